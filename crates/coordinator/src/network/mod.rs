@@ -1,0 +1,1 @@
+//! The simulated machine: hosts, links, routes, and the flows that share them.

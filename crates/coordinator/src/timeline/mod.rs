@@ -1,0 +1,1 @@
+//! Plays the journals of all ranks through one discrete-event simulation.

@@ -1,0 +1,1 @@
+//! The flags that describe the simulated machine.

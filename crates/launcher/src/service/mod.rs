@@ -1,0 +1,1 @@
+//! Serves the coordinator to the ranks over QUIC.

@@ -1,0 +1,16 @@
+//! MPI as pure logic: no sockets, threads, clocks or C.
+#![forbid(unsafe_code)]
+
+pub mod collective;
+pub mod datatype;
+pub mod error;
+pub mod group;
+pub mod message;
+pub mod object;
+pub mod operator;
+pub mod reducer;
+pub mod time;
+pub mod topology;
+
+pub use error::{Error, ErrorClass, Result};
+pub use group::{Group, ProcessId};

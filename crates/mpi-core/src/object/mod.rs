@@ -1,0 +1,1 @@
+//! Communicators, and the attributes, info and error handlers that objects carry.

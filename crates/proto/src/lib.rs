@@ -1,0 +1,1 @@
+//! Frames, their codec, and QUIC between the processes of a job.

@@ -1,0 +1,1 @@
+//! One rank at run time: connections, progress and the compute clock.
