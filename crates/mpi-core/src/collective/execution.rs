@@ -1,0 +1,222 @@
+//! Carries out a schedule on real data.
+
+use std::cmp::Ordering;
+use std::mem;
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use super::schedule::{Region, Schedule, Step};
+use crate::reducer::Reducer;
+use crate::{Error, ErrorClass, Result};
+
+/// The messages of one collective, first in, first out for each pair of ranks.
+pub trait Exchange {
+    fn send(&mut self, peer: usize, payload: Bytes);
+    fn receive(&mut self, peer: usize) -> Option<Bytes>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Waiting,
+    NeedsUserOperator,
+    Done,
+}
+
+/// Shared with messages for as long as nothing writes to it, so that passing data on is free.
+#[derive(Clone)]
+enum Buffer {
+    Shared(Bytes),
+    Owned(Vec<u8>),
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self::Owned(Vec::new())
+    }
+}
+
+impl Buffer {
+    fn view(&self, region: Region) -> &[u8] {
+        match self {
+            _ if region.len == 0 => &[],
+            Self::Shared(bytes) => &bytes[region.range()],
+            Self::Owned(bytes) => &bytes[region.range()],
+        }
+    }
+
+    fn edit(&mut self, region: Region) -> &mut [u8] {
+        let mut bytes = mem::take(self).into_vec();
+        if bytes.is_empty() {
+            bytes = vec![0; region.buffer_len as usize];
+        }
+        *self = Self::Owned(bytes);
+        let Self::Owned(bytes) = self else {
+            unreachable!("it was just made so")
+        };
+        &mut bytes[region.range()]
+    }
+
+    fn read(&mut self, region: Region) -> Bytes {
+        match self {
+            _ if region.len == 0 => Bytes::new(),
+            Self::Shared(bytes) => bytes.slice(region.range()),
+            Self::Owned(bytes) if region.is_whole() => {
+                let bytes = Bytes::from(mem::take(bytes));
+                *self = Self::Shared(bytes.clone());
+                bytes
+            }
+            // Sharing a part would make the next write copy the whole.
+            Self::Owned(bytes) => Bytes::copy_from_slice(&bytes[region.range()]),
+        }
+    }
+
+    fn write(&mut self, region: Region, bytes: Bytes) {
+        if region.is_whole() {
+            *self = Self::Shared(bytes);
+        } else if region.len > 0 {
+            self.edit(region).copy_from_slice(&bytes);
+        }
+    }
+
+    fn into_vec(self) -> Vec<u8> {
+        match self {
+            Self::Shared(bytes) => bytes.into(),
+            Self::Owned(bytes) => bytes,
+        }
+    }
+}
+
+pub struct Execution {
+    schedule: Schedule,
+    next_step: usize,
+    buffers: Vec<Buffer>,
+    reducer: Option<Reducer>,
+    /// The first wrong size. The schedule goes on regardless, so that no peer is left waiting.
+    error: Option<Error>,
+}
+
+impl Execution {
+    /// `schedule` is one for the data plane. `input` is what this rank contributes, packed, with
+    /// its blocks in rank order.
+    pub fn new(schedule: Schedule, input: Vec<u8>, reducer: Option<Reducer>) -> Self {
+        let mut execution = Self {
+            buffers: vec![Buffer::default(); schedule.buffers],
+            schedule,
+            next_step: 0,
+            reducer,
+            error: None,
+        };
+        if execution.schedule.input.len > 0 || !input.is_empty() {
+            execution.accept(None, input.into(), execution.schedule.input);
+        }
+        execution
+    }
+
+    /// Goes as far as it can without waiting, and without running the user's code.
+    pub fn advance(&mut self, exchange: &mut impl Exchange) -> Progress {
+        while let Some(step) = self.schedule.steps.get(self.next_step) {
+            match *step {
+                Step::Send { peer, from } => {
+                    exchange.send(peer, self.buffers[from.buffer].read(from));
+                }
+                Step::Receive { peer, into } => match exchange.receive(peer) {
+                    Some(payload) => self.accept(Some(peer), payload, into),
+                    None => return Progress::Waiting,
+                },
+                Step::Copy { from, into } => {
+                    let bytes = self.buffers[from.buffer].read(from);
+                    self.buffers[into.buffer].write(into, bytes);
+                }
+                Step::Collect {
+                    from,
+                    ref pieces,
+                    into,
+                } => {
+                    let bytes = collect(self.buffers[from.buffer].view(from), pieces, into.len);
+                    self.buffers[into.buffer].write(into, bytes);
+                }
+                Step::Spread {
+                    from,
+                    ref pieces,
+                    into,
+                } => {
+                    let bytes = self.buffers[from.buffer].read(from);
+                    spread(&bytes, pieces, self.buffers[into.buffer].edit(into));
+                }
+                Step::Combine { .. } if self.reducer.as_ref().is_some_and(|r| r.calls_user) => {
+                    return Progress::NeedsUserOperator;
+                }
+                Step::Combine { left, right } => self.combine(left, right),
+            }
+            self.next_step += 1;
+        }
+        Progress::Done
+    }
+
+    /// To be called after [`Progress::NeedsUserOperator`], under no lock.
+    pub fn run_user_operator(&mut self) {
+        while let Some(&Step::Combine { left, right }) = self.schedule.steps.get(self.next_step) {
+            self.combine(left, right);
+            self.next_step += 1;
+        }
+    }
+
+    /// What this rank receives, packed, with its blocks in rank order.
+    pub fn finish(mut self) -> Result<Vec<u8>> {
+        if let Some(error) = self.error {
+            return Err(error);
+        }
+        let output = self.schedule.output;
+        let buffer = self.buffers.swap_remove(output.buffer);
+        // Once no other buffer shares the result, taking it copies nothing.
+        drop(self.buffers);
+        Ok(if output.is_whole() && output.len > 0 {
+            buffer.into_vec()
+        } else {
+            buffer.view(output).to_vec()
+        })
+    }
+
+    fn accept(&mut self, peer: Option<usize>, mut payload: Bytes, into: Region) {
+        let (actual, expected) = (payload.len(), into.len as usize);
+        let class = match actual.cmp(&expected) {
+            Ordering::Equal => return self.buffers[into.buffer].write(into, payload),
+            Ordering::Less => ErrorClass::NotSame,
+            Ordering::Greater => ErrorClass::Truncate,
+        };
+        let sender = peer.map_or("this rank".into(), |peer| format!("rank {peer}"));
+        self.error.get_or_insert(class.because(format!(
+            "{sender} sends {actual} bytes where the arguments here call for {expected}"
+        )));
+        let mut resized = Vec::from(payload);
+        resized.resize(expected, 0);
+        payload = resized.into();
+        self.buffers[into.buffer].write(into, payload);
+    }
+
+    fn combine(&mut self, left: Region, right: Region) {
+        let reducer = self.reducer.as_ref().expect("a reduction has a reducer");
+        let [source, target] = self
+            .buffers
+            .get_disjoint_mut([left.buffer, right.buffer])
+            .expect("operands lie in different buffers");
+        (reducer.combine)(source.view(left), target.edit(right));
+    }
+}
+
+fn collect(from: &[u8], pieces: &[Range<u64>], len: u64) -> Bytes {
+    let mut joined = Vec::with_capacity(len as usize);
+    for piece in pieces {
+        joined.extend_from_slice(&from[piece.start as usize..piece.end as usize]);
+    }
+    joined.into()
+}
+
+fn spread(mut from: &[u8], pieces: &[Range<u64>], into: &mut [u8]) {
+    for piece in pieces {
+        let (head, rest) = from.split_at((piece.end - piece.start) as usize);
+        into[piece.start as usize..piece.end as usize].copy_from_slice(head);
+        from = rest;
+    }
+}

@@ -1,0 +1,119 @@
+//! One rank's part in a collective: rounds of messages, and what happens to the data.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+/// A stretch of one of an execution's buffers.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Region {
+    pub buffer: usize,
+    pub buffer_len: u64,
+    pub offset: u64,
+    pub len: u64,
+}
+
+impl Region {
+    pub fn whole(buffer: usize, len: u64) -> Self {
+        Self {
+            buffer,
+            buffer_len: len,
+            offset: 0,
+            len,
+        }
+    }
+
+    pub fn part(self, range: Range<u64>) -> Self {
+        debug_assert!(range.start <= range.end && range.end <= self.len);
+        Self {
+            offset: self.offset + range.start,
+            len: range.end - range.start,
+            ..self
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.len == self.buffer_len
+    }
+
+    pub fn range(&self) -> Range<usize> {
+        self.offset as usize..(self.offset + self.len) as usize
+    }
+}
+
+#[derive(Debug)]
+pub(super) enum Step {
+    Send {
+        peer: usize,
+        from: Region,
+    },
+    Receive {
+        peer: usize,
+        into: Region,
+    },
+    Copy {
+        from: Region,
+        into: Region,
+    },
+    /// Joins `pieces` of `from`, to fill `into`.
+    Collect {
+        from: Region,
+        pieces: Vec<Range<u64>>,
+        into: Region,
+    },
+    /// Cuts up `from`, to fill `pieces` of `into`.
+    Spread {
+        from: Region,
+        pieces: Vec<Range<u64>>,
+        into: Region,
+    },
+    /// Replaces `right` by `left` op `right`. The two lie in different buffers.
+    Combine {
+        left: Region,
+        right: Region,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Message {
+    pub bytes: u64,
+    pub peer: u32,
+    pub outgoing: bool,
+}
+
+/// A round's messages are posted together, and the next round starts when all have completed.
+/// No round is empty, and no message goes from a rank to itself.
+#[derive(Debug, Default)]
+pub struct Schedule {
+    pub(super) messages: SmallVec<[Message; 8]>,
+    pub(super) round_ends: SmallVec<[u32; 8]>,
+    /// Empty on the time plane, where no data moves.
+    pub(super) steps: Vec<Step>,
+    pub(super) buffers: usize,
+    pub(super) input: Region,
+    pub(super) output: Region,
+}
+
+impl Schedule {
+    pub fn rounds(&self) -> usize {
+        self.round_ends.len()
+    }
+
+    /// The peer and the size of each send.
+    pub fn sends(&self, round: usize) -> impl Iterator<Item = (usize, u64)> {
+        self.round(round)
+            .filter(|message| message.outgoing)
+            .map(|message| (message.peer as usize, message.bytes))
+    }
+
+    pub fn receives(&self, round: usize) -> impl Iterator<Item = usize> {
+        self.round(round)
+            .filter(|message| !message.outgoing)
+            .map(|message| message.peer as usize)
+    }
+
+    fn round(&self, round: usize) -> impl Iterator<Item = &Message> {
+        let start = round.checked_sub(1).map_or(0, |last| self.round_ends[last]);
+        self.messages[start as usize..self.round_ends[round] as usize].iter()
+    }
+}
