@@ -1,0 +1,1 @@
+"""A runner for MPICH's test suite."""
