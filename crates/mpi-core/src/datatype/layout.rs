@@ -47,6 +47,8 @@ pub(super) struct Summary {
     pub high: i64,
     /// The data fills `low..high`, in order.
     pub dense: bool,
+    /// Each byte of data lies after the one before.
+    pub ascending: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -70,6 +72,7 @@ impl Item {
                     low: 0,
                     high: bytes as i64,
                     dense: true,
+                    ascending: true,
                 }
             }
             Self::Sequence(ref sequence) => sequence.summary,
@@ -108,6 +111,8 @@ impl Part {
             low: narrow(offset + i128::from(item.low) + reach.min(0))?,
             high: narrow(offset + i128::from(item.high) + reach.max(0))?,
             dense: item.dense && (self.count == 1 || self.stride == item.amount.bytes as i64),
+            ascending: item.ascending
+                && (self.count == 1 || self.stride >= item.high.saturating_sub(item.low)),
         })
     }
 
@@ -164,6 +169,7 @@ impl Sequence {
                     low: total.low.min(next.low),
                     high: total.high.max(next.high),
                     dense: total.dense && next.dense && total.high == next.low,
+                    ascending: total.ascending && next.ascending && total.high <= next.low,
                 },
             });
             narrow(total.map_or(0, |total| total.amount.bytes).into())?;

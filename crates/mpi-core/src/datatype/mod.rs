@@ -9,6 +9,7 @@ mod predefined;
 #[cfg(test)]
 mod tests;
 mod type_map;
+mod view;
 mod walk;
 
 use std::fmt;
@@ -21,6 +22,7 @@ pub use constructor::{Constructor, Contents, Unit};
 pub use layout::Layout;
 pub use predefined::{Element, Family, Float, Format, Predefined};
 use type_map::TypeMap;
+pub use view::View;
 pub use walk::Strip;
 
 use crate::Result;

@@ -140,3 +140,31 @@ fn only_displacements_in_extents_scale_in_a_file() {
     assert_eq!(extent(derive(vector(2, 1, 3), long)), 16);
     assert_eq!(extent(structure(&[(long, 0), (long, 24)])), 28);
 }
+
+#[test]
+fn a_view_tiles_the_file() {
+    let int = Predefined::Int.datatype();
+    // Each tile of 20 bytes shows 0..8 and 12..20.
+    let view = View::new(100, int, derive(vector(2, 2, 3), int), true).unwrap();
+    let mut ranges = Vec::new();
+    let collect = |range| {
+        ranges.push(range);
+        Ok(true)
+    };
+    view.for_each_range(4..28, collect).unwrap();
+    assert_eq!(ranges, [104..108, 112..128, 132..136]);
+    assert_eq!(view.byte_offset(6).unwrap(), 132);
+    let ends = [0, 100, 101, 110, 133].map(|size| view.end_of(size).unwrap());
+    assert_eq!(ends, [0, 0, 1, 2, 7]);
+}
+
+#[test]
+fn only_a_read_only_view_may_overlap_and_none_may_go_back() {
+    let int = Predefined::Int.datatype();
+    let allowed = |second, writable| {
+        let filetype = structure(&[(int, 8), (int, second)]);
+        View::new(0, int, filetype, writable).is_ok()
+    };
+    assert!(allowed(12, true) && allowed(8, false));
+    assert!(!allowed(8, true) && !allowed(4, false));
+}

@@ -240,6 +240,8 @@ fn random_datatypes_agree_with_their_type_maps() {
         assert_eq!(walked(&layout, 0..usize::MAX), bytes, "seed {seed}");
         let in_order = bytes.windows(2).all(|pair| pair[0] + 1 == pair[1]);
         assert_eq!(layout.is_contiguous(), in_order, "seed {seed}");
+        let ascending = !bytes.is_empty() && bytes.is_sorted_by(|a, b| a < b);
+        assert_eq!(layout.summary.ascending, ascending, "seed {seed}");
         let runs = layout.signature();
         let signature = runs.flat_map(|(name, count)| std::iter::repeat_n(name, count as usize));
         assert!(
