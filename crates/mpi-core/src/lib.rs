@@ -3,12 +3,16 @@
 
 pub mod collective;
 pub mod datatype;
+pub mod engine;
 pub mod error;
 pub mod group;
+pub mod journal;
+pub mod matching;
 pub mod message;
 pub mod object;
 pub mod operator;
 pub mod reducer;
+pub mod registry;
 pub mod time;
 pub mod topology;
 

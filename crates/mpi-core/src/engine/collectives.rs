@@ -1,0 +1,178 @@
+//! Moves the data of running collectives.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry as MapEntry;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+
+use super::{Completion, Engine, Outgoing, PeerMessage, State};
+use crate::collective::{self, Collective, Exchange, Execution, Hierarchy, Place, Plane, Progress};
+use crate::journal::{Entry, Lane, RequestId, TeamId};
+use crate::message::ContextId;
+use crate::reducer::Reducer;
+use crate::{Group, ProcessId, Result};
+
+/// The processes that run collectives together, as one of them sees it.
+#[derive(Clone, Debug)]
+pub struct Roster {
+    pub id: TeamId,
+    pub context: ContextId,
+    pub members: Group,
+    pub rank: usize,
+    pub split: Option<usize>,
+}
+
+type Channel = (ContextId, Lane);
+type Arrivals = FxHashMap<(Channel, ProcessId), VecDeque<Bytes>>;
+
+struct Run {
+    request: RequestId,
+    channel: Channel,
+    members: Group,
+    execution: Execution,
+}
+
+/// A collective that cannot go on until the user's operator has run.
+pub struct UserReduction(Run);
+
+impl UserReduction {
+    pub fn run(&mut self) {
+        self.0.execution.run_user_operator();
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Collectives {
+    waiting: FxHashMap<Channel, Run>,
+    needing_user: VecDeque<Run>,
+    arrivals: Arrivals,
+}
+
+struct Wire<'a> {
+    process: ProcessId,
+    channel: Channel,
+    members: &'a Group,
+    arrivals: &'a mut Arrivals,
+    outbox: &'a mut VecDeque<Outgoing>,
+}
+
+impl Exchange for Wire<'_> {
+    fn send(&mut self, peer: usize, payload: Bytes) {
+        let (to, (context, lane)) = (self.members.process(peer), self.channel);
+        if to == self.process {
+            self.arrivals
+                .entry((self.channel, to))
+                .or_default()
+                .push_back(payload);
+        } else {
+            self.outbox.push_back(Outgoing {
+                to,
+                message: PeerMessage::Collective { context, lane },
+                payload,
+            });
+        }
+    }
+
+    fn receive(&mut self, peer: usize) -> Option<Bytes> {
+        let MapEntry::Occupied(mut queue) = self
+            .arrivals
+            .entry((self.channel, self.members.process(peer)))
+        else {
+            return None;
+        };
+        if queue.get().len() == 1 {
+            queue.remove().pop_front()
+        } else {
+            queue.get_mut().pop_front()
+        }
+    }
+}
+
+impl Engine {
+    pub fn collective(
+        &mut self,
+        (roster, hierarchy): (&Roster, &dyn Fn() -> Arc<Hierarchy>),
+        lane: Lane,
+        call: Collective,
+        blocking: bool,
+        input: Vec<u8>,
+        reducer: Option<Reducer>,
+    ) -> Result<RequestId> {
+        let place = Place {
+            rank: roster.rank,
+            size: roster.members.size(),
+            split: roster.split,
+            hierarchy,
+        };
+        let schedule = collective::schedule(
+            &call,
+            blocking,
+            &place,
+            &self.journal.settings().algorithms,
+            Plane::Data,
+        )?;
+        let request = self.add_request(roster.context, State::Running);
+        let entry = Entry::Collective {
+            request,
+            team: roster.id,
+            lane,
+            blocking,
+            call: Box::new(call),
+        };
+        self.journal.post(entry, input.len() as u64);
+        let execution = Execution::new(schedule, input, reducer);
+        self.advance(Run {
+            request,
+            channel: (roster.context, lane),
+            members: roster.members.clone(),
+            execution,
+        });
+        Ok(request)
+    }
+
+    /// The caller runs it outside its locks, and hands it to [`Self::resume_reduction`].
+    pub fn poll_user_reduction(&mut self) -> Option<UserReduction> {
+        self.collectives.needing_user.pop_front().map(UserReduction)
+    }
+
+    pub fn resume_reduction(&mut self, reduction: UserReduction) {
+        self.advance(reduction.0);
+    }
+
+    pub(super) fn handle_collective(
+        &mut self,
+        from: ProcessId,
+        context: ContextId,
+        lane: Lane,
+        payload: Bytes,
+    ) {
+        self.collectives
+            .arrivals
+            .entry(((context, lane), from))
+            .or_default()
+            .push_back(payload);
+        if let Some(run) = self.collectives.waiting.remove(&(context, lane)) {
+            self.advance(run);
+        }
+    }
+
+    fn advance(&mut self, mut run: Run) {
+        let mut wire = Wire {
+            process: self.process,
+            channel: run.channel,
+            members: &run.members,
+            arrivals: &mut self.collectives.arrivals,
+            outbox: &mut self.outbox,
+        };
+        match run.execution.advance(&mut wire) {
+            Progress::Waiting => drop(self.collectives.waiting.insert(run.channel, run)),
+            Progress::NeedsUserOperator => self.collectives.needing_user.push_back(run),
+            Progress::Done => self.set_state(
+                run.request,
+                State::Done(Completion::Collective(run.execution.finish())),
+            ),
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Receives, and the messages that wait for them.
+//!
+//! A rank that runs ahead gets messages before they arrive in simulated time, when a cancellation
+//! could still win. So a message stays in its sender's inbox until the rank waits for it or for a
+//! later one from that sender. Envelopes arrive in send order, so by the end of that wait the
+//! coordinator has made the same matches.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+
+use super::{Completion, Engine, PeerMessage, State};
+use crate::ProcessId;
+use crate::journal::{Entry, Found, Match, Probe, RequestId};
+use crate::matching::Matcher;
+use crate::message::{Envelope, Pattern};
+
+#[derive(Debug)]
+pub(super) struct Message {
+    envelope: Envelope,
+    sequence: u64,
+    receipt: Option<RequestId>,
+    payload: Bytes,
+}
+
+#[derive(Default)]
+struct Inbox {
+    arrived: u64,
+    messages: VecDeque<Message>,
+}
+
+#[derive(Default)]
+pub(super) struct Mailbox {
+    inboxes: FxHashMap<ProcessId, Inbox>,
+    matcher: Matcher<RequestId, Message>,
+    undecided: BTreeMap<RequestId, Pattern>,
+    promised: FxHashMap<(ProcessId, u64), RequestId>,
+}
+
+impl Engine {
+    pub fn receive(&mut self, pattern: Pattern) -> RequestId {
+        let contested = || {
+            self.mailbox
+                .undecided
+                .values()
+                .any(|earlier| earlier.overlaps(&pattern))
+        };
+        let open = self.journal.is_timed() && (pattern.source.is_none() || contested());
+        let request = if open {
+            self.add_open(pattern)
+        } else {
+            self.add_request(pattern.context, State::Posted(pattern))
+        };
+        self.journal.post(
+            Entry::Receive {
+                request,
+                pattern,
+                open,
+            },
+            0,
+        );
+        if !open && let Some(message) = self.mailbox.matcher.post(pattern, request) {
+            self.hand_over(request, message);
+        }
+        request
+    }
+
+    /// Starts to receive the message that a probe claimed.
+    pub fn receive_claimed(&mut self, request: RequestId) {
+        self.journal.post(Entry::ReceiveClaimed(request), 0);
+        if !self.journal.is_timed() {
+            self.fetch(request);
+        }
+    }
+
+    pub(super) fn add_open(&mut self, pattern: Pattern) -> RequestId {
+        let request = self.add_request(pattern.context, State::Open);
+        self.mailbox.undecided.insert(request, pattern);
+        request
+    }
+
+    pub(super) fn handle_data(
+        &mut self,
+        envelope: Envelope,
+        receipt: Option<RequestId>,
+        payload: Bytes,
+    ) {
+        let inbox = self.mailbox.inboxes.entry(envelope.source).or_default();
+        inbox.messages.push_back(Message {
+            envelope,
+            sequence: inbox.arrived,
+            receipt,
+            payload,
+        });
+        inbox.arrived += 1;
+        if !self.journal.is_timed() {
+            self.admit_next(envelope.source);
+        }
+    }
+
+    pub(super) fn handle_match(
+        &mut self,
+        &Match {
+            request,
+            source,
+            sequence,
+        }: &Match,
+    ) {
+        let Some(pattern) = self.mailbox.undecided.remove(&request) else {
+            return;
+        };
+        match self
+            .mailbox
+            .matcher
+            .take_where(pattern.context, source, |message| {
+                message.sequence == sequence
+            }) {
+            Some(message) => self.hand_over(request, message),
+            None => {
+                self.mailbox.promised.insert((source, sequence), request);
+                self.set_state(request, State::Promised(source));
+            }
+        }
+    }
+
+    /// Completes a receive that is being waited for, if its message is here.
+    pub(super) fn fetch(&mut self, id: RequestId) {
+        while let Some(request) = self.requests.get_mut(&id) {
+            match &mut request.state {
+                &mut (State::Posted(Pattern {
+                    source: Some(source),
+                    ..
+                })
+                | State::Promised(source)) => {
+                    if !self.admit_next(source) {
+                        return;
+                    }
+                }
+                State::Matched(message) => {
+                    let (envelope, receipt) = (message.envelope, message.receipt);
+                    let payload = std::mem::take(&mut message.payload);
+                    request.state = State::Done(Completion::Received { envelope, payload });
+                    if let Some(receipt) = receipt {
+                        self.dispatch(envelope.source, PeerMessage::Reply(receipt), Bytes::new());
+                    }
+                }
+                _ => return,
+            }
+        }
+    }
+
+    /// Takes a receive out of matching. False if it is no longer there.
+    pub(super) fn withdraw(&mut self, id: RequestId) -> bool {
+        match self.requests.get(&id).map(|request| &request.state) {
+            Some(State::Posted(pattern)) => self.mailbox.matcher.cancel(pattern, &id),
+            _ => self.mailbox.undecided.remove(&id).is_some(),
+        }
+    }
+
+    /// A probe without a coordinator to ask.
+    pub(super) fn probe_here(&mut self, Probe { pattern, claim }: Probe) -> Option<Found> {
+        let message = self.mailbox.matcher.peek(&pattern)?;
+        let found = Found {
+            envelope: message.envelope,
+            bytes: message.payload.len() as u64,
+        };
+        if let Some(request) = claim {
+            self.mailbox.undecided.remove(&request);
+            let message = self.mailbox.matcher.take(&pattern)?;
+            self.set_state(request, State::Matched(message));
+        }
+        Some(found)
+    }
+
+    fn admit_next(&mut self, source: ProcessId) -> bool {
+        let mailbox = &mut self.mailbox;
+        let Some(message) = mailbox
+            .inboxes
+            .get_mut(&source)
+            .and_then(|inbox| inbox.messages.pop_front())
+        else {
+            return false;
+        };
+        let paired = match mailbox.promised.remove(&(source, message.sequence)) {
+            Some(request) => Some((request, message)),
+            None => mailbox.matcher.arrive(message.envelope, message),
+        };
+        if let Some((request, message)) = paired {
+            self.hand_over(request, message);
+        }
+        true
+    }
+
+    fn hand_over(&mut self, request: RequestId, message: Message) {
+        self.set_state(request, State::Matched(message));
+        // With no coordinator to release a synchronous sender, the receipt cannot wait.
+        if !self.journal.is_timed() {
+            self.fetch(request);
+        }
+    }
+}

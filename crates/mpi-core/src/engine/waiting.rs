@@ -1,0 +1,363 @@
+//! The operations that may block. Each has a `begin_*`, and a `poll_*` to retry after every input.
+
+use super::{Completion, Engine, State};
+use crate::journal::{Found, Goal, Outcome, Probe, Query, QuestionId, RequestId, Requests};
+use crate::message::Pattern;
+use crate::registry::{Petition, Ruling};
+use crate::time::Moment;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quorum {
+    All,
+    /// At least one, and there is no need to find more.
+    One,
+    /// At least one, and all others that are complete by then.
+    Some,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Patience {
+    Block,
+    /// The program polls, which costs time when it fails.
+    Poll,
+    /// The library looks, at no cost.
+    Glance,
+}
+
+pub struct Waiting(Stage);
+
+enum Stage {
+    /// The coordinator decides which requests are complete.
+    Asked {
+        question: QuestionId,
+        goal: Goal,
+        patience: Patience,
+    },
+    /// These complete, whatever the network's speed. The answer to `question`, if it comes first,
+    /// stands in for receipts.
+    Ahead {
+        requests: Requests,
+        done: usize,
+        question: Option<QuestionId>,
+    },
+    /// These have completed, but their data may still be coming.
+    Collecting {
+        requests: Requests,
+        done: usize,
+    },
+    /// There is no coordinator to ask.
+    Looking {
+        requests: Requests,
+        quorum: Quorum,
+        patience: Patience,
+    },
+    Failed,
+}
+
+pub struct Probing {
+    probe: Probe,
+    patience: Patience,
+    question: Option<QuestionId>,
+}
+
+pub struct Asking(QuestionId);
+
+pub struct ClockReading(Result<Moment, QuestionId>);
+
+impl Engine {
+    pub fn begin_wait(
+        &mut self,
+        requests: &[RequestId],
+        quorum: Quorum,
+        patience: Patience,
+    ) -> Waiting {
+        let unsettled = |id: &RequestId| {
+            self.requests
+                .get(id)
+                .is_some_and(|request| !request.settled)
+        };
+        let pending: Requests = requests.iter().copied().filter(unsettled).collect();
+        let some_settled = pending.len() < requests.len();
+        if pending.is_empty() || (quorum == Quorum::One && some_settled) {
+            if patience == Patience::Poll {
+                self.journal.poll_succeeded();
+            }
+            let requests = requests
+                .iter()
+                .copied()
+                .filter(|id| !pending.contains(id))
+                .collect();
+            return Waiting(Stage::Collecting { requests, done: 0 });
+        }
+        if !self.journal.is_timed() {
+            return Waiting(Stage::Looking {
+                requests: requests.into(),
+                quorum,
+                patience,
+            });
+        }
+        let any_is =
+            |wanted: fn(&State) -> bool| pending.iter().any(|id| wanted(&self.requests[id].state));
+        if (quorum, patience) == (Quorum::All, Patience::Block)
+            && self.journal.runs_ahead()
+            && !any_is(|state| matches!(state, State::Open))
+        {
+            let asks = any_is(|state| matches!(state, State::AwaitingReceipt));
+            let question = self.journal.wait(Goal::All(pending), asks);
+            return Waiting(Stage::Ahead {
+                requests: requests.into(),
+                done: 0,
+                question,
+            });
+        }
+        let goal = if quorum == Quorum::All {
+            Goal::All(pending)
+        } else {
+            Goal::Any(requests.into())
+        };
+        Waiting(match self.put_question(&goal, patience) {
+            Some(question) => Stage::Asked {
+                question,
+                goal,
+                patience,
+            },
+            None => Stage::Failed,
+        })
+    }
+
+    /// `Some(false)`: the poll failed. After `Some(true)`, [`Self::is_complete`] tells the rest.
+    pub fn poll_wait(&mut self, waiting: &mut Waiting) -> Option<bool> {
+        match &mut waiting.0 {
+            Stage::Failed => Some(false),
+            Stage::Asked {
+                question,
+                goal,
+                patience,
+            } => {
+                let requests = match (self.take_verdict(*question, goal, *patience)?, goal) {
+                    (Outcome::Complete(requests), _) => requests,
+                    (Outcome::Done, Goal::All(requests)) => std::mem::take(requests),
+                    _ => return Some(false),
+                };
+                self.settle(&requests);
+                waiting.0 = Stage::Collecting { requests, done: 0 };
+                self.poll_wait(waiting)
+            }
+            Stage::Ahead {
+                requests,
+                done,
+                question,
+            } => {
+                // Another thread has started to call MPI, and the coordinator must know who waits.
+                if question.is_none() && self.journal.is_threaded() {
+                    *question = self.journal.wait(Goal::All(requests.clone()), true);
+                }
+                if question.is_some_and(|question| self.journal.take_answer(question).is_some()) {
+                    self.settle(requests);
+                    waiting.0 = Stage::Collecting {
+                        requests: std::mem::take(requests),
+                        done: *done,
+                    };
+                    return self.poll_wait(waiting);
+                }
+                self.collect(requests, done)?;
+                question
+                    .iter()
+                    .for_each(|question| self.journal.drop_question(*question));
+                Some(true)
+            }
+            Stage::Collecting { requests, done } => self.collect(requests, done).map(|()| true),
+            Stage::Looking {
+                requests,
+                quorum,
+                patience,
+            } => {
+                if *quorum == Quorum::All && *patience == Patience::Block {
+                    waiting.0 = Stage::Collecting {
+                        requests: std::mem::take(requests),
+                        done: 0,
+                    };
+                    return self.poll_wait(waiting);
+                }
+                let done: Requests = requests
+                    .iter()
+                    .copied()
+                    .filter(|id| self.is_done(*id))
+                    .collect();
+                self.settle(&done);
+                let met = if *quorum == Quorum::All {
+                    done.len() == requests.len()
+                } else {
+                    !done.is_empty()
+                };
+                (met || *patience != Patience::Block).then_some(met)
+            }
+        }
+    }
+
+    /// Waits for the data of those receives that are known to have matched, without taking
+    /// simulated time. For receives that the program freed, and learns about by other means.
+    pub fn begin_reaping(&mut self, requests: &[RequestId]) -> Waiting {
+        let matched = |id: &RequestId| {
+            self.requests.get(id).is_some_and(|request| {
+                matches!(request.state, State::Promised(_) | State::Matched(_))
+            })
+        };
+        Waiting(Stage::Collecting {
+            requests: requests.iter().copied().filter(matched).collect(),
+            done: 0,
+        })
+    }
+
+    pub fn begin_probe(&mut self, pattern: Pattern, claims: bool, patience: Patience) -> Probing {
+        let probe = Probe {
+            pattern,
+            claim: claims.then(|| self.add_open(pattern)),
+        };
+        let question = self
+            .journal
+            .is_timed()
+            .then(|| self.put_question(&Goal::Probe(Box::new(probe)), patience));
+        Probing {
+            probe,
+            patience,
+            question: question.flatten(),
+        }
+    }
+
+    /// With what was found comes the request that claimed it.
+    pub fn poll_probe(&mut self, probing: &Probing) -> Option<Option<(Found, Option<RequestId>)>> {
+        let found = match probing.question {
+            Some(question) => match self.take_verdict(
+                question,
+                &Goal::Probe(Box::new(probing.probe)),
+                probing.patience,
+            )? {
+                Outcome::Found(found) => Some(found),
+                _ => None,
+            },
+            None if self.journal.is_timed() => None,
+            None if probing.patience == Patience::Block => Some(self.probe_here(probing.probe)?),
+            None => self.probe_here(probing.probe),
+        };
+        if let (None, Some(request)) = (found, probing.probe.claim) {
+            self.withdraw(request);
+            self.requests.remove(&request);
+        }
+        Some(found.map(|found| (found, probing.probe.claim)))
+    }
+
+    /// `None` if there is nothing to wait for. Only a receive can be cancelled.
+    pub fn begin_cancel(&mut self, id: RequestId) -> Option<Asking> {
+        if !matches!(
+            self.requests.get(&id)?.state,
+            State::Posted(_) | State::Open
+        ) {
+            return None;
+        }
+        if self.journal.is_timed() {
+            return Some(Asking(self.journal.ask(Query::Cancel(id))));
+        }
+        self.cancel(id);
+        None
+    }
+
+    pub fn poll_cancel(&mut self, asking: &Asking, id: RequestId) -> Option<()> {
+        if self.journal.take_answer(asking.0)?.outcome == Outcome::Done {
+            self.cancel(id);
+        }
+        Some(())
+    }
+
+    pub fn begin_petition(&mut self, petition: Petition) -> Asking {
+        Asking(self.journal.ask(Query::Registry(Box::new(petition))))
+    }
+
+    /// Waits until the simulation has got to this rank. It then stays there until the rank goes on.
+    pub fn begin_turn(&mut self) -> Asking {
+        Asking(self.journal.ask(Query::Clock))
+    }
+
+    pub fn poll_ruling(&mut self, asking: &Asking) -> Option<Ruling> {
+        Some(match self.journal.take_answer(asking.0)?.outcome {
+            Outcome::Ruling(ruling) => ruling,
+            _ => Ruling::Granted,
+        })
+    }
+
+    pub fn begin_reading(&mut self) -> ClockReading {
+        ClockReading(
+            self.journal
+                .known_time()
+                .ok_or_else(|| self.journal.ask(Query::Clock)),
+        )
+    }
+
+    pub fn poll_reading(&mut self, reading: &ClockReading) -> Option<Moment> {
+        let now = match reading.0 {
+            Ok(now) => now,
+            Err(question) => self.journal.take_answer(question)?.now,
+        };
+        Some(self.journal.finish_reading(now))
+    }
+
+    fn put_question(&mut self, goal: &Goal, patience: Patience) -> Option<QuestionId> {
+        if patience == Patience::Block {
+            return self.journal.wait(goal.clone(), true);
+        }
+        let question = self.journal.poll(goal, patience == Patience::Glance);
+        if question.is_none() && patience == Patience::Poll {
+            self.journal.poll_failed(goal, None);
+        }
+        question
+    }
+
+    fn take_verdict(
+        &mut self,
+        question: QuestionId,
+        goal: &Goal,
+        patience: Patience,
+    ) -> Option<Outcome> {
+        let outcome = self.journal.take_answer(question)?.outcome;
+        match outcome {
+            Outcome::Failed { quiet_until } if patience == Patience::Poll => {
+                self.journal.poll_failed(goal, Some(quiet_until))
+            }
+            Outcome::Failed { .. } => {}
+            _ => self.journal.poll_succeeded(),
+        }
+        Some(outcome)
+    }
+
+    fn collect(&mut self, requests: &[RequestId], done: &mut usize) -> Option<()> {
+        *done += requests[*done..]
+            .iter()
+            .take_while(|id| self.is_done(**id))
+            .count();
+        (*done == requests.len()).then(|| self.settle(requests))
+    }
+
+    fn cancel(&mut self, id: RequestId) {
+        self.withdraw(id);
+        self.settle_as(id, Completion::Cancelled);
+    }
+
+    fn settle(&mut self, requests: &[RequestId]) {
+        for id in requests {
+            let Some(request) = self.requests.get_mut(id) else {
+                continue;
+            };
+            request.settled = true;
+            if matches!(request.state, State::AwaitingReceipt) {
+                request.state = State::Done(Completion::Sent);
+            }
+        }
+    }
+
+    fn is_done(&mut self, id: RequestId) -> bool {
+        self.fetch(id);
+        self.requests
+            .get(&id)
+            .is_none_or(|request| matches!(request.state, State::Done(_)))
+    }
+}

@@ -1,0 +1,281 @@
+//! The time plane's vocabulary: what a rank writes in its journal, and what the coordinator answers.
+//!
+//! A journal holds durations and no timestamps, so it can be played on any network.
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::collective::{Algorithms, Collective};
+use crate::message::{ContextId, Envelope, Pattern, SendMode, Tag};
+use crate::registry::{Petition, Ruling};
+use crate::time::{Moment, Span};
+use crate::{Group, ProcessId};
+
+macro_rules! identifiers {
+    ($($(#[$doc:meta])* $name:ident($inner:ty);)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub $inner);
+    )*};
+}
+
+identifiers! {
+    /// Counted per rank and never reused.
+    RequestId(u64);
+    /// Counted per rank and never reused.
+    QuestionId(u64);
+    /// One rank's name for the processes with which it runs collectives.
+    TeamId(u64);
+    /// One rank's name for a place in the program that calls MPI.
+    SiteId(u32);
+    /// Keeps concurrent collectives on one context apart.
+    Lane(i64);
+}
+
+impl Lane {
+    /// For a collective that a tag identifies. Those that their order identifies count up from 0.
+    pub fn tagged(tag: i32) -> Self {
+        Self(-1 - i64::from(tag))
+    }
+}
+
+pub type Requests = SmallVec<[RequestId; 2]>;
+
+/// A rank with this many checkpoints that are not yet played waits for the coordinator.
+pub const MAX_OPEN_CHECKPOINTS: u32 = 4;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Entry {
+    /// CPU time, as measured on the real machine.
+    Compute(Span),
+    /// The program slept.
+    Sleep(Span),
+    /// The cost of a clock reading, or of a poll that the rank knew would fail.
+    Delay(Span),
+    /// The entries that follow come from this place.
+    Site(SiteId),
+    Define(Box<Definition>),
+    Send {
+        request: RequestId,
+        to: ProcessId,
+        context: ContextId,
+        tag: Tag,
+        bytes: u64,
+        mode: SendMode,
+        blocking: bool,
+    },
+    /// The coordinator decides what an open receive matches, and says so in its next answer.
+    Receive {
+        request: RequestId,
+        pattern: Pattern,
+        open: bool,
+    },
+    /// Receives the message that a probe claimed for this request.
+    ReceiveClaimed(RequestId),
+    Collective {
+        request: RequestId,
+        team: TeamId,
+        lane: Lane,
+        blocking: bool,
+        call: Box<Collective>,
+    },
+    /// A one-sided operation: a message to the target and its reply, which completes the request.
+    Access {
+        request: RequestId,
+        to: ProcessId,
+        bytes: u64,
+        reply_bytes: u64,
+    },
+    /// With `patience` this is a poll, which gives up after that long, or sooner if anything
+    /// arrives or completes at the rank.
+    Wait {
+        goal: Goal,
+        patience: Option<Span>,
+        question: Option<QuestionId>,
+    },
+    Ask {
+        query: Query,
+        question: QuestionId,
+    },
+    /// Bounds how far a rank runs ahead: the coordinator sends [`Notice::Credit`] when it gets here.
+    Checkpoint,
+    /// Other threads may call MPI at any time, so a wait alone does not show that the rank is stuck.
+    ThreadsAllowed,
+    /// While the wait before this entry lasts, no other thread can wake by itself.
+    OthersParked,
+    /// Several threads call MPI, so from here on a wait does not hold up the entries behind it.
+    /// With `interrupts`, nor does the wait just before, in which the first thread still is.
+    Threaded {
+        interrupts: bool,
+    },
+    /// The rank uses no CPU, and the simulation may go on without it. Void if the rank had not
+    /// seen every answer. With `all_waiting`, only an answer can wake it.
+    Idle {
+        answers_seen: u64,
+        all_waiting: bool,
+    },
+}
+
+impl Entry {
+    /// Whether the entry stands for something that a call of the program's does, at the last [`Entry::Site`].
+    pub fn is_call(&self) -> bool {
+        use Entry::*;
+        matches!(
+            self,
+            Sleep(_)
+                | Delay(_)
+                | Send { .. }
+                | Receive { .. }
+                | ReceiveClaimed(_)
+                | Collective { .. }
+                | Access { .. }
+                | Wait { .. }
+                | Ask { .. }
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Definition {
+    Site {
+        id: SiteId,
+        site: Site,
+    },
+    /// An intercommunicator's members are both groups; `split` is the size of the first.
+    Team {
+        id: TeamId,
+        context: ContextId,
+        members: Group,
+        split: Option<usize>,
+    },
+    TeamName {
+        id: TeamId,
+        name: String,
+    },
+    TeamEnd(TeamId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Site {
+    pub function: String,
+    /// The executable or library that made the call; empty if unknown.
+    pub object: String,
+    /// The return address, as that file's own symbols and debug information count it.
+    pub address: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Goal {
+    All(Requests),
+    Any(Requests),
+    /// With `claim`, the message is set aside for that request.
+    Probe(Box<Probe>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    pub pattern: Pattern,
+    pub claim: Option<RequestId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Query {
+    Clock,
+    Cancel(RequestId),
+    Registry(Box<Petition>),
+}
+
+/// From the coordinator to a rank.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Notice {
+    Answer(Answer),
+    Credit,
+    /// The simulation is held up by this rank, of whose journal it has `entries`.
+    Prompt {
+        entries: u64,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub question: QuestionId,
+    pub now: Moment,
+    /// What open receives and claiming probes have matched since the last answer.
+    pub matches: Vec<Match>,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Match {
+    pub request: RequestId,
+    pub source: ProcessId,
+    /// How many messages the source had sent to this rank before.
+    pub sequence: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Outcome {
+    /// Every request is complete, the clock is read, or the receive is cancelled.
+    Done,
+    Complete(Requests),
+    Found(Found),
+    /// A poll or a cancellation failed. Unless the rank posts something, nothing reaches it
+    /// before `quiet_until`.
+    Failed {
+        quiet_until: Moment,
+    },
+    Ruling(Ruling),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Found {
+    pub envelope: Envelope,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Pacing {
+    /// A rank asks only where the result depends on time.
+    RunAhead,
+    /// Every wait asks.
+    Lockstep,
+    /// Lockstep, with the simulation paced by the coordinator's real clock.
+    Wall,
+}
+
+/// What a rank must know of the simulation to write its journal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    /// `None`: a plain MPI, with real time and no journal.
+    pub pacing: Option<Pacing>,
+    pub algorithms: Algorithms,
+    pub eager_limit: u64,
+    pub measure_compute: bool,
+    /// Shorter bursts of computing next to communication are noise, and are dropped.
+    pub compute_floor: Span,
+    pub clock_tick: Span,
+    /// Simulated time per unit of measured time, where that is constant.
+    pub steady_pace: Option<f64>,
+    /// Entries, or KiB sent, between two checkpoints.
+    pub checkpoint_interval: u64,
+}
+
+impl Settings {
+    /// A plain MPI.
+    pub fn untimed() -> Self {
+        Self {
+            pacing: None,
+            algorithms: Algorithms::default(),
+            eager_limit: 64 << 10,
+            measure_compute: false,
+            compute_floor: Span::ZERO,
+            clock_tick: Span::from_nanos(1),
+            steady_pace: None,
+            checkpoint_interval: u64::MAX,
+        }
+    }
+
+    pub fn clock_is_simulated(&self) -> bool {
+        matches!(self.pacing, Some(Pacing::RunAhead | Pacing::Lockstep))
+    }
+}

@@ -1,0 +1,262 @@
+//! State that the whole job shares, and that must change in one agreed order: shared file pointers,
+//! window locks, published names, ports, and who has finalized.
+//!
+//! The coordinator applies petitions in simulated order. They take no simulated time themselves.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use crate::ProcessId;
+use crate::journal::{Answer, Entry, Notice, Outcome, Query, QuestionId};
+use crate::message::ContextId;
+use crate::time::Moment;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Petition {
+    /// Granted once every process has asked.
+    Finalize,
+    FetchAdd {
+        counter: ContextId,
+        delta: i64,
+    },
+    Swap {
+        counter: ContextId,
+        value: i64,
+    },
+    /// Granted in the order of asking, among those that conflict.
+    Lock {
+        window: ContextId,
+        lock: Lock,
+    },
+    Unlock {
+        window: ContextId,
+        target: Option<ProcessId>,
+    },
+    /// Gives the value that the name had; `None` removes it.
+    Publish {
+        name: String,
+        value: Option<String>,
+    },
+    Lookup {
+        name: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lock {
+    /// `None` locks every target.
+    pub target: Option<ProcessId>,
+    pub exclusive: bool,
+}
+
+impl Lock {
+    fn conflicts_with(&self, other: &Self) -> bool {
+        let same_target =
+            self.target.is_none() || other.target.is_none() || self.target == other.target;
+        same_target && (self.exclusive || other.exclusive)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Ruling {
+    Granted,
+    Finalized,
+    Number(i64),
+    Text(Option<String>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Petitioner {
+    pub process: ProcessId,
+    pub question: QuestionId,
+}
+
+#[derive(Debug, Default)]
+struct WindowLocks {
+    held: Vec<(ProcessId, Lock)>,
+    wanted: VecDeque<(Petitioner, Lock)>,
+}
+
+#[derive(Debug)]
+pub struct Registry {
+    processes: usize,
+    finalizing: Vec<Petitioner>,
+    counters: BTreeMap<ContextId, i64>,
+    locks: BTreeMap<ContextId, WindowLocks>,
+    names: BTreeMap<String, String>,
+}
+
+impl Registry {
+    pub fn new(processes: usize) -> Self {
+        Self {
+            processes,
+            finalizing: Vec::new(),
+            counters: BTreeMap::new(),
+            locks: BTreeMap::new(),
+            names: BTreeMap::new(),
+        }
+    }
+
+    /// Returns every ruling that is now due: this petitioner's may come later, and others' now.
+    pub fn apply(
+        &mut self,
+        petitioner: Petitioner,
+        petition: &Petition,
+    ) -> Vec<(Petitioner, Ruling)> {
+        let ruling = match petition {
+            Petition::Finalize => {
+                self.finalizing.push(petitioner);
+                let released = if self.finalizing.len() == self.processes {
+                    &self.finalizing[..]
+                } else {
+                    &[]
+                };
+                return released
+                    .iter()
+                    .map(|&petitioner| (petitioner, Ruling::Finalized))
+                    .collect();
+            }
+            Petition::FetchAdd { counter, delta } => {
+                self.update_counter(*counter, |old| old.wrapping_add(*delta))
+            }
+            Petition::Swap { counter, value } => self.update_counter(*counter, |_| *value),
+            Petition::Lock { window, lock } => {
+                self.locks
+                    .entry(*window)
+                    .or_default()
+                    .wanted
+                    .push_back((petitioner, *lock));
+                return self.grant_locks(*window);
+            }
+            Petition::Unlock { window, target } => {
+                let held = &mut self.locks.entry(*window).or_default().held;
+                held.retain(|(holder, lock)| {
+                    (*holder, lock.target) != (petitioner.process, *target)
+                });
+                let mut rulings = self.grant_locks(*window);
+                rulings.push((petitioner, Ruling::Granted));
+                return rulings;
+            }
+            Petition::Publish { name, value } => Ruling::Text(match value {
+                Some(value) => self.names.insert(name.clone(), value.clone()),
+                None => self.names.remove(name),
+            }),
+            Petition::Lookup { name } => Ruling::Text(self.names.get(name).cloned()),
+        };
+        vec![(petitioner, ruling)]
+    }
+
+    /// Answers a plain MPI's petitions in the order in which they come.
+    pub fn serve_untimed(
+        &mut self,
+        process: ProcessId,
+        entries: Vec<Entry>,
+    ) -> Vec<(ProcessId, Notice)> {
+        let rulings = entries.into_iter().flat_map(|entry| match entry {
+            Entry::Ask {
+                query: Query::Registry(petition),
+                question,
+            } => self.apply(Petitioner { process, question }, &petition),
+            _ => Vec::new(),
+        });
+        let answer = |question, ruling| Answer {
+            question,
+            now: Moment::START,
+            matches: Vec::new(),
+            outcome: Outcome::Ruling(ruling),
+        };
+        rulings
+            .map(|(to, ruling)| (to.process, Notice::Answer(answer(to.question, ruling))))
+            .collect()
+    }
+
+    /// The processes whose locks keep this one from being granted.
+    pub fn holders(&self, window: ContextId, lock: Lock) -> impl Iterator<Item = ProcessId> {
+        let held = self
+            .locks
+            .get(&window)
+            .into_iter()
+            .flat_map(|locks| &locks.held);
+        held.filter(move |(_, held)| held.conflicts_with(&lock))
+            .map(|(holder, _)| *holder)
+    }
+
+    fn update_counter(&mut self, counter: ContextId, update: impl FnOnce(i64) -> i64) -> Ruling {
+        let old = self.counters.remove(&counter).unwrap_or(0);
+        self.counters
+            .extend(Some((counter, update(old))).filter(|(_, new)| *new != 0));
+        Ruling::Number(old)
+    }
+
+    fn grant_locks(&mut self, window: ContextId) -> Vec<(Petitioner, Ruling)> {
+        let WindowLocks { mut held, wanted } = self.locks.remove(&window).unwrap_or_default();
+        let mut still_wanted: VecDeque<(Petitioner, Lock)> = VecDeque::new();
+        let mut rulings = Vec::new();
+        for (petitioner, lock) in wanted {
+            // One who holds a lock may pass the queue, in which someone may be waiting for it.
+            let may_pass = held.iter().any(|(holder, _)| *holder == petitioner.process);
+            let queued = !may_pass
+                && still_wanted
+                    .iter()
+                    .any(|(_, earlier)| earlier.conflicts_with(&lock));
+            if queued || held.iter().any(|(_, held)| held.conflicts_with(&lock)) {
+                still_wanted.push_back((petitioner, lock));
+            } else {
+                held.push((petitioner.process, lock));
+                rulings.push((petitioner, Ruling::Granted));
+            }
+        }
+        if !held.is_empty() {
+            self.locks.insert(
+                window,
+                WindowLocks {
+                    held,
+                    wanted: still_wanted,
+                },
+            );
+        }
+        rulings
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn readers_do_not_starve_a_writer() {
+        let mut registry = Registry::new(4);
+        let (window, target) = (ContextId(2), Some(ProcessId(0)));
+        let mut granted = |process: u32, petition: Petition| -> Vec<u32> {
+            let petitioner = Petitioner {
+                process: ProcessId(process),
+                question: QuestionId(0),
+            };
+            registry
+                .apply(petitioner, &petition)
+                .iter()
+                .map(|(petitioner, _)| petitioner.process.0)
+                .collect()
+        };
+        let lock = |target, exclusive| Petition::Lock {
+            window,
+            lock: Lock { target, exclusive },
+        };
+        assert_eq!(granted(0, lock(None, false)), [0]);
+        assert_eq!(granted(1, lock(target, true)), []);
+        assert_eq!(granted(2, lock(target, false)), []);
+        assert_eq!(granted(3, lock(Some(ProcessId(1)), false)), [3]);
+        assert_eq!(
+            granted(
+                0,
+                Petition::Unlock {
+                    window,
+                    target: None
+                }
+            ),
+            [1, 0]
+        );
+        assert_eq!(granted(1, Petition::Unlock { window, target }), [2, 1]);
+    }
+}
