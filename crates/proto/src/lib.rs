@@ -1,1 +1,43 @@
 //! Frames, their codec, and QUIC between the processes of a job.
+#![forbid(unsafe_code)]
+
+pub mod codec;
+mod credentials;
+mod endpoint;
+pub mod frames;
+mod link;
+mod socket;
+pub mod stream;
+mod ticket;
+
+pub use credentials::{Credentials, SERVER_NAME};
+pub use endpoint::{Endpoint, Event, Role};
+pub use socket::bind_udp;
+pub use ticket::Ticket;
+
+/// Changes whenever a frame does. Processes with different versions refuse each other.
+pub const PROTOCOL_VERSION: u32 = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("a frame does not decode: {0}")]
+    Decode(#[from] bincode::error::DecodeError),
+    #[error("a frame has {0} bytes left over")]
+    TrailingBytes(usize),
+    #[error("a frame of {size} bytes is over the limit of {limit}")]
+    TooLarge { size: u64, limit: u64 },
+    #[error("there is no memory for a message of {0} bytes")]
+    NoMemory(u64),
+    #[error("the peer does not speak smpi's protocol")]
+    Foreign,
+    #[error(
+        "the peer speaks version {0} of the protocol, and this build version {PROTOCOL_VERSION}"
+    )]
+    Version(u32),
+    #[error("the ticket is damaged: {0}")]
+    Ticket(#[from] base64::DecodeError),
+    #[error("the job's identity is unusable: {0}")]
+    Identity(String),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}

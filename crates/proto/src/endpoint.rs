@@ -1,0 +1,450 @@
+//! Ordered frames to and from any process of the job, over QUIC connections made on first use.
+//!
+//! This drives quinn's state machine directly, on the caller's thread, which costs half as much
+//! per message as going through an async runtime. The owner waits for the socket and for
+//! [`Endpoint::deadline`], and calls [`Endpoint::flush`] after anything else that it calls.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::net::{SocketAddr, UdpSocket};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytes::{Bytes, BytesMut};
+use quinn::{ConnectionError, Side};
+use quinn_proto::{ConnectionHandle, DatagramEvent, Incoming};
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use smpi_mpi_core::ProcessId;
+
+use crate::link::{self, Link};
+use crate::socket::Socket;
+use crate::stream::{self, Item};
+use crate::{Credentials, Error, SERVER_NAME};
+
+/// Connections have no idle timeout, so past this many that have not proved who they are, the
+/// oldest is dropped.
+const MAX_STRANGERS: usize = 4096;
+/// Bounds one call's work, so that a flood of datagrams cannot keep the owner from its frames.
+const MAX_BATCHES: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Accepts one connection from each process.
+    Server,
+    /// Only dials.
+    Client,
+    /// Dials and accepts.
+    Peer,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Event<In> {
+    Frame {
+        from: ProcessId,
+        message: In,
+        payload: Bytes,
+    },
+    Lost {
+        peer: ProcessId,
+        cause: String,
+    },
+}
+
+#[derive(Default)]
+struct Peer {
+    address: Option<SocketAddr>,
+    dialled: Option<ConnectionHandle>,
+    /// The first connection that came up. Keeping to it keeps the frames in order.
+    chosen: Option<ConnectionHandle>,
+    queue: VecDeque<Bytes>,
+}
+
+pub struct Endpoint<In> {
+    name: ProcessId,
+    role: Role,
+    address: SocketAddr,
+    socket: Socket,
+    quic: quinn_proto::Endpoint,
+    client: Option<quinn::ClientConfig>,
+    links: FxHashMap<ConnectionHandle, Box<Link<In>>>,
+    peers: FxHashMap<ProcessId, Peer>,
+    dialled: FxHashSet<SocketAddr>,
+    strangers: VecDeque<ConnectionHandle>,
+    to_drive: Vec<ConnectionHandle>,
+    timers: BinaryHeap<Reverse<(Instant, ConnectionHandle)>>,
+    events: VecDeque<Event<In>>,
+    datagrams: Vec<(SocketAddr, BytesMut)>,
+    items: Vec<Item<In>>,
+    packets: Vec<u8>,
+}
+
+impl<In: DeserializeOwned> Endpoint<In> {
+    pub fn new(
+        socket: UdpSocket,
+        credentials: &Credentials,
+        name: ProcessId,
+        role: Role,
+    ) -> Result<Self, Error> {
+        let address = socket.local_addr()?;
+        let transport = link::transport_config(address.ip().is_loopback());
+        let mut server = (role != Role::Client)
+            .then(|| credentials.server_config())
+            .transpose()?;
+        let mut client = (role != Role::Server)
+            .then(|| credentials.client_config())
+            .transpose()?;
+        server
+            .as_mut()
+            .map(|server| server.transport_config(transport.clone()));
+        client
+            .as_mut()
+            .map(|client| client.transport_config(transport));
+        Ok(Self {
+            name,
+            role,
+            address,
+            socket: Socket::new(socket)?,
+            quic: quinn_proto::Endpoint::new(
+                Arc::new(link::endpoint_config()),
+                server.map(Arc::new),
+                true,
+                None,
+            ),
+            client,
+            links: FxHashMap::default(),
+            peers: FxHashMap::default(),
+            dialled: FxHashSet::default(),
+            strangers: VecDeque::new(),
+            to_drive: Vec::new(),
+            timers: BinaryHeap::new(),
+            events: VecDeque::new(),
+            datagrams: Vec::new(),
+            items: Vec::new(),
+            packets: Vec::new(),
+        })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Queues a frame. Without an address it waits until the peer dials.
+    pub fn send(
+        &mut self,
+        to: ProcessId,
+        address: Option<SocketAddr>,
+        message: &impl Serialize,
+        payload: Bytes,
+    ) {
+        let peer = self.peers.entry(to).or_default();
+        stream::encode(message, payload, &mut peer.queue);
+        peer.address = peer.address.or(address);
+        match (peer.chosen, peer.dialled) {
+            (Some(handle), _) => self.mark(handle),
+            (None, None) => self.dial(to),
+            (None, Some(_)) => {}
+        }
+    }
+
+    /// Reads what has come. True if more may be waiting.
+    pub fn receive(&mut self, now: Instant) -> bool {
+        let mut datagrams = std::mem::take(&mut self.datagrams);
+        let drained = (0..MAX_BATCHES).any(|_| !self.socket.receive(&mut datagrams));
+        for (remote, datagram) in datagrams.drain(..) {
+            self.packets.clear();
+            match self
+                .quic
+                .handle(now, remote, None, None, datagram, &mut self.packets)
+            {
+                Some(DatagramEvent::ConnectionEvent(handle, event)) => {
+                    if let Some(link) = self.links.get_mut(&handle) {
+                        link.connection.handle_event(event);
+                        self.mark(handle);
+                    }
+                }
+                Some(DatagramEvent::NewConnection(incoming)) => self.accept(now, incoming),
+                Some(DatagramEvent::Response(transmit)) => {
+                    self.socket.send(&transmit, &self.packets)
+                }
+                None => {}
+            }
+        }
+        self.datagrams = datagrams;
+        // Nothing is sent yet, so that acknowledgements can ride on the owner's replies.
+        for index in 0..self.to_drive.len() {
+            self.take_in(now, self.to_drive[index]);
+        }
+        !drained
+    }
+
+    pub fn poll_event(&mut self) -> Option<Event<In>> {
+        self.events.pop_front()
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.timers.peek().map(|Reverse((deadline, _))| *deadline)
+    }
+
+    pub fn handle_timeouts(&mut self, now: Instant) {
+        while let Some(&Reverse((deadline, handle))) =
+            self.timers.peek().filter(|timer| timer.0.0 <= now)
+        {
+            self.timers.pop();
+            if let Some(link) = self
+                .links
+                .get_mut(&handle)
+                .filter(|link| link.armed == Some(deadline))
+            {
+                link.armed = None;
+                link.connection.handle_timeout(now);
+                self.mark(handle);
+                self.take_in(now, handle);
+            }
+        }
+    }
+
+    pub fn needs_flush(&self) -> bool {
+        !self.to_drive.is_empty()
+    }
+
+    /// Sends all that can be sent.
+    pub fn flush(&mut self, now: Instant) {
+        let mut handles = std::mem::take(&mut self.to_drive);
+        handles.drain(..).for_each(|handle| self.drive(now, handle));
+        self.to_drive = handles;
+    }
+
+    /// Tells every peer that this side is going away.
+    pub fn close(&mut self, now: Instant, reason: &str) {
+        for handle in self.links.keys().copied().collect::<Vec<_>>() {
+            self.close_link(now, handle, reason);
+        }
+        self.flush(now);
+    }
+
+    fn mark(&mut self, handle: ConnectionHandle) {
+        if self
+            .links
+            .get_mut(&handle)
+            .is_some_and(|link| !std::mem::replace(&mut link.needs_driving, true))
+        {
+            self.to_drive.push(handle);
+        }
+    }
+
+    fn add_link(&mut self, handle: ConnectionHandle, link: Link<In>) {
+        self.links.insert(handle, Box::new(link));
+        self.mark(handle);
+    }
+
+    fn close_link(&mut self, now: Instant, handle: ConnectionHandle, reason: &str) {
+        if let Some(link) = self.links.get_mut(&handle) {
+            link.connection
+                .close(now, 0u32.into(), reason.to_owned().into());
+            self.mark(handle);
+        }
+    }
+
+    fn dial(&mut self, to: ProcessId) {
+        let peer = self.peers.entry(to).or_default();
+        let (Some(address), Some(client)) = (peer.address, &self.client) else {
+            return;
+        };
+        tracing::debug!("dialling {address}");
+        match self
+            .quic
+            .connect(Instant::now(), client.clone(), address, SERVER_NAME)
+        {
+            Ok((handle, connection)) => {
+                peer.dialled = Some(handle);
+                self.dialled.insert(address);
+                self.add_link(handle, Link::new(connection, Some(to)));
+            }
+            Err(error) => self.events.push_back(Event::Lost {
+                peer: to,
+                cause: error.to_string(),
+            }),
+        }
+    }
+
+    fn accept(&mut self, now: Instant, incoming: Incoming) {
+        // When both sides dial at once, the lower address's call stands, which saves a handshake.
+        let remote = incoming.remote_address();
+        if self.address < remote && self.dialled.contains(&remote) {
+            return self.quic.ignore(incoming);
+        }
+        match self.quic.accept(incoming, now, &mut self.packets, None) {
+            Ok((handle, connection)) => {
+                self.add_link(handle, Link::new(connection, None));
+                self.strangers.push_back(handle);
+                if self.strangers.len() > MAX_STRANGERS
+                    && let Some(oldest) = self.strangers.pop_front()
+                {
+                    self.links.remove(&oldest);
+                    self.quic
+                        .handle_event(oldest, quinn_proto::EndpointEvent::drained());
+                }
+            }
+            Err(error) => error
+                .response
+                .iter()
+                .for_each(|transmit| self.socket.send(transmit, &self.packets)),
+        }
+    }
+
+    /// Turns what a connection has received into events.
+    fn take_in(&mut self, now: Instant, handle: ConnectionHandle) {
+        while let Some(event) = self
+            .links
+            .get_mut(&handle)
+            .and_then(|link| link.connection.poll())
+        {
+            match event {
+                quinn_proto::Event::Connected => self.handle_connected(now, handle),
+                quinn_proto::Event::ConnectionLost { reason } => self.handle_lost(handle, &reason),
+                _ => {}
+            }
+        }
+        let Some(link) = self
+            .links
+            .get_mut(&handle)
+            .filter(|link| !link.connection.is_handshaking())
+        else {
+            return;
+        };
+        let mut items = std::mem::take(&mut self.items);
+        let (read, mut sender) = (link.read(&mut items), link.peer);
+        for item in items.drain(..) {
+            match (item, sender) {
+                (Item::Greeting(name), None) => sender = self.handle_greeting(now, handle, name),
+                (Item::Frame(message, payload), Some(from)) => {
+                    self.events.push_back(Event::Frame {
+                        from,
+                        message,
+                        payload,
+                    })
+                }
+                _ => {}
+            }
+        }
+        self.items = items;
+        if let Err(error) = read {
+            self.close_link(now, handle, &error.to_string());
+            self.events.extend(sender.map(|peer| Event::Lost {
+                peer,
+                cause: error.to_string(),
+            }));
+        }
+    }
+
+    fn handle_connected(&mut self, now: Instant, handle: ConnectionHandle) {
+        let link = &self.links[&handle];
+        if let (Side::Client, Some(peer)) = (link.connection.side(), link.peer) {
+            self.choose(now, peer, handle);
+        }
+    }
+
+    fn handle_greeting(
+        &mut self,
+        now: Instant,
+        handle: ConnectionHandle,
+        name: ProcessId,
+    ) -> Option<ProcessId> {
+        if self.role == Role::Server
+            && self
+                .peers
+                .get(&name)
+                .is_some_and(|peer| peer.chosen.is_some())
+        {
+            self.close_link(
+                now,
+                handle,
+                &format!("another process has joined the job as rank {name} already"),
+            );
+            return None;
+        }
+        self.strangers.retain(|stranger| *stranger != handle);
+        self.links.get_mut(&handle)?.peer = Some(name);
+        self.choose(now, name, handle);
+        Some(name)
+    }
+
+    fn choose(&mut self, now: Instant, name: ProcessId, handle: ConnectionHandle) {
+        let peer = self.peers.entry(name).or_default();
+        if peer.chosen.is_none() {
+            peer.chosen = Some(handle);
+            peer.queue.push_front(stream::greeting(self.name));
+            // No greeting has gone out on our own call, so the peer cannot be relying on it.
+            if let Some(dialled) = peer.dialled.take().filter(|dialled| *dialled != handle) {
+                self.close_link(now, dialled, "connected already");
+            }
+        }
+    }
+
+    fn handle_lost(&mut self, handle: ConnectionHandle, reason: &ConnectionError) {
+        tracing::debug!("a connection is lost: {reason}");
+        let Some(name) = self.links[&handle].peer else {
+            return;
+        };
+        if self
+            .peers
+            .get(&name)
+            .is_some_and(|peer| peer.chosen.or(peer.dialled) == Some(handle))
+        {
+            let cause = match reason {
+                ConnectionError::ApplicationClosed(close) => {
+                    String::from_utf8_lossy(&close.reason).into_owned()
+                }
+                other => other.to_string(),
+            };
+            self.events.push_back(Event::Lost { peer: name, cause });
+        }
+    }
+
+    fn drive(&mut self, now: Instant, handle: ConnectionHandle) {
+        let Some(link) = self.links.get_mut(&handle) else {
+            return;
+        };
+        link.needs_driving = false;
+        if let Some(peer) = link
+            .peer
+            .and_then(|name| self.peers.get_mut(&name))
+            .filter(|peer| peer.chosen == Some(handle))
+        {
+            link.write(&mut peer.queue);
+        }
+        while let Some(event) = link.connection.poll_endpoint_events() {
+            if let Some(reply) = self.quic.handle_event(handle, event) {
+                link.connection.handle_event(reply);
+            }
+        }
+        if link.connection.is_drained() {
+            self.links.remove(&handle);
+            return self.strangers.retain(|stranger| *stranger != handle);
+        }
+        let batch = self.socket.max_segments().min(link::MAX_BATCH);
+        self.packets.clear();
+        while let Some(transmit) = link.connection.poll_transmit(now, batch, &mut self.packets) {
+            self.socket.send(&transmit, &self.packets);
+            self.packets.clear();
+        }
+        // A timer that only moves later keeps its old entry, which then fires for nothing, once.
+        if let Some(deadline) = link
+            .connection
+            .poll_timeout()
+            .filter(|next| link.armed.is_none_or(|armed| *next < armed))
+        {
+            link.armed = Some(deadline);
+            self.timers.push(Reverse((deadline, handle)));
+        }
+    }
+}
+
+impl<In> AsFd for Endpoint<In> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}

@@ -1,0 +1,58 @@
+//! What ranks and the coordinator say to each other. Ranks send each other [`PeerMessage`]s.
+
+use std::net::SocketAddr;
+
+use serde::{Deserialize, Serialize};
+pub use smpi_mpi_core::engine::PeerMessage;
+use smpi_mpi_core::journal::{Entry, Notice, Settings};
+use smpi_mpi_core::{Group, ProcessId};
+
+/// The name under which the coordinator's endpoint is known.
+pub const COORDINATOR: ProcessId = ProcessId(u32::MAX);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ToCoordinator {
+    /// The rank has called `MPI_Init`, and takes messages at this address.
+    Join(SocketAddr),
+    /// With `forthcoming`, the rank will send more whenever it blocks, without being prompted.
+    Journal {
+        entries: Vec<Entry>,
+        forthcoming: bool,
+    },
+    /// What a rank without a journal has sent.
+    Traffic {
+        messages: u64,
+        bytes: u64,
+    },
+    Abort {
+        code: i32,
+        cause: String,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ToRank {
+    /// More processes, numbered on from those that the rank knows.
+    Directory(Vec<Listing>),
+    /// Every process of the rank's world has joined.
+    Welcome(Box<Welcome>),
+    Notice(Notice),
+    /// The launcher knows why the rank aborts.
+    AbortNoted,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Listing {
+    pub address: SocketAddr,
+    /// The simulated host.
+    pub host: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Welcome {
+    pub world: Group,
+    pub app_number: u32,
+    /// `None`: there is no simulated host, so the real one counts.
+    pub host_name: Option<String>,
+    pub settings: Settings,
+}

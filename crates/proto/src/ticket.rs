@@ -1,0 +1,39 @@
+//! What a process needs to join its job.
+
+use std::net::{IpAddr, SocketAddr};
+use std::ops::RangeInclusive;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::{Deserialize, Serialize};
+use smpi_mpi_core::ProcessId;
+
+use crate::{Credentials, Error, PROTOCOL_VERSION, codec};
+
+/// It holds the job's secret, so it travels in the environment, which other users cannot read.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ticket {
+    pub credentials: Credentials,
+    pub coordinator: SocketAddr,
+    pub bind: IpAddr,
+    pub ports: Option<RangeInclusive<u16>>,
+    pub process: ProcessId,
+}
+
+impl Ticket {
+    pub const VARIABLE: &str = "SMPI_TICKET";
+
+    pub fn encode(&self) -> String {
+        let mut bytes = Vec::new();
+        codec::encode(&(PROTOCOL_VERSION, self), &mut bytes);
+        STANDARD.encode(bytes)
+    }
+
+    pub fn decode(text: &[u8]) -> Result<Self, Error> {
+        let bytes = STANDARD.decode(text)?;
+        match codec::decode(&bytes)? {
+            (PROTOCOL_VERSION, used) => codec::decode_exactly(&bytes[used..]),
+            (version, _) => Err(Error::Version(version)),
+        }
+    }
+}
