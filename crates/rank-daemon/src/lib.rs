@@ -1,1 +1,55 @@
-//! One rank at run time: connections, progress and the compute clock.
+//! One rank at run time: its connections, its progress and its compute clock.
+//!
+//! The daemon lives inside the program's process. It runs on the calling thread during an MPI call,
+//! and on a thread of its own while the program computes.
+
+mod background;
+mod blocking;
+mod call;
+mod joining;
+mod logging;
+mod operations;
+mod reactor;
+mod sites;
+mod state;
+mod stopwatch;
+mod team;
+pub mod threads;
+mod watch;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::{Condvar, Mutex};
+use std::time::Instant;
+
+pub use smpi_mpi_core::engine::{Completion, Patience, Quorum, Target};
+pub use smpi_mpi_core::journal::{Found, Lane, RequestId};
+use smpi_mpi_core::{Group, ProcessId};
+
+pub use self::call::{CallGuard, keeps_real_time};
+use self::reactor::Reactor;
+use self::state::State;
+pub use self::team::Team;
+
+/// Who this process is in its job.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub process: ProcessId,
+    pub world: Group,
+    pub app_number: u32,
+    pub universe_size: u32,
+    pub host_name: String,
+}
+
+pub struct Daemon {
+    identity: Identity,
+    /// There is a journal.
+    timed: bool,
+    simulated_clock: bool,
+    started: Instant,
+    /// Numbers contexts and teams.
+    serial: AtomicU64,
+    state: Mutex<State>,
+    /// Wakes the blocked threads other than the one that waits for the sockets.
+    changed: Condvar,
+    reactor: Reactor,
+}

@@ -1,0 +1,114 @@
+//! The daemon's lock, and blocking under it.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{MutexGuard, PoisonError};
+
+use crate::Daemon;
+use crate::call::RealTime;
+use crate::reactor::Ready;
+use crate::state::State;
+
+/// While it is held, the thread's own clock readings are real ones.
+pub(crate) struct Locked<'a> {
+    state: MutexGuard<'a, State>,
+    real_time: RealTime,
+}
+
+impl Deref for Locked<'_> {
+    type Target = State;
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    fn deref_mut(&mut self) -> &mut State {
+        &mut self.state
+    }
+}
+
+impl Daemon {
+    pub(crate) fn lock(&self) -> Locked<'_> {
+        let real_time = RealTime::begin();
+        // A panic is reported as an MPI error, and aborting the job still needs the state.
+        Locked {
+            state: self.state.lock().unwrap_or_else(PoisonError::into_inner),
+            real_time,
+        }
+    }
+
+    /// Retries `attempt` after every input, until it gives a result. The lock is released in between.
+    pub(crate) fn block_on<'a, T>(
+        &'a self,
+        mut state: Locked<'a>,
+        mut attempt: impl FnMut(&mut State) -> Option<T>,
+    ) -> (Locked<'a>, T) {
+        loop {
+            while let Some(mut reduction) = state.engine.poll_user_reduction() {
+                drop(state);
+                reduction.run();
+                state = self.lock();
+                state.engine.resume_reduction(reduction);
+                state.stirred = true;
+            }
+            if let Some(result) = attempt(&mut state) {
+                return (state, result);
+            }
+            state.prepare_to_block();
+            state.flush(&self.reactor);
+            if !self.wake_if_stirred(&mut state) {
+                state = self.park(state);
+            }
+        }
+    }
+
+    /// Lets a poll in a plain MPI see what has come.
+    pub(crate) fn catch_up(&self, state: &mut State) {
+        if !state.polling {
+            state.flush(&self.reactor);
+            state.serve(Ready::SOCKETS, &self.reactor);
+            state.stirred = true;
+        }
+    }
+
+    pub(crate) fn wake_if_stirred(&self, state: &mut State) -> bool {
+        let stirred = std::mem::take(&mut state.stirred);
+        if stirred && state.polling {
+            state.ring_timer(&self.reactor);
+        } else if stirred {
+            self.wake_sleepers(state);
+        }
+        stirred
+    }
+
+    pub(crate) fn wake_sleepers(&self, state: &State) {
+        if state.sleepers > 0 {
+            self.changed.notify_all();
+        }
+    }
+
+    fn park<'a>(&'a self, mut state: Locked<'a>) -> Locked<'a> {
+        state.arm_timer(&self.reactor);
+        if state.polling {
+            state.sleepers += 1;
+            let Locked { state, real_time } = state;
+            let mut state = Locked {
+                state: self
+                    .changed
+                    .wait(state)
+                    .unwrap_or_else(PoisonError::into_inner),
+                real_time,
+            };
+            state.sleepers -= 1;
+            return state;
+        }
+        state.polling = true;
+        drop(state);
+        let ready = self.reactor.wait_as_caller();
+        let mut state = self.lock();
+        state.polling = false;
+        state.serve(ready, &self.reactor);
+        self.wake_sleepers(&state);
+        state
+    }
+}

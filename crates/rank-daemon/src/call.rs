@@ -1,0 +1,121 @@
+//! Entering and leaving the library, which is where computing ends and starts.
+
+use std::cell::Cell;
+
+use smpi_mpi_core::journal::SiteId;
+
+use crate::Daemon;
+use crate::blocking::Locked;
+
+thread_local! {
+    static DEPTH: Cell<u32> = const { Cell::new(0) };
+    static CALLER: Cell<(&'static str, usize)> = const { Cell::new(("", 0)) };
+    static SITE: Cell<Option<SiteId>> = const { Cell::new(None) };
+    static REAL_TIME: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is running the daemon's own code, which must see the real clock.
+pub fn keeps_real_time() -> bool {
+    REAL_TIME.get()
+}
+
+pub(crate) struct RealTime {
+    before: bool,
+}
+
+impl RealTime {
+    pub fn begin() -> Self {
+        Self {
+            before: REAL_TIME.replace(true),
+        }
+    }
+}
+
+impl Drop for RealTime {
+    fn drop(&mut self) {
+        REAL_TIME.set(self.before);
+    }
+}
+
+/// One MPI call. What the call has posted is sent when the guard drops, or when the call blocks.
+#[must_use]
+pub struct CallGuard<'a> {
+    daemon: &'a Daemon,
+    outer: ((&'static str, usize), Option<SiteId>),
+}
+
+impl Daemon {
+    /// Calls nest, because the user's callbacks may call MPI.
+    pub fn enter(&self, function: &'static str, return_address: usize) -> CallGuard<'_> {
+        if DEPTH.replace(DEPTH.get() + 1) == 0 {
+            self.come_in();
+        }
+        CallGuard {
+            daemon: self,
+            outer: (CALLER.replace((function, return_address)), SITE.take()),
+        }
+    }
+
+    /// Whether this thread is in an MPI call, or in a callback under one.
+    pub fn is_in_call(&self) -> bool {
+        DEPTH.get() > 0
+    }
+
+    /// Runs `wait` as if the program were between calls. For waiting on the program's other threads.
+    pub fn step_outside<T>(&self, wait: impl FnOnce() -> T) -> T {
+        self.go_out();
+        let result = wait();
+        self.come_in();
+        result
+    }
+
+    /// The lock, for an operation that goes in the journal.
+    pub(crate) fn lock_for_call(&self) -> Locked<'_> {
+        let mut state = self.lock();
+        if state.engine.journal.is_timed() {
+            let state = &mut *state;
+            state.note_caller();
+            let site = SITE.get().unwrap_or_else(|| {
+                state
+                    .sites
+                    .identify(CALLER.get(), &mut state.engine.journal)
+            });
+            SITE.set(Some(site));
+            state.engine.journal.set_site(site);
+        }
+        state
+    }
+
+    fn come_in(&self) {
+        let mut state = self.lock();
+        let computed = state.stopwatch.stop();
+        state.engine.journal.add_compute(computed);
+        state.inside += 1;
+        state.calls += 1;
+        state.watch.enter();
+    }
+
+    fn go_out(&self) {
+        let (mut state, ()) = self.block_on(self.lock(), |state| {
+            (!state.engine.journal.is_out_of_credit()).then_some(())
+        });
+        state.inside -= 1;
+        state.watch.leave();
+        state.flush(&self.reactor);
+        self.wake_if_stirred(&mut state);
+        let others_call = state.engine.journal.is_threaded();
+        state.stopwatch.start(others_call);
+    }
+}
+
+impl Drop for CallGuard<'_> {
+    fn drop(&mut self) {
+        CALLER.set(self.outer.0);
+        SITE.set(self.outer.1);
+        // The user's operator may run on the way out, and its own calls must still count as nested.
+        if DEPTH.get() == 1 {
+            self.daemon.go_out();
+        }
+        DEPTH.set(DEPTH.get() - 1);
+    }
+}

@@ -1,0 +1,261 @@
+//! Joining the job, and the three ways of leaving it.
+
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Condvar, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use smpi_mpi_core::engine::Engine;
+use smpi_mpi_core::journal::Settings;
+use smpi_mpi_core::registry::{Petition, Registry};
+use smpi_mpi_core::{ErrorClass, Group, ProcessId, Result};
+use smpi_proto::frames::{COORDINATOR, Listing, ToCoordinator, ToRank, Welcome};
+use smpi_proto::{Endpoint, Event, Role, Ticket, bind_udp};
+
+use crate::call::RealTime;
+use crate::operations::FIRST_SERIAL;
+use crate::reactor::{Reactor, Source};
+use crate::state::{Job, State, Wires};
+use crate::{Daemon, Identity, background, logging};
+
+/// Processes can be spawned without limit, so the universe is simply larger than the job.
+const SPARE_UNIVERSE: u32 = 64;
+const ABORT_PATIENCE: Duration = Duration::from_secs(1);
+
+static DAEMON: OnceLock<Result<Daemon>> = OnceLock::new();
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+}
+
+type Failure = Box<dyn std::error::Error>;
+
+impl Daemon {
+    /// Joins the job that the launcher started, or runs as a job of one. Returns once every rank
+    /// of the world has joined.
+    pub fn start() -> Result<&'static Self> {
+        let _real_time = RealTime::begin();
+        let mut first = false;
+        let started = DAEMON.get_or_init(|| {
+            first = true;
+            Self::join()
+                .map_err(|cause| ErrorClass::Other.because(format!("cannot join the job: {cause}")))
+        });
+        let daemon = started.as_ref().map_err(Clone::clone)?;
+        if first && matches!(daemon.lock().job, Job::Joined(_)) {
+            background::spawn(daemon).map_err(|cause| {
+                ErrorClass::Other.because(format!("cannot start a thread: {cause}"))
+            })?;
+        }
+        Ok(daemon)
+    }
+
+    /// `None` before the start, and in a child that `fork` made, which is no rank.
+    pub fn get() -> Option<&'static Self> {
+        DAEMON
+            .get()?
+            .as_ref()
+            .ok()
+            .filter(|_| !FORKED.load(Ordering::Relaxed))
+    }
+
+    pub fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    /// Returns when every process of the job has finalized, so nobody needs this one any more.
+    pub fn finalize(&self) {
+        let mut state = self.lock();
+        if matches!(state.job, Job::Left) {
+            return;
+        }
+        if !self.timed {
+            let traffic = ToCoordinator::Traffic {
+                messages: state.messages_sent,
+                bytes: state.bytes_sent,
+            };
+            state.tell_coordinator(&traffic);
+        }
+        drop(state);
+        self.petition(Petition::Finalize);
+        let mut state = self.lock();
+        state.flush(&self.reactor);
+        state.job = Job::Left;
+        state.stopwatch.disable();
+        state.engine.journal.close();
+        state.ring_timer(&self.reactor);
+    }
+
+    /// Ends the whole job.
+    pub fn abort(&self, code: i32, cause: &str) -> ! {
+        flush_c_streams();
+        let mut state = self.lock();
+        if matches!(state.job, Job::Joined(_)) {
+            state.send_journal();
+            state.tell_coordinator(&ToCoordinator::Abort {
+                code,
+                cause: cause.to_owned(),
+            });
+            let deadline = Instant::now() + ABORT_PATIENCE;
+            // Holding the lock stops the other threads, which would only add failures of their own.
+            while !state.abort_noted && Instant::now() < deadline {
+                state.flush(&self.reactor);
+                let ready = self.reactor.wait_briefly();
+                state.serve(ready, &self.reactor);
+            }
+        }
+        if !state.abort_noted {
+            complain(cause);
+        }
+        exit(code)
+    }
+
+    fn join() -> Result<Self, Failure> {
+        let reactor = Reactor::new()?;
+        let (process, job, directory, welcome) = match std::env::var_os(Ticket::VARIABLE) {
+            Some(ticket) => {
+                let ticket = Ticket::decode(ticket.as_bytes())?;
+                logging::start(ticket.process);
+                prepare_process();
+                let (wires, directory, welcome) = connect(&ticket, &reactor)?;
+                (
+                    ticket.process,
+                    Job::Joined(Box::new(wires)),
+                    directory,
+                    welcome,
+                )
+            }
+            None => {
+                let listing = Listing {
+                    address: SocketAddr::from((Ipv4Addr::LOCALHOST, 0)),
+                    host: 0,
+                };
+                let welcome = Welcome {
+                    world: Group::consecutive(ProcessId(0), 1),
+                    app_number: 0,
+                    host_name: None,
+                    settings: Settings::untimed(),
+                };
+                (
+                    ProcessId(0),
+                    Job::Alone(Registry::new(1)),
+                    vec![listing],
+                    welcome,
+                )
+            }
+        };
+        // SAFETY: the handler only stores to an atomic, which a child of `fork` may do.
+        unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
+        let Welcome {
+            world,
+            app_number,
+            host_name,
+            settings,
+        } = welcome;
+        tracing::info!("joined a world of {} ranks", world.size());
+        let host_name = host_name.unwrap_or_else(|| {
+            rustix::system::uname()
+                .nodename()
+                .to_string_lossy()
+                .into_owned()
+        });
+        let (timed, simulated_clock) = (settings.pacing.is_some(), settings.clock_is_simulated());
+        let universe_size = directory.len() as u32 + SPARE_UNIVERSE;
+        let mut state = State::new(Engine::new(process, settings), job, directory);
+        state.take_events();
+        Ok(Self {
+            identity: Identity {
+                process,
+                world,
+                app_number,
+                universe_size,
+                host_name,
+            },
+            timed,
+            simulated_clock,
+            started: Instant::now(),
+            serial: AtomicU64::new(FIRST_SERIAL),
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+            reactor,
+        })
+    }
+}
+
+fn connect(ticket: &Ticket, reactor: &Reactor) -> Result<(Wires, Vec<Listing>, Welcome), Failure> {
+    let socket = || bind_udp(ticket.bind, ticket.ports.clone());
+    let mut control = Endpoint::new(socket()?, &ticket.credentials, ticket.process, Role::Client)?;
+    let data = Endpoint::new(socket()?, &ticket.credentials, ticket.process, Role::Peer)?;
+    reactor.add(&control, Source::Control)?;
+    control.send(
+        COORDINATOR,
+        Some(ticket.coordinator),
+        &ToCoordinator::Join(data.address()),
+        Bytes::new(),
+    );
+    let mut directory = Vec::new();
+    loop {
+        let now = Instant::now();
+        control.flush(now);
+        reactor.set_timer(control.deadline().map(|deadline| deadline - now));
+        reactor.wait_as_caller();
+        let now = Instant::now();
+        control.receive(now);
+        control.handle_timeouts(now);
+        while let Some(event) = control.poll_event() {
+            match event {
+                Event::Frame {
+                    message: ToRank::Directory(listings),
+                    ..
+                } => directory.extend(listings),
+                Event::Frame {
+                    message: ToRank::Welcome(welcome),
+                    ..
+                } => {
+                    reactor.add(&data, Source::Data)?;
+                    return Ok((Wires { control, data }, directory, *welcome));
+                }
+                Event::Frame { .. } => {}
+                Event::Lost { cause, .. } => return Err(cause.into()),
+            }
+        }
+    }
+}
+
+/// The rank's output goes to a pipe, where C would hold back whole lines, and lose them if the
+/// launcher has to end the job.
+fn prepare_process() {
+    // SAFETY: C's stream is valid for the life of the process, and glibc allows a late change of mode.
+    unsafe { libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0) };
+}
+
+extern "C" fn note_fork() {
+    FORKED.store(true, Ordering::Relaxed);
+}
+
+fn flush_c_streams() {
+    // SAFETY: C's stream is valid for the life of the process. Flushing all streams instead would
+    // wait for one that another thread is reading.
+    unsafe { libc::fflush(stdout) };
+}
+
+fn complain(cause: &str) {
+    // There is nobody left to tell if this fails.
+    let _ = io::stderr().write_all(format!("smpi: {cause}\n").as_bytes());
+}
+
+/// Ends the process when the job cannot be reached any more.
+pub(crate) fn give_up(cause: &str) -> ! {
+    complain(cause);
+    exit(1)
+}
+
+/// Runs none of the program's exit handlers, which may call MPI.
+fn exit(code: i32) -> ! {
+    // SAFETY: it takes any status and never returns.
+    unsafe { libc::_exit(code) }
+}

@@ -1,0 +1,255 @@
+//! What MPI calls ask of the daemon.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use bytes::Bytes;
+use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::engine::{Completion, Engine, Patience, Quorum, Target};
+use smpi_mpi_core::journal::{Found, RequestId};
+use smpi_mpi_core::message::{ContextId, Pattern, SendMode, Tag};
+use smpi_mpi_core::registry::{Petition, Ruling};
+use smpi_mpi_core::time::Moment;
+
+use crate::Daemon;
+use crate::call::RealTime;
+
+/// Serial numbers below this name a process's initial contexts.
+pub(crate) const FIRST_SERIAL: u64 = 2;
+
+impl Daemon {
+    pub fn host_of(&self, process: ProcessId) -> u32 {
+        self.lock().directory[process.index()].host
+    }
+
+    pub fn mint_context(&self) -> ContextId {
+        ContextId::minted(
+            self.identity.process,
+            self.serial.fetch_add(1, Ordering::Relaxed),
+        )
+    }
+
+    /// Those of `MPI_COMM_WORLD` and `MPI_COMM_SELF`.
+    pub fn initial_contexts(&self) -> (ContextId, ContextId) {
+        (
+            ContextId::minted(self.identity.world.process(0), 0),
+            ContextId::minted(self.identity.process, 1),
+        )
+    }
+
+    /// The program has asked for `MPI_THREAD_MULTIPLE`.
+    pub fn allow_threads(&self) {
+        let mut state = self.lock();
+        if !std::mem::replace(&mut state.watch.threads_allowed, true) {
+            state.engine.journal.allow_threads();
+        }
+    }
+
+    pub fn send(
+        &self,
+        to: ProcessId,
+        context: ContextId,
+        tag: Tag,
+        mode: SendMode,
+        blocking: bool,
+        payload: Bytes,
+    ) -> RequestId {
+        let mut state = self.lock_for_call();
+        state.stirred |= to == self.identity.process;
+        state.engine.send(to, context, tag, mode, blocking, payload)
+    }
+
+    pub fn receive(&self, pattern: Pattern) -> RequestId {
+        let mut state = self.lock_for_call();
+        state.stirred |= !state.engine.journal.is_timed();
+        state.engine.receive(pattern)
+    }
+
+    /// With `claims`, the message is set aside for the request that comes with it.
+    pub fn probe(
+        &self,
+        pattern: Pattern,
+        claims: bool,
+        patience: Patience,
+    ) -> Option<(Found, Option<RequestId>)> {
+        self.look(
+            patience,
+            |engine| engine.begin_probe(pattern, claims, patience),
+            |engine, probing| engine.poll_probe(probing),
+        )
+    }
+
+    pub fn receive_claimed(&self, request: RequestId) {
+        let mut state = self.lock_for_call();
+        state.stirred = true;
+        state.engine.receive_claimed(request);
+    }
+
+    /// False if a poll failed. Otherwise [`Self::take`] gives what has completed.
+    pub fn wait(&self, requests: &[RequestId], quorum: Quorum, patience: Patience) -> bool {
+        let begin = |engine: &mut Engine| engine.begin_wait(requests, quorum, patience);
+        self.look(patience, begin, |engine, waiting| {
+            Some(engine.poll_wait(waiting)?.then_some(()))
+        })
+        .is_some()
+    }
+
+    pub fn wait_all(&self, requests: &[RequestId]) {
+        self.wait(requests, Quorum::All, Patience::Block);
+    }
+
+    /// Forgets a request, if a wait has found it complete.
+    pub fn take(&self, request: RequestId) -> Option<Completion> {
+        self.lock().engine.take(request)
+    }
+
+    pub fn complete(&self, request: RequestId) -> Completion {
+        self.wait_all(&[request]);
+        self.take(request)
+            .expect("a request is taken once, and a wait completes it")
+    }
+
+    pub fn cancel(&self, request: RequestId) {
+        let mut state = self.lock_for_call();
+        if let Some(asking) = state.engine.begin_cancel(request) {
+            (state, ()) = self.block_on(state, |state| state.engine.poll_cancel(&asking, request));
+        }
+        state.stirred = true;
+    }
+
+    /// Lets a send finish unwatched.
+    pub fn abandon(&self, request: RequestId) {
+        self.lock().engine.abandon(request);
+    }
+
+    /// Completes, at no cost in simulated time, those of these receives of whose end the program
+    /// may have learned by other means.
+    pub fn reap(&self, requests: &[RequestId]) {
+        self.wait(requests, Quorum::Some, Patience::Glance);
+        self.exchange(|engine| engine.begin_reaping(requests), Engine::poll_wait);
+    }
+
+    /// Waits for everything that is pending on a communicator.
+    pub fn drain(&self, context: ContextId) {
+        let pending = self.lock().engine.pending_on(context);
+        self.wait_all(&pending);
+    }
+
+    pub fn petition(&self, petition: Petition) -> Ruling {
+        self.exchange(
+            |engine| engine.begin_petition(petition),
+            |engine, asking| engine.poll_ruling(asking),
+        )
+    }
+
+    /// Adds to the counter that all ranks share under this context, in simulated order.
+    pub fn fetch_add(&self, counter: ContextId, delta: i64) -> i64 {
+        self.count(Petition::FetchAdd { counter, delta })
+    }
+
+    pub fn swap(&self, counter: ContextId, value: i64) -> i64 {
+        self.count(Petition::Swap { counter, value })
+    }
+
+    pub fn drop_counter(&self, counter: ContextId) {
+        self.swap(counter, 0);
+    }
+
+    /// Serves one-sided operations on a window from now on, or with `None` no longer.
+    pub fn expose(&self, window: ContextId, target: Option<Box<dyn Target>>) {
+        self.lock().engine.expose(window, target);
+    }
+
+    /// Starts a one-sided operation. One that is `ordered` is carried out while the simulation
+    /// stands at this call, so that such operations apply in simulated order.
+    pub fn access(
+        &self,
+        to: ProcessId,
+        window: ContextId,
+        (header, data): (&[u8], &[u8]),
+        reply_bytes: u64,
+        ordered: bool,
+    ) -> RequestId {
+        let ordered = ordered && self.simulated_clock;
+        if ordered {
+            self.exchange(Engine::begin_turn, |engine, asking| {
+                engine.poll_ruling(asking)
+            });
+        }
+        let mut state = self.lock_for_call();
+        let request = state.engine.access(to, window, header, data, reply_bytes);
+        drop(self.block_on(state, |state| {
+            (!ordered || state.engine.is_applied(request)).then_some(())
+        }));
+        request
+    }
+
+    pub fn clock_is_simulated(&self) -> bool {
+        self.simulated_clock
+    }
+
+    /// The time since the job started, on the clock that the program lives by.
+    pub fn elapsed(&self) -> Moment {
+        if self.simulated_clock {
+            return self.exchange(Engine::begin_reading, |engine, reading| {
+                engine.poll_reading(reading)
+            });
+        }
+        let _real_time = RealTime::begin();
+        Moment::START + self.started.elapsed().into()
+    }
+
+    pub fn now(&self) -> f64 {
+        self.elapsed().seconds()
+    }
+
+    pub fn tick(&self) -> f64 {
+        1e-9
+    }
+
+    pub fn sleep(&self, duration: Duration) {
+        if self.simulated_clock {
+            self.lock_for_call().engine.journal.sleep(duration.into());
+        } else {
+            let _real_time = RealTime::begin();
+            self.step_outside(|| std::thread::sleep(duration));
+        }
+    }
+
+    fn count(&self, petition: Petition) -> i64 {
+        match self.petition(petition) {
+            Ruling::Number(old) => old,
+            other => unreachable!("a counter's ruling is a number, not {other:?}"),
+        }
+    }
+
+    fn exchange<S, T>(
+        &self,
+        begin: impl FnOnce(&mut Engine) -> S,
+        mut poll: impl FnMut(&mut Engine, &mut S) -> Option<T>,
+    ) -> T {
+        let mut state = self.lock_for_call();
+        let mut operation = begin(&mut state.engine);
+        self.block_on(state, |state| poll(&mut state.engine, &mut operation))
+            .1
+    }
+
+    /// An exchange that may be a poll. In a plain MPI nothing else makes a poll read the sockets
+    /// or let other ranks run.
+    fn look<S, T>(
+        &self,
+        patience: Patience,
+        begin: impl FnOnce(&mut Engine) -> S,
+        poll: impl FnMut(&mut Engine, &mut S) -> Option<Option<T>>,
+    ) -> Option<T> {
+        let spins = patience == Patience::Poll && !self.timed;
+        if spins {
+            self.catch_up(&mut self.lock());
+        }
+        let found = self.exchange(begin, poll);
+        if spins && found.is_none() {
+            std::thread::yield_now();
+        }
+        found
+    }
+}

@@ -1,0 +1,124 @@
+//! Waits for the sockets and the timer, on a calling thread or on the background thread.
+//!
+//! Each has its own epoll instance, and every source is in both as "exclusive", the callers' first.
+//! So the kernel wakes the background thread only when no caller is waiting.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::Duration;
+
+use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
+use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Source {
+    Control = 1,
+    Data = 2,
+    Timer = 4,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Ready(u64);
+
+impl Ready {
+    pub const SOCKETS: Self = Self(Source::Control as u64 | Source::Data as u64);
+
+    pub fn has(self, source: Source) -> bool {
+        self.0 & source as u64 != 0
+    }
+}
+
+pub(crate) struct Reactor {
+    callers: OwnedFd,
+    background: OwnedFd,
+    timer: OwnedFd,
+}
+
+fn timespec(duration: Duration) -> Timespec {
+    Timespec {
+        tv_sec: duration.as_secs() as i64,
+        tv_nsec: duration.subsec_nanos().into(),
+    }
+}
+
+/// A signal ends the wait early, with nothing ready.
+fn wait(epoll: &OwnedFd, timeout: Option<Duration>) -> Ready {
+    let mut events = [MaybeUninit::uninit(); 3];
+    let waited = epoll::wait(epoll, &mut events, timeout.map(timespec).as_ref());
+    waited.map_or(Ready(0), |(events, _)| {
+        Ready(
+            events
+                .iter()
+                .fold(0, |ready, event| ready | event.data.u64()),
+        )
+    })
+}
+
+impl Reactor {
+    pub fn new() -> io::Result<Self> {
+        let reactor = Self {
+            callers: epoll::create(CreateFlags::CLOEXEC)?,
+            background: epoll::create(CreateFlags::CLOEXEC)?,
+            timer: time::timerfd_create(
+                TimerfdClockId::Monotonic,
+                TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK,
+            )?,
+        };
+        reactor.add(&reactor.timer, Source::Timer)?;
+        Ok(reactor)
+    }
+
+    pub fn add(&self, fd: impl AsFd, source: Source) -> io::Result<()> {
+        epoll::add(
+            &self.callers,
+            &fd,
+            EventData::new_u64(source as u64),
+            EventFlags::IN | EventFlags::EXCLUSIVE,
+        )?;
+        self.add_to_background(fd, source)
+    }
+
+    /// Edge-triggered, because the background thread leaves to a waiting caller what it finds.
+    pub fn add_to_background(&self, fd: impl AsFd, source: Source) -> io::Result<()> {
+        let flags = EventFlags::IN | EventFlags::EXCLUSIVE | EventFlags::ET;
+        Ok(epoll::add(
+            &self.background,
+            fd,
+            EventData::new_u64(source as u64),
+            flags,
+        )?)
+    }
+
+    pub fn remove_from_background(&self, fd: impl AsFd) -> io::Result<()> {
+        Ok(epoll::delete(&self.background, fd)?)
+    }
+
+    pub fn wait_as_caller(&self) -> Ready {
+        wait(&self.callers, None)
+    }
+
+    pub fn wait_briefly(&self) -> Ready {
+        wait(&self.callers, Some(Duration::from_millis(1)))
+    }
+
+    pub fn wait_in_background(&self, timeout: Option<Duration>) -> Ready {
+        wait(&self.background, timeout)
+    }
+
+    /// Replaces the timer, and forgets that it may have fired. `None` stops it.
+    pub fn set_timer(&self, after: Option<Duration>) {
+        let it_value =
+            timespec(after.map_or(Duration::ZERO, |after| after.max(Duration::from_nanos(1))));
+        let setting = Itimerspec {
+            it_interval: timespec(Duration::ZERO),
+            it_value,
+        };
+        if let Err(error) = time::timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &setting)
+        {
+            crate::joining::give_up(&format!(
+                "the program has closed a file descriptor of the MPI library's: {error}"
+            ));
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! What the daemon's lock guards, and the traffic between the engine and the sockets.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::engine::{Engine, Outgoing};
+use smpi_mpi_core::journal::Notice;
+use smpi_mpi_core::registry::Registry;
+use smpi_proto::frames::{COORDINATOR, Listing, PeerMessage, ToCoordinator, ToRank};
+use smpi_proto::{Endpoint, Event};
+
+use crate::joining::give_up;
+use crate::reactor::{Reactor, Ready, Source};
+use crate::sites::Sites;
+use crate::stopwatch::Stopwatch;
+use crate::watch::Watch;
+
+/// Two prompts within this many blocks show that the coordinator follows this rank closely.
+const CLOSE_PROMPTS: u32 = 32;
+/// The rank then sends its journal unprompted, for this many blocks.
+const FORTHCOMING_BLOCKS: u32 = 512;
+
+/// The coordinator has a socket to itself, so that the background thread can listen to it alone.
+pub(crate) struct Wires {
+    pub control: Endpoint<ToRank>,
+    pub data: Endpoint<PeerMessage>,
+}
+
+pub(crate) enum Job {
+    Joined(Box<Wires>),
+    /// Started without the launcher.
+    Alone(Registry),
+    Left,
+}
+
+pub(crate) struct State {
+    pub engine: Engine,
+    pub job: Job,
+    pub directory: Vec<Listing>,
+    pub stopwatch: Stopwatch,
+    pub sites: Sites,
+    pub watch: Watch,
+    /// Threads that are in an MPI call.
+    pub inside: usize,
+    pub calls: u64,
+    /// A caller waits for the sockets, and nobody else may read them.
+    pub polling: bool,
+    /// Callers that wait for that one.
+    pub sleepers: usize,
+    /// Something other than the sockets may have ended a wait.
+    pub stirred: bool,
+    pub abort_noted: bool,
+    pub messages_sent: u64,
+    pub bytes_sent: u64,
+    timer: Option<Instant>,
+    /// When the journal goes out at the latest, so that a deadlock is found.
+    journal_deadline: Option<Instant>,
+    forthcoming: u32,
+    blocks_since_prompt: u32,
+}
+
+impl State {
+    pub fn new(engine: Engine, job: Job, directory: Vec<Listing>) -> Self {
+        Self {
+            stopwatch: Stopwatch::new(engine.journal.settings().measure_compute),
+            engine,
+            job,
+            directory,
+            sites: Sites::default(),
+            watch: Watch::default(),
+            inside: 0,
+            calls: 0,
+            polling: false,
+            sleepers: 0,
+            stirred: false,
+            abort_noted: false,
+            messages_sent: 0,
+            bytes_sent: 0,
+            timer: None,
+            journal_deadline: None,
+            forthcoming: 0,
+            blocks_since_prompt: u32::MAX,
+        }
+    }
+
+    pub fn tell_coordinator(&mut self, frame: &ToCoordinator) {
+        if let Job::Joined(wires) = &mut self.job {
+            wires.control.send(COORDINATOR, None, frame, Bytes::new());
+        }
+    }
+
+    /// Takes in what is ready. [`Self::flush`] must follow.
+    pub fn serve(&mut self, ready: Ready, reactor: &Reactor) {
+        let now = Instant::now();
+        if let Job::Joined(wires) = &mut self.job {
+            while ready.has(Source::Control) && wires.control.receive(now) {}
+            while ready.has(Source::Data) && wires.data.receive(now) {
+                wires.data.flush(now);
+            }
+            if ready.has(Source::Timer) {
+                wires.control.handle_timeouts(now);
+                wires.data.handle_timeouts(now);
+            }
+        }
+        self.take_events();
+        if ready.has(Source::Timer) {
+            if self
+                .journal_deadline
+                .take_if(|deadline| *deadline <= now)
+                .is_some()
+            {
+                self.send_journal();
+            }
+            self.look_at_threads(now);
+            self.timer = self.next_deadline();
+            reactor.set_timer(self.timer.map(|deadline| deadline - now));
+        }
+    }
+
+    /// A caller is about to block.
+    pub fn prepare_to_block(&mut self) {
+        self.watch_blocked_caller();
+        if !self.engine.journal.has_unsent() {
+            return;
+        }
+        self.blocks_since_prompt = self.blocks_since_prompt.saturating_add(1);
+        if self.forthcoming > 0 {
+            self.forthcoming -= 1;
+            self.send_journal();
+        } else if self.journal_deadline.is_none() {
+            // With many ranks on few cores, long waits are ordinary.
+            let patience = Duration::from_millis(50)
+                + Duration::from_micros(500) * self.directory.len().min(1500) as u32;
+            self.journal_deadline = Some(Instant::now() + patience);
+        }
+    }
+
+    /// Sends what the engine has for peers, and the journal if someone waits for it.
+    pub fn flush(&mut self, reactor: &Reactor) {
+        while let Some(Outgoing {
+            to,
+            message,
+            payload,
+        }) = self.engine.poll_outgoing()
+        {
+            self.messages_sent += u64::from(!matches!(message, PeerMessage::Reply(_)));
+            self.bytes_sent += payload.len() as u64;
+            if let Job::Joined(wires) = &mut self.job {
+                wires.data.send(
+                    to,
+                    self.directory
+                        .get(to.index())
+                        .map(|listing| listing.address),
+                    &message,
+                    payload,
+                );
+            }
+        }
+        if self.engine.journal.is_due() {
+            self.send_journal();
+        }
+        let mut deadlines_moved = self.watch_prompted_rank();
+        if let Job::Joined(wires) = &mut self.job
+            && (wires.data.needs_flush() || wires.control.needs_flush())
+        {
+            let now = Instant::now();
+            wires.data.flush(now);
+            wires.control.flush(now);
+            deadlines_moved = true;
+        }
+        if deadlines_moved || self.polling {
+            self.arm_timer(reactor);
+        }
+    }
+
+    /// A timer that is set too early is left alone, which saves a system call for most messages.
+    pub fn arm_timer(&mut self, reactor: &Reactor) {
+        if let Some(deadline) = self
+            .next_deadline()
+            .filter(|deadline| self.timer.is_none_or(|timer| *deadline < timer))
+        {
+            self.timer = Some(deadline);
+            reactor.set_timer(Some(deadline - Instant::now()));
+        }
+    }
+
+    /// Ends the wait of whoever waits for the sockets.
+    pub fn ring_timer(&mut self, reactor: &Reactor) {
+        self.timer = Some(Instant::now());
+        reactor.set_timer(Some(Duration::ZERO));
+    }
+
+    pub fn send_journal(&mut self) {
+        let Some(entries) = self.engine.journal.poll_batch() else {
+            return;
+        };
+        let Job::Alone(registry) = &mut self.job else {
+            return self.tell_coordinator(&ToCoordinator::Journal {
+                entries,
+                forthcoming: self.forthcoming > 0,
+            });
+        };
+        for (_, notice) in registry.serve_untimed(ProcessId(0), entries) {
+            self.engine.handle_notice(notice);
+            self.stirred = true;
+        }
+    }
+
+    fn next_deadline(&self) -> Option<Instant> {
+        let (control, data) = match &self.job {
+            Job::Joined(wires) => (wires.control.deadline(), wires.data.deadline()),
+            _ => (None, None),
+        };
+        [control, data, self.journal_deadline, self.watch.deadline()]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    pub fn take_events(&mut self) {
+        let Job::Joined(wires) = &mut self.job else {
+            return;
+        };
+        while let Some(event) = wires.data.poll_event() {
+            match event {
+                Event::Frame {
+                    from,
+                    message,
+                    payload,
+                } => self.engine.handle_peer(from, message, payload),
+                Event::Lost { peer, cause } => {
+                    give_up(&format!("the connection to rank {peer} is lost: {cause}"))
+                }
+            }
+        }
+        while let Some(event) = wires.control.poll_event() {
+            match event {
+                Event::Frame {
+                    message: ToRank::Notice(notice),
+                    ..
+                } => {
+                    if matches!(notice, Notice::Prompt { .. })
+                        && std::mem::take(&mut self.blocks_since_prompt) < CLOSE_PROMPTS
+                    {
+                        self.forthcoming = FORTHCOMING_BLOCKS;
+                    }
+                    self.engine.handle_notice(notice);
+                }
+                Event::Frame {
+                    message: ToRank::Directory(listings),
+                    ..
+                } => self.directory.extend(listings),
+                Event::Frame {
+                    message: ToRank::AbortNoted,
+                    ..
+                } => self.abort_noted = true,
+                Event::Frame {
+                    message: ToRank::Welcome(_),
+                    ..
+                } => {}
+                Event::Lost { cause, .. } => {
+                    give_up(&format!("the launcher has ended the connection: {cause}"))
+                }
+            }
+        }
+    }
+}

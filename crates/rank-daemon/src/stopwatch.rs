@@ -1,0 +1,129 @@
+//! Measures the CPU time that the program uses between MPI calls.
+//!
+//! Reading a thread's CPU clock is a system call that costs more than some networks' latency. But
+//! a thread cannot lose its core and get it back within a few microseconds, so over such a
+//! stretch the cheap monotonic clock tells the same.
+
+use std::time::Duration;
+
+use rustix::thread::Pid;
+use rustix::time::{ClockId, clock_gettime};
+use smpi_mpi_core::time::Span;
+
+use crate::threads::{self, cpu_time};
+
+const UNINTERRUPTED: Duration = Duration::from_micros(4);
+const CALIBRATION_RUNS: usize = 15;
+
+fn wall_time() -> Duration {
+    let time = clock_gettime(ClockId::Monotonic);
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// What passes between two readings with nothing in between: the median of a few.
+fn reading_cost(clock: impl Fn() -> Duration) -> Duration {
+    let mut costs: [Duration; CALIBRATION_RUNS] = std::array::from_fn(|_| {
+        let first = clock();
+        clock().saturating_sub(first)
+    });
+    costs.sort_unstable();
+    costs[CALIBRATION_RUNS / 2]
+}
+
+pub(crate) struct Stopwatch {
+    enabled: bool,
+    wall_cost: Duration,
+    cpu_cost: Duration,
+    /// The thread that last called MPI, and its two clocks at one recent moment.
+    thread: Pid,
+    wall: Duration,
+    cpu: Duration,
+    running: bool,
+}
+
+impl Stopwatch {
+    pub fn new(enabled: bool) -> Self {
+        let thread = threads::current();
+        let (wall_cost, cpu_cost) = (reading_cost(wall_time), reading_cost(|| cpu_time(thread)));
+        Self {
+            enabled,
+            wall_cost,
+            cpu_cost,
+            thread,
+            wall: Duration::ZERO,
+            cpu: Duration::ZERO,
+            running: false,
+        }
+    }
+
+    pub fn disable(&mut self) {
+        self.enabled = false;
+    }
+
+    /// This thread leaves the library. Unless `others_call` MPI too, a new stretch starts for all.
+    pub fn start(&mut self, others_call: bool) {
+        if !self.enabled {
+            return;
+        }
+        threads::track_current();
+        let thread = threads::current();
+        if threads::are_several() {
+            let mut ledger = threads::ledger();
+            if !others_call {
+                ledger.lap();
+            }
+            return ledger.set_start(thread, Some(cpu_time(thread)));
+        }
+        let wall = wall_time();
+        if thread == self.thread && wall - self.wall < UNINTERRUPTED {
+            (self.cpu, self.wall) = (self.cpu + (wall - self.wall), wall);
+        } else {
+            (self.thread, self.cpu, self.wall) = (thread, cpu_time(thread), wall_time());
+        }
+        self.running = true;
+    }
+
+    /// This thread enters the library. Returns the stretch's computing that is not yet reported.
+    pub fn stop(&mut self) -> Span {
+        let computed = self.lap();
+        self.running = false;
+        if self.enabled && threads::are_several() {
+            threads::ledger().set_start(threads::current(), None);
+        }
+        computed
+    }
+
+    /// The computing since the start or the last lap. Any thread may call this.
+    pub fn lap(&mut self) -> Span {
+        if !self.enabled {
+            return Span::ZERO;
+        }
+        if threads::are_several() {
+            let mut ledger = threads::ledger();
+            // The other threads started during this stretch, and the ledger knows nothing of its start.
+            if std::mem::take(&mut self.running) {
+                ledger.set_start(self.thread, Some(self.cpu));
+            }
+            return ledger.lap().saturating_sub(self.cpu_cost).into();
+        }
+        if !self.running {
+            // The last of the other threads has just ended.
+            return if self.wall.is_zero() {
+                Span::ZERO
+            } else {
+                threads::ledger().lap().into()
+            };
+        }
+        let wall = wall_time();
+        let elapsed = wall - std::mem::replace(&mut self.wall, wall);
+        let mut computed = elapsed.saturating_sub(self.wall_cost);
+        if elapsed < UNINTERRUPTED && threads::current() == self.thread {
+            self.cpu += elapsed;
+        } else {
+            let cpu = cpu_time(self.thread);
+            computed = computed
+                .min(cpu.saturating_sub(std::mem::replace(&mut self.cpu, cpu) + self.cpu_cost));
+        }
+        computed.into()
+    }
+}

@@ -1,0 +1,179 @@
+//! Speaks for a program that is not in an MPI call while the simulation waits for it: says how long
+//! it has computed so far, or that it has stopped using the CPU.
+
+use std::time::{Duration, Instant};
+
+use rustix::thread::Pid;
+use smpi_mpi_core::time::Span;
+
+use crate::state::State;
+use crate::threads::{self, Wakefulness};
+
+/// Reports of computing come after an eighth of the stretch so far, within these bounds.
+const FIRST_LOOK: Duration = Duration::from_micros(40);
+const LONGEST_PAUSE: Duration = Duration::from_millis(10);
+/// How long a single-threaded rank may use no CPU before the simulation goes on without it.
+const STALL: Duration = Duration::from_millis(200);
+/// How often a blocked rank checks on its other threads.
+const BLOCKED_LOOK: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+pub(crate) struct Watch {
+    deadline: Option<Instant>,
+    /// When the watch first looked at this stretch, and when it last saw it run.
+    stretch: Option<(Instant, Instant)>,
+    in_calls: Vec<Pid>,
+    /// The last thread to do something that goes in the journal.
+    caller: Option<Pid>,
+    /// What the coordinator was last told of the threads, and how many answers had come by then.
+    reported: Option<(Wakefulness, u64)>,
+    pub background: Option<Pid>,
+    pub threads_allowed: bool,
+}
+
+impl Watch {
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
+    }
+
+    pub fn enter(&mut self) {
+        self.in_calls.push(threads::current());
+        (self.stretch, self.reported) = (None, None);
+    }
+
+    pub fn leave(&mut self) {
+        let thread = threads::current();
+        self.in_calls.retain(|other| *other != thread);
+    }
+
+    pub fn is_caller(&self) -> bool {
+        self.caller
+            .is_none_or(|caller| caller == threads::current())
+    }
+
+    fn survey(&self) -> Wakefulness {
+        threads::survey(|thread| self.in_calls.contains(&thread) || self.background == Some(thread))
+    }
+
+    fn look_by(&mut self, deadline: Instant) {
+        self.deadline = Some(self.deadline.map_or(deadline, |set| set.min(deadline)));
+    }
+
+    fn pause(&self, now: Instant) -> Duration {
+        self.stretch.map_or(FIRST_LOOK, |(start, _)| {
+            ((now - start) / 8).clamp(FIRST_LOOK, LONGEST_PAUSE)
+        })
+    }
+}
+
+impl State {
+    /// Threads that take turns are one caller as long as no two are in MPI at once.
+    pub fn note_caller(&mut self) {
+        let second = !self.watch.is_caller();
+        self.watch.caller = Some(threads::current());
+        if self.watch.threads_allowed
+            && (second || self.inside > 1)
+            && !self.engine.journal.is_threaded()
+        {
+            self.engine.journal.go_threaded(self.polling);
+            self.stirred = true;
+        }
+    }
+
+    /// True if this set a deadline.
+    pub fn watch_prompted_rank(&mut self) -> bool {
+        let outside = self.inside == 0 || self.engine.journal.is_threaded();
+        let wanted = self.engine.journal.is_prompted() && outside;
+        if wanted {
+            let now = Instant::now();
+            self.watch.look_by(now + self.watch.pause(now));
+        }
+        wanted
+    }
+
+    pub fn watch_blocked_caller(&mut self) {
+        if !self.watch.threads_allowed || !self.engine.journal.is_timed() {
+            return;
+        }
+        if self.engine.journal.is_threaded()
+            && (self.engine.journal.has_unsent() || self.engine.journal.is_prompted())
+        {
+            self.report_threads();
+        }
+        if self.watch.reported.is_none_or(|reported| {
+            reported != (Wakefulness::Parked, self.engine.journal.answers_seen())
+        }) {
+            self.watch.look_by(Instant::now() + BLOCKED_LOOK);
+        }
+    }
+
+    pub fn look_at_threads(&mut self, now: Instant) {
+        if self
+            .watch
+            .deadline
+            .take_if(|deadline| *deadline <= now)
+            .is_none()
+        {
+            return;
+        }
+        if self.engine.journal.is_prompted()
+            && (self.inside == 0 || self.engine.journal.is_threaded())
+        {
+            self.report_progress(now);
+        } else if self.polling_for_threads() {
+            self.report_threads();
+        }
+    }
+
+    fn polling_for_threads(&self) -> bool {
+        self.watch.threads_allowed && self.inside > 0 && self.engine.journal.is_timed()
+    }
+
+    fn report_progress(&mut self, now: Instant) {
+        let pause = self.watch.pause(now);
+        let lap = self.stopwatch.lap();
+        self.engine.journal.add_compute(lap);
+        let journal = &mut self.engine.journal;
+        let (start, mut ran) = self.watch.stretch.unwrap_or((now, now));
+        if journal.computed()
+            >= journal
+                .settings()
+                .compute_floor
+                .max(Span::from(FIRST_LOOK / 4))
+        {
+            journal.write_compute();
+        }
+        if journal.is_threaded() {
+            self.report_threads();
+        } else if lap > Span::from(pause / 8)
+            || (pause == LONGEST_PAUSE && self.watch.survey() == Wakefulness::Runnable)
+        {
+            ran = now;
+        } else if now - ran >= STALL {
+            journal.go_idle(false);
+        }
+        self.watch.stretch = Some((start, ran));
+    }
+
+    /// Lets the simulation go on, or find a deadlock, if every thread waits.
+    fn report_threads(&mut self) {
+        let journal = &mut self.engine.journal;
+        if journal.is_threaded() && journal.unanswered() < self.inside {
+            return;
+        }
+        let report = (self.watch.survey(), journal.answers_seen());
+        if report.0 == Wakefulness::Runnable
+            || (self.watch.reported == Some(report)
+                && !journal.is_prompted()
+                && !journal.has_unsent())
+        {
+            return;
+        }
+        self.watch.reported = Some(report);
+        if journal.is_threaded() {
+            journal.go_idle(report.0 == Wakefulness::Parked);
+        } else if report.0 == Wakefulness::Parked {
+            journal.report_others_parked();
+        }
+    }
+}
