@@ -1,0 +1,180 @@
+//! Expands a collective into its messages, round by round, whatever the rank does meanwhile.
+
+use std::sync::Arc;
+
+use smpi_mpi_core::collective::{self, Collective, Hierarchy, Place, Plane, Schedule};
+use smpi_mpi_core::journal::{Lane, RequestId, TeamId};
+use smpi_mpi_core::message::{ContextId, Envelope, SendMode};
+use smpi_mpi_core::time::{Moment, Span};
+use smpi_mpi_core::{Group, ProcessId};
+
+use super::Timeline;
+use super::agenda::Event;
+use super::rank::Pending;
+
+pub(super) struct Run {
+    pub name: &'static str,
+    pub context: ContextId,
+    pub members: Group,
+    pub schedule: Arc<Schedule>,
+    pub next_round: usize,
+    lane: Lane,
+    /// The round's messages that have not completed, and one more while it is being posted.
+    outstanding: usize,
+    /// When the CPU has paid the overheads of the round's messages so far.
+    free_at: Moment,
+}
+
+impl Timeline {
+    pub(super) fn start_collective(
+        &mut self,
+        process: ProcessId,
+        request: RequestId,
+        team: TeamId,
+        lane: Lane,
+        blocking: bool,
+        call: &Collective,
+    ) {
+        let team = self.ranks[process.index()].teams.get(&team);
+        let Some((team, rank)) = team.and_then(|team| Some((team, team.members.rank_of(process)?)))
+        else {
+            return self.fail(
+                process,
+                "its journal has a collective on an unknown communicator",
+            );
+        };
+        let hosts = || {
+            Arc::new(Hierarchy::new(
+                team.members
+                    .iter()
+                    .map(|member| self.network.host_of(member)),
+            ))
+        };
+        let hierarchy = || team.hierarchy.get_or_init(hosts).clone();
+        let place = Place {
+            rank,
+            size: team.members.size(),
+            split: team.split,
+            hierarchy: &hierarchy,
+        };
+        let schedule =
+            match collective::schedule(call, blocking, &place, &self.algorithms, Plane::Time) {
+                Ok(schedule) => Arc::new(schedule),
+                Err(error) => return self.fail(process, error),
+            };
+        let run = Run {
+            name: call.name(),
+            context: team.context,
+            members: team.members.clone(),
+            schedule,
+            next_round: 0,
+            lane,
+            outstanding: 0,
+            free_at: self.now,
+        };
+        self.ranks[process.index()]
+            .pending
+            .insert(request, Pending::Collective(Box::new(run)));
+        self.start_rounds(process, request);
+    }
+
+    /// Starts rounds until one has to wait, or the collective is over.
+    pub(super) fn start_rounds(&mut self, process: ProcessId, request: RequestId) {
+        let now = self.now;
+        while let Some(run) = self
+            .run_of(process, request)
+            .filter(|run| run.outstanding == 0)
+        {
+            let free_at = run.free_at;
+            if free_at > now {
+                return self.agenda.add(free_at, Event::Round(process, request));
+            }
+            if run.next_round == run.schedule.rounds() {
+                return self.retire_request(process, request);
+            }
+            self.post_round(process, request);
+        }
+    }
+
+    /// One of the round's messages has completed. False if the request is no collective.
+    pub(super) fn count_in_round(
+        &mut self,
+        process: ProcessId,
+        request: RequestId,
+        overhead: Span,
+    ) -> bool {
+        let now = self.now;
+        let Some(run) = self.run_of(process, request) else {
+            return false;
+        };
+        run.outstanding -= 1;
+        run.free_at = run.free_at.max(now) + overhead;
+        self.start_rounds(process, request);
+        true
+    }
+
+    fn post_round(&mut self, process: ProcessId, request: RequestId) {
+        let now = self.now;
+        let Some(run) = self.run_of(process, request) else {
+            return;
+        };
+        let (schedule, members, round) =
+            (run.schedule.clone(), run.members.clone(), run.next_round);
+        let (context, tag) = (run.context, run.lane.0);
+        run.next_round += 1;
+        run.outstanding = 1 + schedule.receives(round).count();
+        for peer in schedule.receives(round) {
+            let pattern = Envelope {
+                context,
+                source: members.process(peer),
+                tag,
+            }
+            .into();
+            if let Some(key) = self.ranks[process.index()]
+                .collective_matcher
+                .post(pattern, request)
+            {
+                self.attach_receiver(key, request, now);
+            }
+        }
+        let (mut posted, mut unfinished_sends) = (now, 0);
+        for (peer, bytes) in schedule.sends(round) {
+            let (envelope, to, mode) = (
+                Envelope {
+                    context,
+                    source: process,
+                    tag,
+                },
+                members.process(peer),
+                SendMode::Standard,
+            );
+            posted += self.network.send_overhead(process, bytes, mode, false);
+            let Some(key) = self.create(envelope, to, bytes, mode, posted) else {
+                return;
+            };
+            if !mode.completes_at_once(bytes, self.settings.eager_limit) {
+                self.messages[key].sender = Some(request);
+                unfinished_sends += 1;
+            }
+            // Nothing can probe for these or take them by wildcard, so their envelopes need no event.
+            match self.ranks[to.index()]
+                .collective_matcher
+                .arrive(envelope, key)
+            {
+                Some((receiver, _)) => self.attach_receiver(key, receiver, now),
+                None => self.depart_if_eager(key),
+            }
+        }
+        if let Some(run) = self.run_of(process, request) {
+            run.outstanding = run.outstanding + unfinished_sends - 1;
+            run.free_at += posted - now;
+        }
+    }
+
+    fn run_of(&mut self, process: ProcessId, request: RequestId) -> Option<&mut Run> {
+        match self.ranks[process.index()].pending.get_mut(&request) {
+            Some(Pending::Collective(run)) => Some(run),
+            _ => None,
+        }
+    }
+}

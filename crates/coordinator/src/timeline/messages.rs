@@ -1,0 +1,293 @@
+//! The life of a message: posted, announced by its envelope, matched, carried and delivered.
+
+use rustc_hash::FxHashMap;
+use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::journal::{Match, RequestId};
+use smpi_mpi_core::message::{ContextId, Envelope, Pattern, SendMode};
+use smpi_mpi_core::time::{Moment, Span};
+
+use super::Timeline;
+use super::agenda::Event;
+use super::rank::Pending;
+use crate::network::Transfer;
+
+pub(super) struct Message {
+    pub envelope: Envelope,
+    pub to: ProcessId,
+    pub bytes: u64,
+    pub sequence: u64,
+    transfer: Transfer,
+    posted: Moment,
+    /// The request of the sender's that ends with the transfer.
+    pub sender: Option<RequestId>,
+    receiver: Option<RequestId>,
+    /// For a one-sided operation: the origin's request, and the size of the reply that ends it.
+    reply: Option<(RequestId, u64)>,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Held,
+    Underway,
+    Delivered,
+}
+
+#[derive(Default)]
+pub(super) struct Pair {
+    sent: u64,
+    last_envelope: Moment,
+}
+
+pub(super) type Pairs = FxHashMap<(ProcessId, ProcessId), Pair>;
+
+impl Timeline {
+    pub(super) fn send(
+        &mut self,
+        envelope: Envelope,
+        to: ProcessId,
+        request: RequestId,
+        bytes: u64,
+        mode: SendMode,
+    ) {
+        let Some(key) = self.create(envelope, to, bytes, mode, self.now) else {
+            return;
+        };
+        let message = &mut self.messages[key];
+        if !mode.completes_at_once(bytes, self.settings.eager_limit) {
+            message.sender = Some(request);
+            self.ranks[envelope.source.index()]
+                .pending
+                .insert(request, Pending::Sending(key));
+        }
+        let pair = self.pairs.entry((envelope.source, to)).or_default();
+        message.sequence = pair.sent;
+        pair.sent += 1;
+        // Whatever the jitter, envelopes arrive in the order of sending.
+        pair.last_envelope = pair
+            .last_envelope
+            .max(self.now + message.transfer.envelope_delay);
+        self.agenda.add(pair.last_envelope, Event::Envelope(key));
+        if message.transfer.departs_at_once
+            && self.now + message.transfer.latency < pair.last_envelope
+        {
+            self.depart(key, self.now);
+        }
+    }
+
+    pub(super) fn envelope_arrives(&mut self, key: usize) {
+        let Message { envelope, to, .. } = self.messages[key];
+        match self.ranks[to.index()].matcher.arrive(envelope, key) {
+            Some((request, _)) => self.pair_up(key, request),
+            None => self.depart_if_eager(key),
+        }
+        self.disturb(to);
+    }
+
+    pub(super) fn receive(
+        &mut self,
+        process: ProcessId,
+        request: RequestId,
+        pattern: Pattern,
+        open: bool,
+    ) {
+        let rank = &mut self.ranks[process.index()];
+        rank.pending.insert(
+            request,
+            Pending::Receiving {
+                pattern,
+                open,
+                posted: self.now,
+            },
+        );
+        if let Some(key) = rank.matcher.post(pattern, request) {
+            self.pair_up(key, request);
+        }
+    }
+
+    pub(super) fn claim(&mut self, key: usize, request: RequestId) {
+        self.report_match(key, request);
+        self.ranks[self.messages[key].to.index()]
+            .pending
+            .insert(request, Pending::Claimed(key));
+    }
+
+    pub(super) fn receive_claimed(&mut self, process: ProcessId, request: RequestId) {
+        match self.ranks[process.index()].pending.get(&request) {
+            Some(&Pending::Claimed(key)) if self.messages.contains(key) => {
+                self.attach_receiver(key, request, self.now)
+            }
+            _ => self.fail(
+                process,
+                "its journal receives a message that it has not claimed",
+            ),
+        }
+    }
+
+    pub(super) fn access(
+        &mut self,
+        origin: ProcessId,
+        request: RequestId,
+        to: ProcessId,
+        bytes: u64,
+        reply_bytes: u64,
+    ) {
+        if let Some(key) = self.create_one_sided(origin, to, bytes) {
+            self.messages[key].reply = Some((request, reply_bytes));
+            self.ranks[origin.index()]
+                .pending
+                .insert(request, Pending::Accessing(to));
+        }
+    }
+
+    /// A message that its sender posts at `posted`, which overheads may put in the future.
+    pub(super) fn create(
+        &mut self,
+        envelope: Envelope,
+        to: ProcessId,
+        bytes: u64,
+        mode: SendMode,
+        posted: Moment,
+    ) -> Option<usize> {
+        let planned = match self.ranks.get(to.index()) {
+            Some(_) => self
+                .network
+                .plan(self.now, envelope.source, to, bytes, mode),
+            None => Err(format!("it sends to rank {to}, which does not exist")),
+        };
+        let transfer = planned
+            .map_err(|cause| self.fail(envelope.source, cause))
+            .ok()?;
+        self.traffic.messages += 1;
+        self.traffic.bytes = self.traffic.bytes.saturating_add(bytes);
+        let (sender, receiver, reply) = (None, None, None);
+        Some(self.messages.insert(Message {
+            envelope,
+            to,
+            bytes,
+            sequence: 0,
+            transfer,
+            posted,
+            sender,
+            receiver,
+            reply,
+            stage: Stage::Held,
+        }))
+    }
+
+    pub(super) fn depart_if_eager(&mut self, key: usize) {
+        let message = &self.messages[key];
+        if message.stage == Stage::Held && message.transfer.departs_at_once {
+            self.depart(key, message.posted);
+        }
+    }
+
+    /// Gives the message to a receive that was posted at `posted`.
+    pub(super) fn attach_receiver(&mut self, key: usize, request: RequestId, posted: Moment) {
+        let message = &mut self.messages[key];
+        message.receiver = Some(request);
+        let departure = if message.transfer.departs_at_once {
+            message.posted
+        } else {
+            message.posted.max(posted)
+        };
+        match message.stage {
+            Stage::Held => self.depart(key, departure),
+            Stage::Underway => {}
+            Stage::Delivered => self.retire(key),
+        }
+    }
+
+    pub(super) fn start_flow(&mut self, key: usize) {
+        if self
+            .network
+            .start_flow(self.now, &self.messages[key].transfer, key as u64)
+        {
+            self.deliver(key);
+        } else {
+            self.next_flow_event = None;
+        }
+    }
+
+    pub(super) fn deliver(&mut self, key: usize) {
+        let message = &mut self.messages[key];
+        message.stage = Stage::Delivered;
+        let (from, to, sender, reply) = (
+            message.envelope.source,
+            message.to,
+            message.sender.take(),
+            message.reply,
+        );
+        if message.receiver.is_some() || reply.is_some() {
+            self.retire(key);
+        }
+        if let Some(request) = sender {
+            self.complete(from, request, Span::ZERO);
+        }
+        if let Some((request, bytes)) = reply
+            && let Some(key) = self.create_one_sided(to, from, bytes)
+        {
+            self.messages[key].receiver = Some(request);
+        }
+    }
+
+    /// A message that needs no receive, and so leaves at once.
+    fn create_one_sided(&mut self, from: ProcessId, to: ProcessId, bytes: u64) -> Option<usize> {
+        let envelope = Envelope {
+            context: ContextId::default(),
+            source: from,
+            tag: 0,
+        };
+        let key = self.create(envelope, to, bytes, SendMode::Standard, self.now)?;
+        self.messages[key].stage = Stage::Underway;
+        self.agenda.add(
+            self.now + self.messages[key].transfer.latency,
+            Event::Flow(key),
+        );
+        Some(key)
+    }
+
+    fn pair_up(&mut self, key: usize, request: RequestId) {
+        let Some(&Pending::Receiving { open, posted, .. }) = self.ranks
+            [self.messages[key].to.index()]
+        .pending
+        .get(&request) else {
+            return;
+        };
+        if open {
+            self.report_match(key, request);
+        }
+        self.attach_receiver(key, request, posted);
+    }
+
+    fn report_match(&mut self, key: usize, request: RequestId) {
+        let Message {
+            envelope,
+            to,
+            sequence,
+            ..
+        } = self.messages[key];
+        self.ranks[to.index()].unreported_matches.push(Match {
+            request,
+            source: envelope.source,
+            sequence,
+        });
+    }
+
+    /// The message left at `departure`, which may be past: its envelope needed no receive to travel.
+    fn depart(&mut self, key: usize, departure: Moment) {
+        let message = &mut self.messages[key];
+        message.stage = Stage::Underway;
+        self.agenda.add(
+            self.now.max(departure + message.transfer.latency),
+            Event::Flow(key),
+        );
+    }
+
+    fn retire(&mut self, key: usize) {
+        let message = self.messages.remove(key);
+        if let Some(request) = message.receiver {
+            self.complete(message.to, request, message.transfer.receive_overhead);
+        }
+    }
+}

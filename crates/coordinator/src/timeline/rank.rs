@@ -1,0 +1,137 @@
+//! What the timeline knows of one rank.
+
+use std::cell::OnceCell;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smpi_mpi_core::collective::Hierarchy;
+use smpi_mpi_core::journal::{Definition, Entry, Match, RequestId, Site, SiteId, TeamId};
+use smpi_mpi_core::matching::Matcher;
+use smpi_mpi_core::message::{ContextId, Pattern};
+use smpi_mpi_core::time::{Moment, Span};
+use smpi_mpi_core::{Group, ProcessId};
+
+use super::collectives::Run;
+use super::waits::Wait;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Activity {
+    /// Playing, or due to resume.
+    #[default]
+    Busy,
+    Blocked,
+    Idle {
+        all_waiting: bool,
+    },
+    Finished,
+}
+
+/// A request that is not complete. One that the rank has posted and that is not listed is complete.
+pub(super) enum Pending {
+    Sending(usize),
+    Accessing(ProcessId),
+    Receiving {
+        pattern: Pattern,
+        open: bool,
+        posted: Moment,
+    },
+    /// A probe has set this message aside.
+    Claimed(usize),
+    Collective(Box<Run>),
+}
+
+pub(super) struct Team {
+    pub context: ContextId,
+    pub members: Group,
+    pub split: Option<usize>,
+    pub name: String,
+    pub hierarchy: OnceCell<Arc<Hierarchy>>,
+}
+
+#[derive(Default)]
+pub(super) struct Rank {
+    pub journal: VecDeque<Entry>,
+    pub submitted: u64,
+    pub open_checkpoints: u32,
+    pub activity: Activity,
+    pub threads_allowed: bool,
+    pub threaded: bool,
+    /// The send at the front of the journal has paid its CPU overhead.
+    pub overhead_paid: bool,
+    pub site: SiteId,
+    pub sites: FxHashMap<SiteId, Site>,
+    pub teams: FxHashMap<TeamId, Team>,
+    pub pending: FxHashMap<RequestId, Pending>,
+    /// What completed receives cost the CPU, due when the rank waits for them.
+    pub receive_overheads: FxHashMap<RequestId, Span>,
+    pub matcher: Matcher<RequestId, usize>,
+    pub collective_matcher: Matcher<RequestId, usize>,
+    pub waits: Vec<Wait>,
+    pub review_due: bool,
+    pub unreported_matches: Vec<Match>,
+    pub answers: u64,
+}
+
+impl Rank {
+    /// Whether the rank might go on although the simulation has nothing for it.
+    pub fn may_wake(&self) -> bool {
+        match self.activity {
+            Activity::Idle { all_waiting } => !all_waiting,
+            Activity::Blocked => {
+                self.threads_allowed && !self.is_finalizing() && self.behind_wait().is_none()
+            }
+            Activity::Busy | Activity::Finished => false,
+        }
+    }
+
+    /// Whether a second thread called MPI during the wait that blocks the rank.
+    pub fn is_interrupted(&self) -> bool {
+        let mut behind = self
+            .journal
+            .iter()
+            .filter(|entry| !matches!(entry, Entry::Checkpoint | Entry::OthersParked));
+        self.threads_allowed
+            && self.activity == Activity::Blocked
+            && behind.next() == Some(&Entry::Threaded { interrupts: true })
+    }
+
+    fn is_finalizing(&self) -> bool {
+        self.waits.iter().any(Wait::is_finalize)
+    }
+
+    fn behind_wait(&self) -> Option<&Entry> {
+        self.journal
+            .iter()
+            .find(|entry| **entry != Entry::Checkpoint)
+    }
+
+    pub fn define(&mut self, definition: Definition) {
+        match definition {
+            Definition::Site { id, site } => drop(self.sites.insert(id, site)),
+            Definition::Team {
+                id,
+                context,
+                members,
+                split,
+            } => {
+                self.teams.insert(
+                    id,
+                    Team {
+                        context,
+                        members,
+                        split,
+                        name: String::new(),
+                        hierarchy: OnceCell::new(),
+                    },
+                );
+            }
+            Definition::TeamName { id, name } => {
+                if let Some(team) = self.teams.get_mut(&id) {
+                    team.name = name;
+                }
+            }
+            Definition::TeamEnd(id) => drop(self.teams.remove(&id)),
+        }
+    }
+}

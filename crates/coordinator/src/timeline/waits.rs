@@ -1,0 +1,291 @@
+//! Waits, polls and questions, and the answers that end them.
+
+use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::journal::{
+    Answer, Found, Goal, Notice, Outcome, Query, QuestionId, RequestId, Requests, SiteId,
+};
+use smpi_mpi_core::registry::{Petition, Petitioner, Ruling};
+use smpi_mpi_core::time::{Moment, Span};
+
+use super::Timeline;
+use super::agenda::Event;
+use super::rank::{Activity, Pending};
+
+pub(super) struct Wait {
+    pub awaited: Awaited,
+    pub site: SiteId,
+    /// When a poll gives up.
+    deadline: Option<Moment>,
+    question: Option<QuestionId>,
+}
+
+pub(super) enum Awaited {
+    /// Of [`Goal::All`], the first `complete` requests are known to be.
+    Goal { goal: Goal, complete: usize },
+    Ruling {
+        petition: Box<Petition>,
+        ruling: Option<Ruling>,
+    },
+}
+
+impl Timeline {
+    pub(super) fn wait(
+        &mut self,
+        process: ProcessId,
+        goal: Goal,
+        patience: Option<Span>,
+        question: Option<QuestionId>,
+    ) {
+        let deadline = patience.map(|patience| self.now + patience);
+        if self.begin(
+            process,
+            Awaited::Goal { goal, complete: 0 },
+            deadline,
+            question,
+        ) && let Some(deadline) = deadline
+        {
+            self.agenda.add(deadline, Event::Review(process));
+        }
+    }
+
+    pub(super) fn ask(&mut self, process: ProcessId, query: Query, question: QuestionId) {
+        match query {
+            Query::Clock => self.answer(process, question, Outcome::Done, Span::ZERO),
+            Query::Cancel(request) => {
+                let outcome = self.cancel(process, request);
+                self.answer(process, question, outcome, Span::ZERO);
+            }
+            Query::Registry(petition) => self.petition(Petitioner { process, question }, petition),
+        }
+    }
+
+    /// A transfer that this request waited for has ended.
+    pub(super) fn complete(&mut self, process: ProcessId, request: RequestId, overhead: Span) {
+        if !self.count_in_round(process, request, overhead) {
+            if overhead > Span::ZERO {
+                self.ranks[process.index()]
+                    .receive_overheads
+                    .insert(request, overhead);
+            }
+            self.retire_request(process, request);
+        }
+    }
+
+    pub(super) fn retire_request(&mut self, process: ProcessId, request: RequestId) {
+        self.ranks[process.index()].pending.remove(&request);
+        self.disturb(process);
+    }
+
+    /// Something has arrived or completed at the rank, which ends its polls and may end its waits.
+    pub(super) fn disturb(&mut self, process: ProcessId) {
+        let rank = &mut self.ranks[process.index()];
+        let mut may_end = false;
+        for wait in &mut rank.waits {
+            wait.deadline = wait.deadline.map(|_| self.now);
+            may_end |= match &wait.awaited {
+                _ if wait.deadline.is_some() => true,
+                Awaited::Goal {
+                    goal: Goal::All(requests),
+                    complete,
+                } => requests
+                    .get(*complete)
+                    .is_none_or(|next| !rank.pending.contains_key(next)),
+                Awaited::Goal { .. } => true,
+                Awaited::Ruling { ruling, .. } => ruling.is_some(),
+            };
+        }
+        if may_end && !std::mem::replace(&mut rank.review_due, true) {
+            self.agenda.add(self.now, Event::Review(process));
+        }
+    }
+
+    pub(super) fn review(&mut self, process: ProcessId) {
+        self.ranks[process.index()].review_due = false;
+        let mut waits = std::mem::take(&mut self.ranks[process.index()].waits);
+        waits.retain_mut(|wait| !self.try_to_end(process, wait));
+        self.ranks[process.index()].waits = waits;
+    }
+
+    /// True if the wait has to last.
+    fn begin(
+        &mut self,
+        process: ProcessId,
+        awaited: Awaited,
+        deadline: Option<Moment>,
+        question: Option<QuestionId>,
+    ) -> bool {
+        let rank = &self.ranks[process.index()];
+        let mut wait = Wait {
+            awaited,
+            site: rank.site,
+            deadline,
+            question,
+        };
+        if !rank.threaded || wait.is_finalize() {
+            self.stop(process, Activity::Blocked);
+        }
+        let lasts = !self.try_to_end(process, &mut wait);
+        if lasts {
+            self.ranks[process.index()].waits.push(wait);
+            self.rouse(process);
+        }
+        lasts
+    }
+
+    fn try_to_end(&mut self, process: ProcessId, wait: &mut Wait) -> bool {
+        let met = match &mut wait.awaited {
+            Awaited::Goal { goal, complete } => self.meet(process, goal, complete),
+            Awaited::Ruling { ruling, .. } => ruling
+                .take()
+                .map(|ruling| (Outcome::Ruling(ruling), Span::ZERO)),
+        };
+        let given_up = || {
+            wait.deadline
+                .filter(|deadline| *deadline <= self.now)
+                .map(|_| (self.failure_outcome(), Span::ZERO))
+        };
+        let Some((outcome, overhead)) = met.or_else(given_up) else {
+            return false;
+        };
+        // A rank that finalizes early hurries nobody, so its question was not counted.
+        self.held_up += usize::from(wait.is_finalize());
+        if let Some(question) = wait.question {
+            self.answer(process, question, outcome, overhead);
+        }
+        let rank = &mut self.ranks[process.index()];
+        if wait.is_finalize() {
+            rank.activity = Activity::Finished;
+            self.finished_ranks += 1;
+        } else if rank.threaded {
+            self.rouse(process);
+        } else if overhead > Span::ZERO {
+            self.pause(process, overhead);
+        } else {
+            self.resume(process);
+        }
+        true
+    }
+
+    /// The outcome if the goal is met, with the CPU time that taking the messages costs.
+    fn meet(
+        &mut self,
+        process: ProcessId,
+        goal: &Goal,
+        complete: &mut usize,
+    ) -> Option<(Outcome, Span)> {
+        let rank = &mut self.ranks[process.index()];
+        let is_complete = |request: &&RequestId| !rank.pending.contains_key(*request);
+        let mut overhead_of = |requests: &[RequestId]| match rank.receive_overheads.is_empty() {
+            true => Span::ZERO,
+            false => requests
+                .iter()
+                .filter_map(|request| rank.receive_overheads.remove(request))
+                .fold(Span::ZERO, |a, b| a + b),
+        };
+        match goal {
+            Goal::All(requests) => {
+                *complete += requests[*complete..].iter().take_while(is_complete).count();
+                (*complete == requests.len()).then(|| (Outcome::Done, overhead_of(requests)))
+            }
+            Goal::Any(requests) => {
+                let complete: Requests = requests.iter().filter(is_complete).copied().collect();
+                let overhead = overhead_of(&complete);
+                (!complete.is_empty()).then_some((Outcome::Complete(complete), overhead))
+            }
+            Goal::Probe(probe) => {
+                let key = *rank.matcher.peek(&probe.pattern)?;
+                if let Some(request) = probe.claim {
+                    rank.matcher.take(&probe.pattern);
+                    self.claim(key, request);
+                }
+                let message = &self.messages[key];
+                Some((
+                    Outcome::Found(Found {
+                        envelope: message.envelope,
+                        bytes: message.bytes,
+                    }),
+                    Span::ZERO,
+                ))
+            }
+        }
+    }
+
+    /// Whatever reaches a rank follows from some event, unless an idle rank wakes.
+    fn failure_outcome(&self) -> Outcome {
+        let quiet_until = match self.next_flow_event {
+            Some(flow) if self.idle_ranks == 0 => flow
+                .into_iter()
+                .chain(self.agenda.next_time())
+                .min()
+                .unwrap_or(Moment::END),
+            _ => self.now,
+        };
+        Outcome::Failed { quiet_until }
+    }
+
+    fn cancel(&mut self, process: ProcessId, request: RequestId) -> Outcome {
+        let rank = &mut self.ranks[process.index()];
+        match rank.pending.get(&request) {
+            Some(Pending::Receiving { pattern, .. }) if rank.matcher.cancel(pattern, &request) => {
+                self.retire_request(process, request);
+                Outcome::Done
+            }
+            _ => Outcome::Failed {
+                quiet_until: self.now,
+            },
+        }
+    }
+
+    fn petition(&mut self, petitioner: Petitioner, petition: Box<Petition>) {
+        let mut own = None;
+        for (to, ruling) in self.registry.apply(petitioner, &petition) {
+            if to == petitioner {
+                own = Some(ruling);
+                continue;
+            }
+            let mut waits = self.ranks[to.process.index()].waits.iter_mut();
+            if let Some(Wait {
+                awaited: Awaited::Ruling { ruling: slot, .. },
+                ..
+            }) = waits.find(|wait| wait.question == Some(to.question))
+            {
+                *slot = Some(ruling);
+            }
+            self.disturb(to.process);
+        }
+        self.begin(
+            petitioner.process,
+            Awaited::Ruling {
+                petition,
+                ruling: own,
+            },
+            None,
+            Some(petitioner.question),
+        );
+    }
+
+    fn answer(
+        &mut self,
+        process: ProcessId,
+        question: QuestionId,
+        outcome: Outcome,
+        overhead: Span,
+    ) {
+        let rank = &mut self.ranks[process.index()];
+        rank.answers += 1;
+        self.held_up -= 1;
+        let answer = Answer {
+            question,
+            now: self.now + overhead,
+            matches: std::mem::take(&mut rank.unreported_matches),
+            outcome,
+        };
+        self.notices.push_back((process, Notice::Answer(answer)));
+    }
+}
+
+impl Wait {
+    pub fn is_finalize(&self) -> bool {
+        matches!(&self.awaited, Awaited::Ruling { petition, .. } if **petition == Petition::Finalize)
+    }
+}
