@@ -1,1 +1,122 @@
-//! Serves the coordinator to the ranks over QUIC.
+//! Serves the coordinator to the ranks over QUIC, on a thread of its own.
+
+mod clockwork;
+mod server;
+
+use std::net::{IpAddr, SocketAddr};
+use std::ops::RangeInclusive;
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
+
+use anyhow::Context;
+use rustix::event::{EventfdFlags, eventfd};
+use smpi_coordinator::network::Scenario;
+use smpi_mpi_core::ProcessId;
+pub use smpi_mpi_core::journal::Pacing;
+use smpi_mpi_core::time::Span;
+use smpi_proto::frames::COORDINATOR;
+use smpi_proto::{Credentials, Endpoint, Role, bind_udp};
+use tokio::sync::mpsc::UnboundedSender;
+
+use self::server::Server;
+
+pub struct ServiceConfig {
+    pub credentials: Credentials,
+    pub bind: IpAddr,
+    pub ports: Option<RangeInclusive<u16>>,
+    /// One for each rank.
+    pub app_numbers: Vec<u32>,
+    /// `None`: a plain MPI.
+    pub scenario: Option<Scenario>,
+    pub pacing: Pacing,
+}
+
+#[derive(Debug)]
+pub enum ServiceEvent {
+    Joined(ProcessId),
+    /// Sent before the rank's `MPI_Finalize` returns.
+    Finalized(ProcessId),
+    Aborted {
+        process: ProcessId,
+        code: i32,
+        cause: String,
+    },
+    Failed(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Totals {
+    pub simulated: Option<Span>,
+    pub messages: u64,
+    pub bytes: u64,
+    pub warnings: Vec<String>,
+    /// Nothing but measured compute time can differ in another run.
+    pub reproducible: bool,
+}
+
+struct Shared {
+    /// Readable once the service is to stop.
+    stop: OwnedFd,
+    totals: Mutex<Totals>,
+}
+
+pub struct Service {
+    address: SocketAddr,
+    shared: Arc<Shared>,
+    thread: JoinHandle<()>,
+}
+
+impl Service {
+    pub fn start(
+        config: ServiceConfig,
+        events: UnboundedSender<ServiceEvent>,
+    ) -> anyhow::Result<Self> {
+        let socket = bind_udp(config.bind, config.ports.clone())
+            .context("cannot open the coordinator's socket")?;
+        let endpoint = Endpoint::new(socket, &config.credentials, COORDINATOR, Role::Server)?;
+        let address = endpoint.address();
+        let shared = Arc::new(Shared {
+            stop: eventfd(0, EventfdFlags::CLOEXEC)?,
+            totals: Mutex::default(),
+        });
+        let server = Server::new(config, endpoint, events, shared.clone());
+        let thread = std::thread::Builder::new()
+            .name("coordinator".into())
+            .spawn(|| server.run())?;
+        Ok(Self {
+            address,
+            shared,
+            thread,
+        })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub fn progress(&self) -> Totals {
+        self.shared.totals()
+    }
+
+    pub fn finish(self) -> Totals {
+        // Writing to an eventfd fails only when its count overflows.
+        let _ = rustix::io::write(&self.shared.stop, &1u64.to_ne_bytes());
+        // A panic there has been reported as a failure already.
+        let _ = self.thread.join();
+        self.shared.totals()
+    }
+}
+
+impl Shared {
+    fn totals(&self) -> Totals {
+        self.totals
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    }
+
+    fn publish(&self, totals: Totals) {
+        *self.totals.lock().unwrap_or_else(PoisonError::into_inner) = totals;
+    }
+}

@@ -1,0 +1,208 @@
+//! Runs the timeline against real time: when to prompt a silent rank, and how to keep pace with
+//! the wall clock. For a plain MPI there is only the registry to serve.
+
+use std::collections::VecDeque;
+use std::fmt::Write;
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
+
+use smpi_coordinator::network::Scenario;
+use smpi_coordinator::timeline::{Status, Stuck, Timeline, Traffic};
+use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::journal::{Entry, Notice, Pacing, Settings};
+use smpi_mpi_core::registry::Registry;
+use smpi_mpi_core::time::Moment;
+
+use super::Totals;
+
+/// A rank that sends its journal unprompted gets this long to do so.
+const GRACE: Duration = Duration::from_micros(100);
+/// The kernel wakes a sleeper late, so the last of a real delay is spent awake.
+const WAKE_EARLY: Duration = Duration::from_micros(120);
+
+enum Keeper {
+    Timeline(Box<Timeline>),
+    Registry(Registry),
+}
+
+#[derive(Clone, Copy, Default)]
+struct Voice {
+    forthcoming: bool,
+    prompted: bool,
+}
+
+/// The real clock, for [`Pacing::Wall`].
+#[derive(Default)]
+struct Wall {
+    start: Option<Instant>,
+}
+
+pub(super) struct Clockwork {
+    keeper: Keeper,
+    wall: Option<Wall>,
+    voices: Vec<Voice>,
+    machines: Vec<IpAddr>,
+    /// The rank that holds the simulation up, and since when.
+    silent: Option<(ProcessId, Instant)>,
+    deadline: Option<Instant>,
+    notices: VecDeque<(ProcessId, Notice)>,
+    traffic: Traffic,
+}
+
+impl Clockwork {
+    pub fn new(scenario: Option<Scenario>, pacing: Pacing, ranks: usize) -> Self {
+        Self {
+            wall: (scenario.is_some() && pacing == Pacing::Wall).then(Wall::default),
+            keeper: match scenario {
+                Some(scenario) => {
+                    Keeper::Timeline(Box::new(Timeline::new(scenario, pacing, ranks)))
+                }
+                None => Keeper::Registry(Registry::new(ranks)),
+            },
+            voices: vec![Voice::default(); ranks],
+            machines: Vec::new(),
+            silent: None,
+            deadline: None,
+            notices: VecDeque::new(),
+            traffic: Traffic::default(),
+        }
+    }
+
+    /// Without a simulated network, ranks share a host if they share a machine.
+    pub fn host_of(&mut self, process: ProcessId, machine: IpAddr) -> u32 {
+        if let Keeper::Timeline(timeline) = &self.keeper {
+            return timeline.network().host_of(process);
+        }
+        let known = self.machines.iter().position(|known| *known == machine);
+        self.machines.extend(known.is_none().then_some(machine));
+        known.unwrap_or(self.machines.len() - 1) as u32
+    }
+
+    /// The name of a rank's simulated host, and its settings.
+    pub fn introduce(&self, process: ProcessId) -> (Option<String>, Settings) {
+        match &self.keeper {
+            Keeper::Timeline(timeline) => {
+                let network = timeline.network();
+                (
+                    Some(network.host_name(network.host_of(process))),
+                    timeline.settings(process),
+                )
+            }
+            Keeper::Registry(_) => (None, Settings::untimed()),
+        }
+    }
+
+    pub fn submit(&mut self, process: ProcessId, entries: Vec<Entry>, forthcoming: bool) {
+        self.voices[process.index()] = Voice {
+            forthcoming,
+            prompted: false,
+        };
+        self.silent.take_if(|(silent, _)| *silent == process);
+        match &mut self.keeper {
+            Keeper::Timeline(timeline) => {
+                // In real time the entries happen now, after all that was due before.
+                if let Some(wall) = &mut self.wall {
+                    timeline.run(Some(wall.now()));
+                }
+                timeline.submit(process, entries);
+            }
+            Keeper::Registry(registry) => self
+                .notices
+                .extend(registry.serve_untimed(process, entries)),
+        }
+    }
+
+    pub fn add_traffic(&mut self, messages: u64, bytes: u64) {
+        self.traffic.messages += messages;
+        self.traffic.bytes += bytes;
+    }
+
+    /// When [`Self::advance`] has more to do, even if no rank speaks.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
+    }
+
+    pub fn advance(&mut self) -> Result<(), String> {
+        let Keeper::Timeline(timeline) = &mut self.keeper else {
+            return Ok(());
+        };
+        self.deadline = None;
+        match timeline.run(self.wall.as_mut().map(Wall::now)) {
+            Status::HeldUpBy(process)
+                if timeline.is_awaited() && !self.voices[process.index()].prompted =>
+            {
+                let (voice, now) = (&mut self.voices[process.index()], Instant::now());
+                let since = self
+                    .silent
+                    .filter(|(silent, _)| *silent == process)
+                    .map_or(now, |(_, since)| since);
+                self.silent = Some((process, since));
+                if voice.forthcoming && now < since + GRACE {
+                    self.deadline = Some(since + GRACE);
+                } else {
+                    voice.prompted = true;
+                    self.notices.push_back((process, timeline.prompt(process)));
+                }
+            }
+            Status::Until(moment) => {
+                let start = self.wall.as_ref().and_then(|wall| wall.start);
+                self.deadline = start.map(|start| {
+                    start + Duration::from(moment - Moment::START).saturating_sub(WAKE_EARLY)
+                });
+            }
+            Status::Deadlock(stuck) => return Err(describe_deadlock(&stuck, timeline.now())),
+            Status::Failed(cause) => return Err(cause),
+            Status::HeldUpBy(_) | Status::Quiet | Status::Finished => {}
+        }
+        Ok(())
+    }
+
+    pub fn poll_notice(&mut self) -> Option<(ProcessId, Notice)> {
+        let Keeper::Timeline(timeline) = &mut self.keeper else {
+            return self.notices.pop_front();
+        };
+        timeline.poll_notice().or_else(|| self.notices.pop_front())
+    }
+
+    pub fn totals(&self) -> Totals {
+        let Keeper::Timeline(timeline) = &self.keeper else {
+            return Totals {
+                messages: self.traffic.messages,
+                bytes: self.traffic.bytes,
+                ..Totals::default()
+            };
+        };
+        Totals {
+            simulated: Some(timeline.now() - Moment::START),
+            messages: timeline.traffic().messages,
+            bytes: timeline.traffic().bytes,
+            warnings: Vec::new(),
+            reproducible: self.wall.is_none()
+                && timeline.first_stall().is_none()
+                && !timeline.has_threads(),
+        }
+    }
+}
+
+impl Wall {
+    fn now(&mut self) -> Moment {
+        Moment::START + self.start.get_or_insert_with(Instant::now).elapsed().into()
+    }
+}
+
+fn describe_deadlock(stuck: &[Stuck], now: Moment) -> String {
+    let mut report = format!(
+        "deadlock at {now} of simulated time: every rank waits, and no message is under way"
+    );
+    for Stuck {
+        process,
+        site,
+        purpose,
+    } in stuck
+    {
+        let call = site.as_ref().map_or("an MPI call", |site| &site.function);
+        // Writing to a string cannot fail.
+        let _ = write!(report, "\n  rank {process} waits in {call} {purpose}");
+    }
+    report
+}
