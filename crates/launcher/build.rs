@@ -1,0 +1,21 @@
+//! Links the `smpi-runtime` target as a shared object. Cargo installs only executables, so this is
+//! how the MPI library gets installed beside the commands.
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    let variable = |name| env::var(name).expect("Cargo and mpi-abi's build script set it");
+    let script = PathBuf::from(variable("OUT_DIR")).join("exports.map");
+    fs::write(&script, "{ global: MPI_*; PMPI_*; local: *; };").expect("OUT_DIR is writable");
+    for argument in [
+        "-shared",
+        "-Wl,-soname,libmpi_abi.so.1",
+        "-Wl,--undefined=smpi_enter",
+        &format!("-Wl,--version-script={}", script.display()),
+        &variable("DEP_SMPI_MPI_ABI_EXPORTS"),
+    ] {
+        println!("cargo::rustc-link-arg-bin=smpi-runtime={argument}");
+    }
+}

@@ -1,0 +1,1 @@
+//! The ABI and other languages.

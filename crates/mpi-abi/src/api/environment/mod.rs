@@ -1,0 +1,148 @@
+//! Starting and ending, and what a program may ask of its surroundings.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, ThreadId};
+
+use crate::cache::Caching;
+use crate::prelude::*;
+use crate::{blame, lifecycle};
+
+struct World {
+    main_thread: ThreadId,
+    thread_level: i32,
+}
+
+static WORLD: OnceLock<World> = OnceLock::new();
+static FINALIZED: AtomicBool = AtomicBool::new(false);
+
+fn start(thread_level: i32) -> Result<()> {
+    ensure!(WORLD.get().is_none(), Other, "MPI_Init was already called");
+    let daemon = Daemon::start()?;
+    // The dispatcher had no daemon to enter, and the compute clock starts when this is dropped.
+    let _call = daemon.enter("MPI_Init", 0);
+    if thread_level == constants::THREAD_MULTIPLE {
+        daemon.allow_threads();
+    }
+    Comm::create_predefined(daemon);
+    lifecycle::begin_use();
+    let main_thread = thread::current().id();
+    WORLD.get_or_init(|| World {
+        main_thread,
+        thread_level,
+    });
+    Ok(())
+}
+
+fn world() -> Result<&'static World> {
+    let world = WORLD.get().filter(|_| !FINALIZED.load(Ordering::Acquire));
+    world.ok_or_else(|| ErrorClass::Other.because("not called between MPI_Init and MPI_Finalize"))
+}
+
+pub fn init() -> Result<()> {
+    start(constants::THREAD_SINGLE)
+}
+
+pub fn init_thread(_: Ignored, _: Ignored, required: i32, provided: Out<i32>) -> Result<()> {
+    use constants::{THREAD_FUNNELED, THREAD_MULTIPLE, THREAD_SERIALIZED, THREAD_SINGLE};
+    let levels = [THREAD_SINGLE, THREAD_FUNNELED, THREAD_SERIALIZED];
+    let least_sufficient = levels.into_iter().find(|&level| level >= required);
+    let level = least_sufficient.unwrap_or(THREAD_MULTIPLE);
+    start(level)?;
+    provided.set(level);
+    Ok(())
+}
+
+pub fn finalize(daemon: &'static Daemon) -> Result<()> {
+    world()?;
+    // Libraries hang their clean-up on these attributes, and it needs a working MPI.
+    for handle in [constants::COMM_SELF, constants::COMM_WORLD] {
+        let comm = Handle::<Comm>::from_raw(handle).get()?;
+        comm.cache().attributes.delete_all(handle)?;
+    }
+    daemon.finalize();
+    FINALIZED.store(true, Ordering::Release);
+    lifecycle::end_use();
+    Ok(())
+}
+
+pub fn initialized(flag: Out<bool>) -> Result<()> {
+    flag.set(WORLD.get().is_some());
+    Ok(())
+}
+
+pub fn finalized(flag: Out<bool>) -> Result<()> {
+    flag.set(FINALIZED.load(Ordering::Acquire));
+    Ok(())
+}
+
+pub fn query_thread(provided: Out<i32>) -> Result<()> {
+    provided.set(
+        WORLD
+            .get()
+            .map_or(constants::THREAD_MULTIPLE, |world| world.thread_level),
+    );
+    Ok(())
+}
+
+pub fn is_thread_main(flag: Out<bool>) -> Result<()> {
+    flag.set(world()?.main_thread == thread::current().id());
+    Ok(())
+}
+
+pub fn abort(_comm: Ignored, code: i32) -> Result<()> {
+    blame::abort(code, &format!("MPI_Abort was called with code {code}"))
+}
+
+/// Before MPI starts, no simulated time has passed.
+pub fn wtime() -> Result<f64> {
+    Ok(Daemon::get().map_or(0.0, Daemon::now))
+}
+
+pub fn wtick() -> Result<f64> {
+    Ok(Daemon::get().map_or(1e-9, Daemon::tick))
+}
+
+pub fn get_version(version: Out<i32>, subversion: Out<i32>) -> Result<()> {
+    version.set(constants::VERSION);
+    subversion.set(constants::SUBVERSION);
+    Ok(())
+}
+
+pub fn get_library_version(version: TextOut, length: Out<usize>) -> Result<()> {
+    length.set(version.set(concat!("smpi ", env!("CARGO_PKG_VERSION")))?);
+    Ok(())
+}
+
+pub fn get_processor_name(
+    daemon: &'static Daemon,
+    name: TextOut,
+    length: Out<usize>,
+) -> Result<()> {
+    length.set(name.set(&daemon.identity().host_name)?);
+    Ok(())
+}
+
+/// The simulated machine has one level: its hosts.
+pub fn get_hw_resource_info(resources: Out<Info>) -> Result<()> {
+    resources.set([("mpi_shared_memory", "true")].into_iter().collect());
+    Ok(())
+}
+
+pub fn alloc_mem(size: usize, hints: Info, base: Out<usize>) -> Result<()> {
+    const CACHE_LINE: usize = 64;
+    let asked = hints.get("mpi_minimum_memory_alignment");
+    let asked = asked.and_then(|text| text.parse().ok());
+    let alignment = asked.filter(|bytes: &usize| bytes.is_power_of_two());
+    // SAFETY: the alignment is a power of two.
+    let memory = unsafe { libc::memalign(alignment.unwrap_or(0).max(CACHE_LINE), size) };
+    ensure!(!memory.is_null(), NoMem, "{size} bytes are not available");
+    base.set(memory.expose_provenance());
+    Ok(())
+}
+
+pub fn free_mem(base: Address) -> Result<()> {
+    // SAFETY: the standard obliges the caller to pass what MPI_Alloc_mem gave it.
+    unsafe { libc::free(base.get() as *mut libc::c_void) };
+    Ok(())
+}
