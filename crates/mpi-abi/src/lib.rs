@@ -7,6 +7,7 @@
 
 pub mod api;
 pub mod blame;
+pub mod buffer;
 pub mod cache;
 pub mod comm;
 pub mod dialect;

@@ -78,15 +78,24 @@ pub enum Constructor {
 pub struct Contents {
     /// Numbered as in the standard ABI, like the constants among `integers`.
     pub combiner: i32,
-    pub integers: Vec<i64>,
+    pub integers: Vec<(Meaning, i64)>,
     pub addresses: Vec<i64>,
     pub large_counts: Vec<i64>,
+}
+
+/// Which constants an integer argument may hold, since each ABI numbers them its own way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    Number,
+    Order,
+    Distribution,
+    BlockArgument,
 }
 
 /// The three kinds of argument. A large-count constructor reports the last two as large counts.
 #[derive(Clone, Copy)]
 enum Kind {
-    Integer,
+    Integer(Meaning),
     Count,
     Address,
 }
@@ -269,6 +278,7 @@ impl Constructor {
     /// The arguments in the order of the constructor's C prototype.
     fn arguments(&self) -> Vec<(Kind, Vec<i64>)> {
         use Kind::{Address, Count, Integer};
+        use Meaning::Number;
         fn column<T>(rows: &[T], field: impl Fn(&T) -> i64) -> Vec<i64> {
             rows.iter().map(field).collect()
         }
@@ -303,11 +313,11 @@ impl Constructor {
                 displacements,
             } => blocks(lengths, displacements, Unit::Bytes),
             Self::Subarray { slices, order } => vec![
-                (Integer, vec![slices.len() as i64]),
+                (Integer(Number), vec![slices.len() as i64]),
                 (Count, column(slices, |slice| slice.size)),
                 (Count, column(slices, |slice| slice.subsize)),
                 (Count, column(slices, |slice| slice.start)),
-                (Integer, vec![*order as i64]),
+                (Integer(Meaning::Order), vec![*order as i64]),
             ],
             Self::Darray {
                 processes,
@@ -315,15 +325,21 @@ impl Constructor {
                 spreads,
                 order,
             } => vec![
-                (Integer, vec![*processes, *rank, spreads.len() as i64]),
-                (Count, column(spreads, |it| it.size)),
-                (Integer, column(spreads, |it| it.distribution as i64)),
                 (
-                    Integer,
+                    Integer(Number),
+                    vec![*processes, *rank, spreads.len() as i64],
+                ),
+                (Count, column(spreads, |it| it.size)),
+                (
+                    Integer(Meaning::Distribution),
+                    column(spreads, |it| it.distribution as i64),
+                ),
+                (
+                    Integer(Meaning::BlockArgument),
                     column(spreads, |it| it.block.unwrap_or(DEFAULT_BLOCK)),
                 ),
-                (Integer, column(spreads, |it| it.processes)),
-                (Integer, vec![*order as i64]),
+                (Integer(Number), column(spreads, |it| it.processes)),
+                (Integer(Meaning::Order), vec![*order as i64]),
             ],
             Self::Resized {
                 lower_bound,
@@ -332,10 +348,10 @@ impl Constructor {
             Self::FortranReal {
                 precision, range, ..
             } => vec![(
-                Integer,
+                Integer(Number),
                 column(&[precision, range], |it| it.unwrap_or(UNDEFINED)),
             )],
-            Self::FortranInteger { range } => vec![(Integer, vec![*range])],
+            Self::FortranInteger { range } => vec![(Integer(Number), vec![*range])],
         }
     }
 }
@@ -348,12 +364,19 @@ impl Datatype {
             ..Contents::default()
         };
         for (kind, numbers) in self.constructor().arguments() {
-            let list = match kind {
-                Kind::Count | Kind::Address if self.0.large_counts => &mut contents.large_counts,
-                Kind::Integer | Kind::Count => &mut contents.integers,
-                Kind::Address => &mut contents.addresses,
+            let meaning = match kind {
+                Kind::Integer(meaning) => meaning,
+                _ => Meaning::Number,
             };
-            list.extend(numbers);
+            match kind {
+                Kind::Count | Kind::Address if self.0.large_counts => {
+                    contents.large_counts.extend(numbers)
+                }
+                Kind::Address => contents.addresses.extend(numbers),
+                _ => contents
+                    .integers
+                    .extend(numbers.into_iter().map(|number| (meaning, number))),
+            }
         }
         contents
     }

@@ -18,7 +18,7 @@ use std::sync::{Arc, LazyLock};
 use rustc_hash::FxHashMap;
 
 pub use array::{Distribution, Order, Slice, Spread};
-pub use constructor::{Constructor, Contents, Unit};
+pub use constructor::{Constructor, Contents, Meaning, Unit};
 pub use layout::Layout;
 pub use predefined::{Element, Family, Float, Format, Predefined};
 use type_map::TypeMap;

@@ -11,7 +11,8 @@ use crate::{Result, ensure};
 /// A position counts the bytes that the view shows. An offset counts etypes.
 #[derive(Clone, Debug)]
 pub struct View {
-    displacement: i64,
+    /// Not negative.
+    pub displacement: i64,
     etype_size: u64,
     tile: Datatype,
 }
@@ -79,18 +80,19 @@ impl View {
         })
     }
 
-    pub fn displacement(&self) -> i64 {
-        self.displacement
-    }
-
     pub fn position_of(&self, offset: i64) -> Result<u64> {
         ensure!(offset >= 0, Arg, "the offset {offset} is negative");
         Ok(narrow(i128::from(offset) * i128::from(self.etype_size))? as u64)
     }
 
-    /// The number of etypes that so many bytes touch.
-    pub fn etypes_in(&self, bytes: u64) -> i64 {
-        bytes.div_ceil(self.etype_size) as i64
+    pub fn etypes_in(&self, bytes: u64) -> Result<i64> {
+        let size = self.etype_size;
+        ensure!(
+            bytes.is_multiple_of(size),
+            Io,
+            "{bytes} bytes are not a whole number of etypes of {size} bytes"
+        );
+        Ok((bytes / size) as i64)
     }
 
     /// Calls `visit` with the ranges of the file that hold these positions, each as long as it can

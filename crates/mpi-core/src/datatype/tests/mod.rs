@@ -88,7 +88,11 @@ fn large_count_constructors_report_large_counts() {
         let contents = Datatype::new(constructor.clone(), old, large)
             .unwrap()
             .contents();
-        [contents.integers, contents.addresses, contents.large_counts]
+        [
+            contents.integers.iter().map(|it| it.1).collect(),
+            contents.addresses,
+            contents.large_counts,
+        ]
     };
     assert_eq!(contents(false), [vec![2, 3], vec![40], vec![]]);
     assert_eq!(contents(true), [vec![], vec![], vec![2, 3, 40]]);
