@@ -1,6 +1,10 @@
 //! What one rank asks of a collective: everything but the data.
 
 use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
+
+use super::Place;
+use crate::{Result, ensure};
 
 /// The shape of the vector that a rank gives to a reduction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -145,5 +149,58 @@ impl Collective {
             | Self::Reduce { root, .. } => Some(*root),
             _ => None,
         }
+    }
+
+    /// Refuses a call that contradicts itself or its team.
+    pub(super) fn check(&self, place: &Place) -> Result<()> {
+        let me = place.rank;
+        let (local, remote) = place.groups();
+        if let Some(root) = self.root() {
+            ensure!(
+                root == me || remote.contains(&root),
+                Root,
+                "root {root} is not among the ranks {remote:?}"
+            );
+        }
+        let fits = match self {
+            Self::Gatherv { root, sizes } | Self::Scatterv { root, sizes } => {
+                sizes.len() == if *root == me { remote.len() } else { 1 }
+            }
+            Self::Allgatherv { receive, .. } => receive.len() == remote.len(),
+            Self::Alltoallv { send, receive } => [send.len(), receive.len()] == [remote.len(); 2],
+            Self::ReduceScatter { operands, counts } => {
+                counts.len() == local.len() && counts.iter().sum::<u64>() == operands.count
+            }
+            Self::Neighbors { send, receive, .. } => send
+                .iter()
+                .chain(receive)
+                .all(|&(rank, _)| rank < place.size),
+            _ => true,
+        };
+        ensure!(
+            fits,
+            Arg,
+            "the sizes given to {} do not fit its {} ranks",
+            self.name(),
+            place.size
+        );
+
+        let own = |blocks: &[(usize, u64)]| -> SmallVec<[u64; 2]> {
+            let own = blocks.iter().filter(|&&(rank, _)| rank == me);
+            own.map(|&(_, bytes)| bytes).collect()
+        };
+        let (sent, received) = match self {
+            Self::Alltoallv { send, receive } if place.split.is_none() => {
+                (smallvec![send[me]], smallvec![receive[me]])
+            }
+            Self::Neighbors { send, receive, .. } => (own(send), own(receive)),
+            _ => return Ok(()),
+        };
+        ensure!(
+            sent == received,
+            NotSame,
+            "this rank sends itself blocks of {sent:?} bytes, but expects {received:?}"
+        );
+        Ok(())
     }
 }

@@ -72,10 +72,10 @@ impl Buffer {
     }
 
     fn write(&mut self, region: Region, bytes: Bytes) {
-        if region.is_whole() {
-            *self = Self::Shared(bytes);
-        } else if region.len > 0 {
-            self.edit(region).copy_from_slice(&bytes);
+        match region.len {
+            0 => {}
+            _ if region.is_whole() => *self = Self::Shared(bytes),
+            _ => self.edit(region).copy_from_slice(&bytes),
         }
     }
 
@@ -107,8 +107,8 @@ impl Execution {
             reducer,
             error: None,
         };
-        if execution.schedule.input.len > 0 || !input.is_empty() {
-            execution.accept(None, input.into(), execution.schedule.input);
+        if let Some(region) = execution.schedule.input {
+            execution.accept(None, input.into(), region);
         }
         execution
     }

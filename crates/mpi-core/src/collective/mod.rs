@@ -1,19 +1,37 @@
 //! Collective operations as schedules.
-#![allow(dead_code)]
+//!
+//! Each algorithm is written once, as one rank's rounds of messages. The coordinator times such
+//! a [`Schedule`], and a rank's [`Execution`] carries one out on the data.
 
+mod algorithms;
+mod by_size;
 mod call;
+mod cheapest;
 mod execution;
+mod family;
 mod hierarchy;
+mod inter;
+mod intra;
+mod plan;
 mod schedule;
+mod select;
+mod shapes;
+mod simgrid;
+#[cfg(test)]
+mod tests;
 
+use std::ops::Range;
 use std::sync::Arc;
 
+pub use algorithms::Algorithms;
 pub use call::{Collective, Operands};
 pub use execution::{Exchange, Execution, Progress};
 pub use hierarchy::Hierarchy;
+use plan::Plan;
 pub use schedule::Schedule;
+use select::Selector;
 
-use crate::{ErrorClass, Result};
+use crate::Result;
 
 /// Where a rank stands in its team. An intercommunicator's team is both groups, one after the
 /// other, and `split` is the size of the first.
@@ -21,38 +39,53 @@ pub struct Place<'a> {
     pub rank: usize,
     pub size: usize,
     pub split: Option<usize>,
+    /// Called often, so it should keep what it makes.
     pub hierarchy: &'a dyn Fn() -> Arc<Hierarchy>,
+}
+
+impl Place<'_> {
+    /// The rank's own group, and the one with which it exchanges data.
+    fn groups(&self) -> (Range<usize>, Range<usize>) {
+        match self.split {
+            None => (0..self.size, 0..self.size),
+            Some(split) if self.rank < split => (0..split, split..self.size),
+            Some(split) => (split..self.size, 0..split),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Plane {
     /// The messages that the simulated network carries. Such a schedule cannot be executed.
     Time,
-    /// The messages that really move the data.
+    /// The messages that really move the data. They may differ from the timed ones, but never
+    /// make a rank depend on another that it does not wait for in simulated time.
     Data,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Algorithms {
-    simgrid: bool,
-}
-
-impl Algorithms {
-    pub fn simgrid() -> Self {
-        Self { simgrid: true }
-    }
-
-    pub fn choose(&mut self, collective: &str, algorithm: &str) -> Result<(), String> {
-        Err(format!("{collective} has no algorithm {algorithm}"))
-    }
-}
-
+/// One rank's part in `call`.
 pub fn schedule(
     call: &Collective,
-    _blocking: bool,
-    _place: &Place,
-    _algorithms: &Algorithms,
-    _plane: Plane,
+    blocking: bool,
+    place: &Place,
+    algorithms: &Algorithms,
+    plane: Plane,
 ) -> Result<Schedule> {
-    Err(ErrorClass::UnsupportedOperation.because(call.name()))
+    let selector = Selector {
+        algorithms,
+        place,
+        blocking,
+        plane,
+    };
+    build(call, &selector, plane == Plane::Data)
+}
+
+fn build(call: &Collective, selector: &Selector, moves_data: bool) -> Result<Schedule> {
+    call.check(selector.place)?;
+    let mut plan = Plan::new(selector.place, moves_data);
+    let output = match selector.place.split {
+        None => intra::build(&mut plan, call, selector),
+        Some(_) => inter::build(&mut plan, call)?,
+    };
+    Ok(plan.finish(output))
 }

@@ -14,7 +14,9 @@ pub(super) struct Region {
 }
 
 impl Region {
-    pub fn whole(buffer: usize, len: u64) -> Self {
+    pub const EMPTY: Self = Self::whole(0, 0);
+
+    pub const fn whole(buffer: usize, len: u64) -> Self {
         Self {
             buffer,
             buffer_len: len,
@@ -90,7 +92,7 @@ pub struct Schedule {
     /// Empty on the time plane, where no data moves.
     pub(super) steps: Vec<Step>,
     pub(super) buffers: usize,
-    pub(super) input: Region,
+    pub(super) input: Option<Region>,
     pub(super) output: Region,
 }
 

@@ -1,0 +1,51 @@
+//! The algorithms that move real data for the least work in all, whatever is being timed.
+//!
+//! A rank may depend here only on ranks that every timed algorithm makes it wait for.
+
+use super::Operands;
+use super::algorithms::{Allgather, Allreduce};
+
+/// Processor time over QUIC, in nanoseconds. A handshake of 1 ms is shared by two ranks and,
+/// we suppose, by ten calls.
+const MESSAGE_COST: u64 = 10_000;
+const PEER_COST: u64 = 50_000;
+const BYTE_COST: u64 = 2;
+
+/// From this size of block on, a message's own cost hardly counts. Algorithms that carry no more
+/// bytes than a tree, but keep all ranks busy at once, then do better.
+const LARGE_BLOCK: u64 = 32 * 1024;
+
+pub fn allreduce(ranks: usize, operands: Operands) -> Allreduce {
+    if ranks == 2 {
+        Allreduce::RecursiveDoubling
+    } else if operands.bytes() / (ranks as u64) < LARGE_BLOCK || operands.count < ranks as u64 {
+        Allreduce::WideTree
+    } else {
+        Allreduce::Rabenseifner
+    }
+}
+
+pub fn allgather(ranks: usize, total: u64) -> Allgather {
+    if ranks == 2 || total / (ranks as u64) >= LARGE_BLOCK {
+        Allgather::Ring
+    } else {
+        Allgather::WideTree
+    }
+}
+
+/// More digits mean fewer peers and messages, but each block is carried more often. With one
+/// digit, every block goes straight to its destination.
+pub fn bruck_radix(ranks: usize, bytes: u64) -> usize {
+    let ranks = ranks.max(2) as u64;
+    let (radix, _) = (1..=ranks.next_power_of_two().ilog2())
+        .map(|digits| {
+            let radix = (2..ranks).find(|radix| radix.saturating_pow(digits) >= ranks);
+            (radix.unwrap_or(ranks), u64::from(digits))
+        })
+        .min_by_key(|&(radix, digits)| {
+            let message = MESSAGE_COST + PEER_COST + ranks * bytes * BYTE_COST / radix;
+            digits * (radix - 1) * message
+        })
+        .expect("there is at least one digit");
+    radix as usize
+}

@@ -1,0 +1,120 @@
+//! Reductions to a root. Each leaves its result in `data`, and spoils `data` elsewhere.
+
+use super::reduce_scatter::Halves;
+use crate::collective::algorithms::Reduce;
+use crate::collective::plan::{Plan, Side};
+use crate::collective::schedule::Region;
+use crate::collective::shapes::{Circle, Cube, Levels, Tree};
+use crate::collective::{Operands, by_size};
+
+pub fn build(
+    plan: &mut Plan,
+    circle: Circle,
+    algorithm: Reduce,
+    root: usize,
+    operands: Operands,
+    data: Region,
+) {
+    match algorithm {
+        Reduce::Binomial => binomial(plan, circle, root, operands, data),
+        Reduce::Rabenseifner => rabenseifner(plan, circle, root, operands, data),
+        Reduce::Linear | Reduce::Sequential if circle.me != root => {
+            plan.send_alone(circle.rank(root), data);
+        }
+        Reduce::Linear => fold_all(plan, circle, circle.size, Pace::AtOnce, data),
+        Reduce::Sequential => fold_all(plan, circle, circle.size, Pace::InTurn, data),
+        Reduce::TwoLevel => two_level(plan, circle, root, operands, data),
+    }
+}
+
+/// The algorithm that suits the size, without regard to hosts.
+pub fn flat(plan: &mut Plan, circle: Circle, root: usize, operands: Operands, data: Region) {
+    build(
+        plan,
+        circle,
+        by_size::reduce(circle.size, operands),
+        root,
+        operands,
+        data,
+    );
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    /// α + (P − 1) nβ.
+    AtOnce,
+    /// (P − 1) (α + nβ).
+    InTurn,
+}
+
+/// Receives the vectors of the first `count` positions, last first, and reduces them in order.
+/// `data` holds this rank's own, and then the result.
+pub fn fold_all(plan: &mut Plan, circle: Circle, count: usize, pace: Pace, data: Region) {
+    let result = plan.buffer(data.len);
+    for position in (0..count).rev() {
+        match (position == circle.me, position + 1 == count) {
+            (true, true) => plan.copy(data, result),
+            (true, false) => plan.combine(data, result),
+            (false, true) => plan.receive(circle.rank(position), result),
+            (false, false) => plan.merge(circle.rank(position), Side::Left, result),
+        }
+        if pace == Pace::InTurn {
+            plan.wait();
+        }
+    }
+    plan.copy(result, data);
+    plan.wait();
+}
+
+/// Up a tree, in the order of its positions.
+pub fn tree(plan: &mut Plan, tree: Tree, data: Region) {
+    for generation in tree.generations() {
+        generation.for_each(|(child, _)| plan.merge(child, Side::Right, data));
+        plan.wait();
+    }
+    if let Some(parent) = tree.parent() {
+        plan.send_alone(parent, data);
+    }
+}
+
+/// ⌈log P⌉ (α + nβ). To keep their order, non-commutative operands go by way of position 0.
+fn binomial(plan: &mut Plan, circle: Circle, root: usize, operands: Operands, data: Region) {
+    let top = if operands.commutative { root } else { 0 };
+    tree(plan, Tree::new(circle.starting_at(top), 2), data);
+    if top != root && circle.me == top {
+        plan.send_alone(circle.rank(root), data);
+    } else if top != root && circle.me == root {
+        plan.receive_alone(circle.rank(top), data);
+    }
+}
+
+/// Recursive halving, and a gather that retraces it. 2 log P α + 2nβ, and α + nβ more unless P
+/// is a power of two.
+fn rabenseifner(plan: &mut Plan, circle: Circle, root: usize, operands: Operands, data: Region) {
+    let cube = Cube::new(circle, Some(root));
+    let Some(corner) = cube.fold(plan, data) else {
+        return;
+    };
+    let halves = Halves::sharing(&cube, operands, data);
+    halves.reduce(plan, corner);
+    for mask in cube.masks().rev() {
+        let partner = corner ^ mask;
+        if (corner ^ cube.corner_of(root)) & mask != 0 {
+            return plan.send_alone(cube.rank(partner), halves.kept(corner, mask));
+        }
+        plan.receive_alone(cube.rank(partner), halves.kept(partner, mask));
+    }
+}
+
+/// A reduction on each host, and then one among the hosts' leaders.
+fn two_level(plan: &mut Plan, circle: Circle, root: usize, operands: Operands, data: Region) {
+    let hierarchy = (plan.place.hierarchy)();
+    if !operands.commutative && !hierarchy.is_contiguous() {
+        return flat(plan, circle, root, operands, data);
+    }
+    let levels = Levels::new(&hierarchy, circle.me, root);
+    binomial(plan, levels.host, levels.leader, operands, data);
+    if let Some(leaders) = levels.leaders {
+        flat(plan, leaders, levels.root, operands, data);
+    }
+}

@@ -1,0 +1,153 @@
+//! The collectives of an intracommunicator.
+
+use super::algorithms::{Gather, Scatter};
+use super::family::direct::{self, Empty};
+use super::family::scan::Own;
+use super::family::{
+    allgather, allreduce, alltoall, barrier, bcast, gather, reduce, reduce_scatter, scan, scatter,
+};
+use super::plan::{Cut, Plan, offsets};
+use super::schedule::Region;
+use super::select::Selector;
+use super::shapes::Circle;
+use super::{Collective, Operands};
+
+/// Gives the region that holds the output.
+pub fn build(plan: &mut Plan, call: &Collective, selector: &Selector) -> Region {
+    let (me, size) = (plan.place.rank, plan.place.size);
+    let circle = Circle::of(0..size, me);
+    match *call {
+        Collective::Barrier => {
+            barrier::build(plan, circle, selector.barrier());
+            Region::EMPTY
+        }
+        Collective::Bcast { root, bytes } => {
+            let data = if me == root {
+                plan.input(bytes)
+            } else {
+                plan.buffer(bytes)
+            };
+            bcast::build(plan, circle, selector.bcast(bytes), root, data);
+            if me == root { Region::EMPTY } else { data }
+        }
+        Collective::Gather { root, bytes } => match selector.gather(bytes) {
+            Gather::Binomial => gather::binomial(plan, circle, root, bytes),
+            Gather::Linear => gather::linear(plan, root, 0..size, Cut::Equal(bytes), Empty::Sent),
+        },
+        Collective::Gatherv { root, ref sizes } => {
+            let starts = offsets(sizes.iter().copied());
+            gather::linear(plan, root, 0..size, Cut::At(&starts), selector.empty())
+        }
+        Collective::Scatter { root, bytes } => match selector.scatter(bytes) {
+            Scatter::Binomial => scatter::binomial(plan, circle, root, bytes),
+            Scatter::Linear => scatter::linear(plan, root, 0..size, Cut::Equal(bytes), Empty::Sent),
+        },
+        Collective::Scatterv { root, ref sizes } => {
+            let starts = offsets(sizes.iter().copied());
+            scatter::linear(plan, root, 0..size, Cut::At(&starts), selector.empty())
+        }
+        Collective::Allgather { bytes } => {
+            let algorithm = selector.allgather(selector.algorithms.allgather, bytes * size as u64);
+            let own = plan.input(bytes);
+            allgather::build(plan, circle, algorithm, Cut::Equal(bytes), own)
+        }
+        Collective::Allgatherv { ref receive, .. } => {
+            let starts = offsets(receive.iter().copied());
+            let algorithm = selector.allgather(selector.algorithms.allgatherv, starts[size]);
+            let own = plan.input(receive[me]);
+            allgather::build(plan, circle, algorithm, Cut::At(&starts), own)
+        }
+        Collective::Alltoall { bytes } => {
+            alltoall::build(plan, circle, selector.alltoall(bytes), bytes)
+        }
+        Collective::Alltoallv {
+            ref send,
+            ref receive,
+        } => {
+            let [send, receive] = [send, receive].map(|sizes| offsets(sizes.iter().copied()));
+            let outgoing = plan.input_blocks(Cut::At(&send), size);
+            let (algorithm, empty) = selector.alltoallv();
+            alltoall::build_direct(plan, circle, algorithm, outgoing, Cut::At(&receive), empty)
+        }
+        Collective::Reduce { root, operands } => {
+            let data = plan.input(operands.bytes());
+            reduce::build(
+                plan,
+                circle,
+                selector.reduce(operands),
+                root,
+                operands,
+                data,
+            );
+            if me == root { data } else { Region::EMPTY }
+        }
+        Collective::Allreduce { operands } => {
+            let data = plan.input(operands.bytes());
+            allreduce::build(
+                plan,
+                circle,
+                selector.allreduce(operands),
+                selector,
+                operands,
+                data,
+            );
+            data
+        }
+        Collective::ReduceScatter {
+            operands,
+            ref counts,
+        } => {
+            let starts = offsets(counts.iter().map(|count| count * operands.element));
+            let equal = counts.iter().all(|&count| count == counts[0]);
+            let blocks = plan.input_blocks(Cut::At(&starts), size);
+            let algorithm = selector.reduce_scatter(operands, equal);
+            reduce_scatter::build(plan, circle, algorithm, operands, blocks)
+        }
+        Collective::ReduceScatterBlock { operands } => {
+            let blocks = plan.input_blocks(Cut::shares(operands, size), size);
+            let algorithm = selector.reduce_scatter(operands, true);
+            reduce_scatter::build(plan, circle, algorithm, operands, blocks)
+        }
+        Collective::Scan { operands } => prefix(plan, circle, selector, Own::Included, operands),
+        Collective::Exscan { operands } => prefix(plan, circle, selector, Own::Excluded, operands),
+        Collective::Neighbors {
+            ref send,
+            ref receive,
+            one_block,
+        } => neighbors(plan, send, receive, one_block),
+        Collective::Bystander => Region::EMPTY,
+    }
+}
+
+fn prefix(
+    plan: &mut Plan,
+    circle: Circle,
+    selector: &Selector,
+    own: Own,
+    operands: Operands,
+) -> Region {
+    let data = plan.input(operands.bytes());
+    scan::build(plan, circle, selector.scan(), own, data)
+}
+
+fn neighbors(
+    plan: &mut Plan,
+    send: &[(usize, u64)],
+    receive: &[(usize, u64)],
+    one_block: bool,
+) -> Region {
+    let starts = |blocks: &[(usize, u64)]| offsets(blocks.iter().map(|&(_, bytes)| bytes));
+    let (send_starts, receive_starts) = (starts(send), starts(receive));
+    let blocks = if one_block {
+        send.len().min(1)
+    } else {
+        send.len()
+    };
+    let outgoing = plan.input_blocks(Cut::At(&send_starts), blocks);
+    let incoming = plan.blocks(Cut::At(&receive_starts), receive.len());
+    let sends = (send.iter().enumerate())
+        .map(|(block, &(rank, _))| (rank, outgoing.one(if one_block { 0 } else { block })));
+    let sources = receive.iter().map(|&(rank, _)| rank);
+    direct::exchange(plan, sends, direct::each(sources, incoming), Empty::Sent);
+    incoming.all
+}

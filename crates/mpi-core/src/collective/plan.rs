@@ -1,0 +1,282 @@
+//! The words in which algorithms are written.
+
+use std::ops::Range;
+
+use super::schedule::{Message, Region, Schedule, Step};
+use super::{Operands, Place};
+
+const SCRATCH: usize = 0;
+
+/// A buffer cut into one block for each rank.
+#[derive(Clone, Copy)]
+pub struct Blocks<'a> {
+    pub all: Region,
+    pub cut: Cut<'a>,
+}
+
+impl Blocks<'_> {
+    pub fn one(&self, block: usize) -> Region {
+        self.run(block..block + 1)
+    }
+
+    pub fn run(&self, blocks: Range<usize>) -> Region {
+        self.all.part(self.cut.range(blocks))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Cut<'a> {
+    /// Blocks of this many bytes.
+    Equal(u64),
+    /// `count` elements in `parts` blocks that differ by one element at most.
+    Shares {
+        count: u64,
+        element: u64,
+        parts: u64,
+    },
+    /// Where each block starts, and where the last one ends.
+    At(&'a [u64]),
+}
+
+impl Cut<'_> {
+    pub fn shares(Operands { count, element, .. }: Operands, parts: usize) -> Self {
+        Self::Shares {
+            count,
+            element,
+            parts: parts as u64,
+        }
+    }
+
+    pub fn start(&self, block: usize) -> u64 {
+        let index = block as u64;
+        match *self {
+            Self::Equal(bytes) => index * bytes,
+            Self::Shares {
+                count,
+                element,
+                parts,
+            } => (count / parts * index + index.min(count % parts)) * element,
+            Self::At(offsets) => offsets[block],
+        }
+    }
+
+    pub fn range(&self, blocks: Range<usize>) -> Range<u64> {
+        self.start(blocks.start)..self.start(blocks.end)
+    }
+
+    pub fn len(&self, blocks: Range<usize>) -> u64 {
+        self.start(blocks.end) - self.start(blocks.start)
+    }
+}
+
+/// The offsets that [`Cut::At`] takes, for blocks of these sizes.
+pub fn offsets(sizes: impl IntoIterator<Item = u64>) -> Vec<u64> {
+    let mut end = 0;
+    let ends = sizes.into_iter().map(|size| {
+        end += size;
+        end
+    });
+    std::iter::once(0).chain(ends).collect()
+}
+
+/// On which side of the operator a peer's data stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Left,
+    Right,
+}
+
+impl Side {
+    pub fn of(peer: usize, me: usize) -> Self {
+        if peer < me { Self::Left } else { Self::Right }
+    }
+}
+
+/// A schedule under construction. Peers are ranks of the team.
+///
+/// Steps are executed in the order written, and a send never blocks. So within a round, every
+/// send must be written before the first receive.
+pub struct Plan<'a> {
+    pub place: &'a Place<'a>,
+    schedule: Schedule,
+    moves_data: bool,
+    receiving: bool,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(place: &'a Place<'a>, moves_data: bool) -> Self {
+        let schedule = Schedule {
+            buffers: SCRATCH + 1,
+            ..Schedule::default()
+        };
+        Self {
+            place,
+            schedule,
+            moves_data,
+            receiving: false,
+        }
+    }
+
+    pub fn finish(mut self, output: Region) -> Schedule {
+        self.wait();
+        self.schedule.output = output;
+        self.schedule
+    }
+
+    pub fn buffer(&mut self, len: u64) -> Region {
+        self.schedule.buffers += 1;
+        Region::whole(self.schedule.buffers - 1, len)
+    }
+
+    pub fn blocks<'c>(&mut self, cut: Cut<'c>, count: usize) -> Blocks<'c> {
+        let all = self.buffer(cut.start(count));
+        Blocks { all, cut }
+    }
+
+    /// A buffer that starts with the rank's contribution.
+    pub fn input(&mut self, len: u64) -> Region {
+        let region = self.buffer(len);
+        self.schedule.input = Some(region);
+        region
+    }
+
+    pub fn input_blocks<'c>(&mut self, cut: Cut<'c>, count: usize) -> Blocks<'c> {
+        let all = self.input(cut.start(count));
+        Blocks { all, cut }
+    }
+
+    /// Ends the round, if it has any message.
+    pub fn wait(&mut self) {
+        let end = self.schedule.messages.len() as u32;
+        if end > self.schedule.round_ends.last().copied().unwrap_or(0) {
+            self.schedule.round_ends.push(end);
+        }
+        self.receiving = false;
+    }
+
+    pub fn send(&mut self, peer: usize, from: Region) {
+        debug_assert!(!self.receiving);
+        self.message(peer, from.len, true);
+        self.step(|| Step::Send { peer, from });
+    }
+
+    pub fn receive(&mut self, peer: usize, into: Region) {
+        self.receiving = true;
+        self.message(peer, into.len, false);
+        self.step(|| Step::Receive { peer, into });
+    }
+
+    /// A round of one send.
+    pub fn send_alone(&mut self, peer: usize, from: Region) {
+        self.send(peer, from);
+        self.wait();
+    }
+
+    /// A round of one receive.
+    pub fn receive_alone(&mut self, peer: usize, into: Region) {
+        self.receive(peer, into);
+        self.wait();
+    }
+
+    /// Receives an operand, and combines it with `into`.
+    pub fn merge(&mut self, peer: usize, side: Side, into: Region) {
+        let theirs = Region::whole(SCRATCH, into.len);
+        self.receive(peer, theirs);
+        self.absorb(theirs, side, into);
+    }
+
+    /// Combines `theirs` with `into`. On the right side, `theirs` is overwritten too.
+    pub fn absorb(&mut self, theirs: Region, side: Side, into: Region) {
+        if side == Side::Left {
+            self.combine(theirs, into);
+        } else {
+            self.combine(into, theirs);
+            self.copy(theirs, into);
+        }
+    }
+
+    /// Replaces `right` by `left` op `right`.
+    pub fn combine(&mut self, left: Region, right: Region) {
+        if right.len > 0 {
+            self.step(|| Step::Combine { left, right });
+        }
+    }
+
+    pub fn copy(&mut self, from: Region, into: Region) {
+        debug_assert_eq!(from.len, into.len);
+        self.step(|| Step::Copy { from, into });
+    }
+
+    pub fn duplicate(&mut self, from: Region) -> Region {
+        let into = self.buffer(from.len);
+        self.copy(from, into);
+        into
+    }
+
+    /// Puts `pieces` of `from`, which cover it, in a new buffer in that order.
+    pub fn rearrange(&mut self, from: Region, pieces: impl Pieces) -> Region {
+        let into = self.buffer(from.len);
+        self.collect(from, pieces, into);
+        into
+    }
+
+    /// Sends `pieces` of `from` as one message.
+    pub fn send_pieces(&mut self, peer: usize, from: Region, pieces: impl Pieces) {
+        let joined = Region::whole(SCRATCH, total(&pieces));
+        self.collect(from, pieces, joined);
+        self.send(peer, joined);
+    }
+
+    pub fn receive_pieces(&mut self, peer: usize, into: Region, pieces: impl Pieces) {
+        let joined = Region::whole(SCRATCH, total(&pieces));
+        self.receive(peer, joined);
+        self.spread(joined, pieces, into);
+    }
+
+    pub fn spread(&mut self, from: Region, pieces: impl Pieces, into: Region) {
+        if from.len > 0 {
+            self.step(|| Step::Spread {
+                from,
+                pieces: pieces.into_iter().collect(),
+                into,
+            });
+        }
+    }
+
+    fn collect(&mut self, from: Region, pieces: impl Pieces, into: Region) {
+        if into.len > 0 {
+            self.step(|| Step::Collect {
+                from,
+                pieces: pieces.into_iter().collect(),
+                into,
+            });
+        }
+    }
+
+    fn message(&mut self, peer: usize, bytes: u64, outgoing: bool) {
+        debug_assert!(peer != self.place.rank && peer < self.place.size);
+        let peer = peer as u32;
+        self.schedule.messages.push(Message {
+            bytes,
+            peer,
+            outgoing,
+        });
+    }
+
+    fn step(&mut self, step: impl FnOnce() -> Step) {
+        if self.moves_data {
+            self.schedule.steps.push(step());
+        }
+    }
+}
+
+/// Byte ranges within a region, listed lazily because the time plane seldom needs them.
+pub trait Pieces: IntoIterator<Item = Range<u64>> + Clone {}
+
+impl<T: IntoIterator<Item = Range<u64>> + Clone> Pieces for T {}
+
+fn total(pieces: &impl Pieces) -> u64 {
+    (pieces.clone().into_iter())
+        .map(|piece| piece.end - piece.start)
+        .sum()
+}
