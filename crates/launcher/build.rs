@@ -11,6 +11,8 @@ fn main() {
     fs::write(&script, "{ global: MPI_*; PMPI_*; local: *; };").expect("OUT_DIR is writable");
     for argument in [
         "-shared",
+        // Our thread and exit handler outlive any `dlclose`.
+        "-Wl,-z,nodelete",
         "-Wl,-soname,libmpi_abi.so.1",
         "-Wl,--undefined=smpi_enter",
         &format!("-Wl,--version-script={}", script.display()),

@@ -1,8 +1,9 @@
 //! What users attach to communicators, datatypes and windows: a name and attributes.
 
+use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use smpi_mpi_core::object::Attributes;
 
@@ -56,5 +57,21 @@ impl Cache {
         let cell = pinned.entry(key).or_default();
         cell.store(value, Ordering::Relaxed);
         cell.as_ptr().expose_provenance()
+    }
+}
+
+/// State that other chapters keep in an object: one value of each type.
+#[derive(Default)]
+pub struct Extensions(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
+
+impl Extensions {
+    pub fn get<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let mut all = lock(&self.0);
+        let found = all.iter().find_map(|any| Arc::clone(any).downcast().ok());
+        found.unwrap_or_else(|| {
+            let fresh = Arc::new(T::default());
+            all.push(fresh.clone());
+            fresh
+        })
     }
 }

@@ -1,6 +1,10 @@
 //! What an `MPI_Comm` handle refers to.
 
+mod construct;
+mod meeting;
+
 use std::any::Any;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use smpi_mpi_core::message::ContextId;
@@ -9,12 +13,23 @@ use smpi_mpi_core::topology::Topology;
 use smpi_mpi_core::{Group, ProcessId, Result};
 use smpi_rank_daemon::{Daemon, Team};
 
+pub use self::construct::Bridge;
+use crate::api::info::MEMORY_KINDS;
 use crate::blame::{Blame, Errhandler};
-use crate::cache::{Cache, Caching, Predefined};
+use crate::cache::{Cache, Caching, Extensions, Predefined};
 use crate::constants;
 use crate::handle::{Handle, HandleKind, Object, Registry, lock};
 use crate::param::Tag;
 use crate::table::Kind;
+
+/// The standard's hints, which it wants reported with their defaults.
+const ASSERTIONS: [&str; 5] = [
+    "mpi_assert_no_any_tag",
+    "mpi_assert_no_any_source",
+    "mpi_assert_exact_length",
+    "mpi_assert_allow_overtaking",
+    "mpi_assert_strict_persistent_collective_ordering",
+];
 
 /// Cheap to clone. It lives until its last user, a pending request included, is gone.
 #[derive(Clone)]
@@ -25,11 +40,28 @@ struct Shared {
     membership: Membership,
     /// Empty until `MPI_Comm_idup` completes.
     team: OnceLock<Team>,
+    /// Both groups of an intercommunicator as one, for agreeing on what is made from it.
+    whole_team: OnceLock<Team>,
     blame: Blame,
     cache: Cache,
     hints: Mutex<Info>,
     topology: OnceLock<Arc<Topology>>,
-    extensions: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+    extensions: Extensions,
+}
+
+/// For one process at a time, those inside windows and files included.
+const MAX_COMMUNICATORS: usize = 1 << 15;
+
+static ALIVE: AtomicUsize = AtomicUsize::new(0);
+
+fn has_room() -> bool {
+    ALIVE.load(Ordering::Relaxed) < MAX_COMMUNICATORS
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        ALIVE.fetch_sub(1, Ordering::Relaxed);
+    }
 }
 
 static WORLD: OnceLock<Comm> = OnceLock::new();
@@ -53,15 +85,17 @@ impl Comm {
         membership: Membership,
         handler: Errhandler,
     ) -> Self {
+        ALIVE.fetch_add(1, Ordering::Relaxed);
         Self(Arc::new(Shared {
             daemon,
             membership,
             team: OnceLock::new(),
+            whole_team: OnceLock::new(),
             blame: Blame::new(HandleKind::Comm, handler),
             cache: Cache::default(),
             hints: Mutex::default(),
             topology: OnceLock::new(),
-            extensions: Mutex::default(),
+            extensions: Extensions::default(),
         }))
     }
 
@@ -153,7 +187,10 @@ impl Comm {
     }
 
     pub fn hints(&self) -> Info {
-        lock(&self.0.hints).clone()
+        let assertions = ASSERTIONS.map(|key| (key, "false"));
+        let mut hints: Info = assertions.into_iter().chain([MEMORY_KINDS]).collect();
+        hints.merge(&lock(&self.0.hints));
+        hints
     }
 
     pub fn add_hints(&self, hints: &Info) {
@@ -172,15 +209,7 @@ impl Comm {
 
     /// State that another chapter keeps for each communicator. A duplicate starts afresh.
     pub fn extension<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
-        let mut extensions = lock(&self.0.extensions);
-        let found = extensions
-            .iter()
-            .find_map(|any| Arc::clone(any).downcast().ok());
-        found.unwrap_or_else(|| {
-            let fresh = Arc::new(T::default());
-            extensions.push(fresh.clone());
-            fresh
-        })
+        self.0.extensions.get()
     }
 }
 

@@ -17,6 +17,23 @@ pub struct Choice {
     pub key: i32,
 }
 
+/// Colours are below 2^31, which leaves a value for none.
+impl From<Choice> for u64 {
+    fn from(Choice { colour, key }: Choice) -> Self {
+        Self::from(colour.unwrap_or(u32::MAX)) << 32 | Self::from(key as u32)
+    }
+}
+
+impl From<u64> for Choice {
+    fn from(word: u64) -> Self {
+        let colour = Some((word >> 32) as u32).filter(|&colour| colour != u32::MAX);
+        Self {
+            colour,
+            key: word as i32,
+        }
+    }
+}
+
 impl Membership {
     /// `None` if `me` is not in the group.
     pub fn intra(group: Group, me: ProcessId) -> Option<Self> {
@@ -77,6 +94,11 @@ impl Membership {
     /// Both sides of an intercommunicator agree on which of them comes first in its team.
     pub fn local_comes_first(&self) -> bool {
         self.local.process(0) <= self.peers().process(0)
+    }
+
+    /// The first of the team, who mints the context.
+    pub fn leader(&self) -> ProcessId {
+        self.local.process(0).min(self.peers().process(0))
     }
 
     /// Every member, in an order that all agree on, and the size of the first group of two.

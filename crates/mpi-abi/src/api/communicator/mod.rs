@@ -1,7 +1,10 @@
 //! Communicators.
 
+mod constructors;
+
 use smpi_mpi_core::object::Comparison;
 
+pub use self::constructors::*;
 use super::attribute;
 use crate::prelude::*;
 
@@ -55,4 +58,11 @@ pub fn comm_get_info(comm: Comm, hints: Out<Info>) -> Result<()> {
 
 pub fn comm_free(comm: Out<Handle<Comm>>) -> Result<()> {
     attribute::free(&comm).map(drop)
+}
+
+pub fn comm_disconnect(comm: Out<Handle<Comm>>) -> Result<()> {
+    let comm = attribute::free(&comm)?;
+    comm.daemon().drain(comm.context());
+    // Once every member has drained, nobody has anything left to hand over.
+    comm.allgather(vec![0]).map(drop)
 }

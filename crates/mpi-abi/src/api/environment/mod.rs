@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, ThreadId};
 
+use super::communicator::HOST_RESOURCE;
 use crate::cache::Caching;
 use crate::prelude::*;
 use crate::{blame, lifecycle};
@@ -18,14 +19,8 @@ static FINALIZED: AtomicBool = AtomicBool::new(false);
 
 fn start(thread_level: i32) -> Result<()> {
     ensure!(WORLD.get().is_none(), Other, "MPI_Init was already called");
-    let daemon = Daemon::start()?;
-    // The dispatcher had no daemon to enter, and the compute clock starts when this is dropped.
-    let _call = daemon.enter("MPI_Init", 0);
-    if thread_level == constants::THREAD_MULTIPLE {
-        daemon.allow_threads();
-    }
-    Comm::create_predefined(daemon);
-    lifecycle::begin_use();
+    let threads = thread_level == constants::THREAD_MULTIPLE;
+    lifecycle::begin("MPI_Init", threads, Comm::create_predefined)?;
     let main_thread = thread::current().id();
     WORLD.get_or_init(|| World {
         main_thread,
@@ -60,9 +55,8 @@ pub fn finalize(daemon: &'static Daemon) -> Result<()> {
         let comm = Handle::<Comm>::from_raw(handle).get()?;
         comm.cache().attributes.delete_all(handle)?;
     }
-    daemon.finalize();
+    lifecycle::end_world(daemon);
     FINALIZED.store(true, Ordering::Release);
-    lifecycle::end_use();
     Ok(())
 }
 
@@ -123,9 +117,8 @@ pub fn get_processor_name(
     Ok(())
 }
 
-/// The simulated machine has one level: its hosts.
 pub fn get_hw_resource_info(resources: Out<Info>) -> Result<()> {
-    resources.set([("mpi_shared_memory", "true")].into_iter().collect());
+    resources.set([(HOST_RESOURCE, "true")].into_iter().collect());
     Ok(())
 }
 

@@ -11,8 +11,21 @@ use crate::handle::lock;
 use crate::prelude::*;
 use crate::table::Parameter;
 
+/// The kinds of memory that we can use, as the standard has objects report them.
+pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
+
 #[derive(Clone)]
 pub struct InfoObject(Arc<Mutex<Info>>);
+
+impl InfoObject {
+    pub fn snapshot(&self) -> Info {
+        lock(&self.0).clone()
+    }
+
+    pub fn merge(&self, hints: &Info) {
+        lock(&self.0).merge(hints);
+    }
+}
 
 impl From<Info> for InfoObject {
     fn from(info: Info) -> Self {
@@ -37,7 +50,7 @@ impl Object for InfoObject {
 impl Decode for Info {
     fn decode(value: i64, parameter: &Parameter) -> Result<Self> {
         let object = Option::<InfoObject>::decode(value, parameter)?;
-        Ok(object.map_or_else(Self::default, |object| lock(&object.0).clone()))
+        Ok(object.map_or_else(Self::default, |object| object.snapshot()))
     }
 }
 
@@ -92,7 +105,7 @@ pub fn info_create_env(count: usize, arguments: TextArray, info: Out<Info>) -> R
 }
 
 pub fn info_dup(info: InfoObject, duplicate: Out<Info>) -> Result<()> {
-    duplicate.set(lock(&info.0).clone());
+    duplicate.set(info.snapshot());
     Ok(())
 }
 
