@@ -1,0 +1,219 @@
+//! Ranks, a timeline and the channels between them, stepped in a random order.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use rand::seq::SliceRandom;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use smpi_coordinator::network::{Network, Scenario};
+use smpi_coordinator::timeline::{Status, Timeline};
+use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::engine::Outgoing;
+use smpi_mpi_core::journal::{Entry, Notice, Pacing, Settings};
+use smpi_mpi_core::time::{Moment, Span};
+
+use crate::program::{Op, Rank};
+
+pub const LATENCY: Span = Span::from_micros(10);
+/// A byte takes a nanosecond.
+const BANDWIDTH: f64 = 1e9;
+pub const EAGER_LIMIT: usize = 4096;
+
+#[derive(Debug, PartialEq)]
+pub struct Run {
+    pub status: Status,
+    pub end: Moment,
+    pub seen: Vec<Vec<String>>,
+}
+
+struct Member {
+    rank: Rank,
+    from_peers: BTreeMap<usize, VecDeque<Outgoing>>,
+    batches: VecDeque<Vec<Entry>>,
+    notices: VecDeque<Notice>,
+    prompted: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Action {
+    Step,
+    TakeMessage,
+    TakeNotice,
+    Submit,
+}
+
+struct Job {
+    timeline: Timeline,
+    members: Vec<Member>,
+    status: Status,
+    random: ChaCha8Rng,
+}
+
+fn run(programs: &[Vec<Op>], pacing: Pacing, seed: u64) -> Run {
+    let scenario = Scenario::new(Network::star(LATENCY, BANDWIDTH, EAGER_LIMIT as u64));
+    let timeline = Timeline::new(scenario, pacing, programs.len());
+    let member = |(rank, ops): (usize, &Vec<Op>)| {
+        let settings = Settings {
+            checkpoint_interval: 3 + seed % 40,
+            ..timeline.settings(ProcessId(rank as u32))
+        };
+        let rank = Rank::new(rank, programs.len(), settings, ops);
+        Member {
+            rank,
+            from_peers: BTreeMap::new(),
+            batches: VecDeque::new(),
+            notices: VecDeque::new(),
+            prompted: false,
+        }
+    };
+    let members = programs.iter().enumerate().map(member).collect();
+    let mut job = Job {
+        timeline,
+        members,
+        status: Status::Quiet,
+        random: ChaCha8Rng::seed_from_u64(seed),
+    };
+    let kinds = [
+        Action::Step,
+        Action::TakeMessage,
+        Action::TakeNotice,
+        Action::Submit,
+    ];
+    let mut actions: Vec<(usize, Action)> = (0..programs.len())
+        .flat_map(|rank| kinds.map(|kind| (rank, kind)))
+        .collect();
+    loop {
+        // The order changes seldom, so that some ranks get far ahead and some channels starve.
+        if job.random.random_ratio(1, 1 + (seed % 3 * 8) as u32) {
+            actions.shuffle(&mut job.random);
+        }
+        if !actions.iter().any(|&(rank, action)| job.act(rank, action))
+            && !job.flush_blocked_ranks()
+        {
+            let seen = job
+                .members
+                .into_iter()
+                .map(|member| member.rank.seen)
+                .collect();
+            return Run {
+                status: job.status,
+                end: job.timeline.now(),
+                seen,
+            };
+        }
+    }
+}
+
+/// Runs the programs in lockstep, and checks that they do the same when running ahead.
+pub fn run_both_ways(programs: &[Vec<Op>], seeds: impl IntoIterator<Item = u64>) -> Run {
+    let expected = run(programs, Pacing::Lockstep, 0);
+    assert!(
+        matches!(expected.status, Status::Finished | Status::Deadlock(_)),
+        "{:?} in {programs:?}",
+        expected.status
+    );
+    for seed in seeds {
+        let mut ahead = run(
+            programs,
+            if seed % 6 == 5 {
+                Pacing::Lockstep
+            } else {
+                Pacing::RunAhead
+            },
+            seed,
+        );
+        // A collective's data may get a rank past the point at which the simulation is stuck.
+        if expected.status != Status::Finished {
+            ahead
+                .seen
+                .iter_mut()
+                .zip(&expected.seen)
+                .for_each(|(ahead, expected)| ahead.truncate(expected.len()));
+        }
+        assert_eq!(ahead, expected, "with seed {seed} in {programs:?}");
+    }
+    expected
+}
+
+impl Job {
+    fn act(&mut self, index: usize, action: Action) -> bool {
+        let member = &mut self.members[index];
+        let engine = &mut member.rank.engine;
+        let acted = match action {
+            Action::Step => member.rank.step(),
+            Action::TakeNotice => member
+                .notices
+                .pop_front()
+                .map(|notice| engine.handle_notice(notice))
+                .is_some(),
+            Action::TakeMessage => {
+                member.from_peers.retain(|_, queue| !queue.is_empty());
+                let choice = self.random.random_range(0..member.from_peers.len().max(1));
+                let next = member
+                    .from_peers
+                    .iter_mut()
+                    .nth(choice)
+                    .and_then(|(from, queue)| Some((*from, queue.pop_front()?)));
+                next.map(|(from, sent)| {
+                    engine.handle_peer(ProcessId(from as u32), sent.message, sent.payload)
+                })
+                .is_some()
+            }
+            Action::Submit => {
+                let Some(batch) = member.batches.pop_front() else {
+                    return false;
+                };
+                member.prompted = false;
+                self.timeline.submit(ProcessId(index as u32), batch);
+                self.advance();
+                true
+            }
+        };
+        self.send_from(index);
+        acted
+    }
+
+    fn send_from(&mut self, index: usize) {
+        while let Some(sent) = self.members[index].rank.engine.poll_outgoing() {
+            self.members[sent.to.index()]
+                .from_peers
+                .entry(index)
+                .or_default()
+                .push_back(sent);
+        }
+        let member = &mut self.members[index];
+        if member.rank.engine.journal.is_due() {
+            member
+                .batches
+                .extend(member.rank.engine.journal.poll_batch());
+        }
+    }
+
+    fn advance(&mut self) {
+        self.status = self.timeline.run(None);
+        while let Some((to, notice)) = self.timeline.poll_notice() {
+            self.members[to.index()].notices.push_back(notice);
+        }
+        if let Status::HeldUpBy(silent) = self.status
+            && self.timeline.is_awaited()
+            && !std::mem::replace(&mut self.members[silent.index()].prompted, true)
+        {
+            self.members[silent.index()]
+                .notices
+                .push_back(self.timeline.prompt(silent));
+        }
+    }
+
+    /// A real rank does this after a while, which only a deadlock or the job's end may need.
+    fn flush_blocked_ranks(&mut self) -> bool {
+        let flushed = self.members.iter_mut().filter_map(|member| {
+            member
+                .rank
+                .engine
+                .journal
+                .poll_batch()
+                .map(|batch| member.batches.push_back(batch))
+        });
+        flushed.count() > 0
+    }
+}

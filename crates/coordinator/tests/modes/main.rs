@@ -1,0 +1,8 @@
+//! Running ahead must give what lockstep gives, whatever the order of real events.
+//!
+//! These tests drive the real engines and the real timeline in one thread.
+
+mod job;
+mod program;
+mod random;
+mod rules;

@@ -1,0 +1,364 @@
+//! A small MPI-like language, and a rank that runs it on an engine.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use smpi_mpi_core::collective::{Collective, Hierarchy, Operands};
+use smpi_mpi_core::engine::{
+    Asking, ClockReading, Completion, Engine, Patience, Probing, Quorum, Roster, Target, Waiting,
+};
+use smpi_mpi_core::journal::{Definition, Lane, RequestId, Settings, TeamId};
+use smpi_mpi_core::message::{ContextId, Pattern, SendMode};
+use smpi_mpi_core::reducer::Reducer;
+use smpi_mpi_core::registry::{Lock, Petition};
+use smpi_mpi_core::time::{Moment, Span};
+use smpi_mpi_core::{Group, ProcessId};
+
+const WINDOW: ContextId = ContextId(8);
+
+#[derive(Clone, Debug)]
+pub enum Op {
+    Compute(u64),
+    Sleep(u64),
+    Send {
+        to: u32,
+        context: u64,
+        tag: i64,
+        bytes: usize,
+        mode: SendMode,
+    },
+    Receive(Pattern),
+    Allreduce(u64),
+    Bcast {
+        root: usize,
+        bytes: usize,
+    },
+    /// Swaps the rank's number into the target's window.
+    Swap(u32),
+    /// On the newest request, or on all.
+    Wait {
+        all: bool,
+        quorum: Quorum,
+        patience: Patience,
+    },
+    /// Polls the newest request until it completes, or this many times.
+    Spin(u32),
+    SpinUntil(Moment),
+    Probe {
+        pattern: Pattern,
+        claims: bool,
+        patience: Patience,
+    },
+    Cancel,
+    Clock,
+    Petition(Petition),
+}
+
+pub fn pattern(context: u64, source: Option<u32>, tag: Option<i64>) -> Pattern {
+    Pattern {
+        context: ContextId(context),
+        source: source.map(ProcessId),
+        tag,
+    }
+}
+
+pub fn locked(target: u32, exclusive: bool) -> [Op; 4] {
+    let target_id = Some(ProcessId(target));
+    [
+        Op::Petition(Petition::Lock {
+            window: WINDOW,
+            lock: Lock {
+                target: target_id,
+                exclusive,
+            },
+        }),
+        Op::Swap(target),
+        WAIT,
+        Op::Petition(Petition::Unlock {
+            window: WINDOW,
+            target: target_id,
+        }),
+    ]
+}
+
+pub const WAIT: Op = Op::Wait {
+    all: false,
+    quorum: Quorum::All,
+    patience: Patience::Block,
+};
+pub const WAIT_ALL: Op = Op::Wait {
+    all: true,
+    quorum: Quorum::All,
+    patience: Patience::Block,
+};
+
+enum Blocked {
+    Wait(Waiting, Vec<RequestId>),
+    Probe(Probing),
+    Cancel(Asking, RequestId),
+    Clock(ClockReading),
+    Ruling(Asking),
+    Turn(Asking, u32),
+    Applied(RequestId),
+}
+
+struct Cell(Vec<u8>);
+
+impl Target for Cell {
+    fn apply(&mut self, _: &[u8], data: &[u8]) -> Vec<u8> {
+        std::mem::replace(&mut self.0, data.to_vec())
+    }
+}
+
+pub struct Rank {
+    pub engine: Engine,
+    /// Everything that the program has seen.
+    pub seen: Vec<String>,
+    roster: Roster,
+    ops: VecDeque<Op>,
+    current: Op,
+    blocked: Option<Blocked>,
+    requests: Vec<RequestId>,
+    serial: u8,
+    lanes: i64,
+}
+
+impl Rank {
+    pub fn new(rank: usize, size: usize, settings: Settings, ops: &[Op]) -> Self {
+        let mut engine = Engine::new(ProcessId(rank as u32), settings);
+        let (id, context, members) = (
+            TeamId(0),
+            ContextId(0),
+            Group::consecutive(ProcessId(0), size),
+        );
+        engine.journal.define(Definition::Team {
+            id,
+            context,
+            members: members.clone(),
+            split: None,
+        });
+        engine.expose(WINDOW, Some(Box::new(Cell(Vec::new()))));
+        let ops = ops
+            .iter()
+            .cloned()
+            .chain([WAIT_ALL, Op::Clock, Op::Petition(Petition::Finalize)])
+            .collect();
+        let roster = Roster {
+            id,
+            context,
+            members,
+            rank,
+            split: None,
+        };
+        Self {
+            engine,
+            seen: Vec::new(),
+            roster,
+            ops,
+            current: Op::Clock,
+            blocked: None,
+            requests: Vec::new(),
+            serial: 0,
+            lanes: 0,
+        }
+    }
+
+    /// False if the rank can do nothing now.
+    pub fn step(&mut self) -> bool {
+        if let Some(mut blocked) = self.blocked.take() {
+            let ended = self.retry(&mut blocked).is_some();
+            self.blocked = self.blocked.take().or((!ended).then_some(blocked));
+            return ended;
+        }
+        if self.engine.journal.is_out_of_credit() {
+            return false;
+        }
+        let Some(op) = self.ops.pop_front() else {
+            return false;
+        };
+        self.current = op.clone();
+        self.blocked = self.start(op);
+        true
+    }
+
+    fn payload(&mut self, bytes: usize) -> Vec<u8> {
+        self.serial = self.serial.wrapping_add(1);
+        vec![self.serial.wrapping_mul(8) + self.roster.rank as u8; bytes]
+    }
+
+    fn collective(&mut self, call: Collective, input: Vec<u8>) -> RequestId {
+        self.lanes += 1;
+        let add = |from: &[u8], into: &mut [u8]| {
+            into.iter_mut()
+                .zip(from)
+                .for_each(|(into, from)| *into = into.wrapping_add(*from))
+        };
+        let reducer = Reducer {
+            combine: Arc::new(add),
+            commutative: true,
+            calls_user: false,
+        };
+        let hierarchy = || Arc::new(Hierarchy::new(0..self.roster.members.size() as u32));
+        self.engine
+            .collective(
+                (&self.roster, &hierarchy),
+                Lane(self.lanes),
+                call,
+                false,
+                input,
+                Some(reducer),
+            )
+            .unwrap()
+    }
+
+    fn start(&mut self, op: Op) -> Option<Blocked> {
+        let request = match op {
+            Op::Compute(nanos) => {
+                self.engine.journal.add_compute(Span::from_nanos(nanos));
+                return None;
+            }
+            Op::Sleep(nanos) => {
+                self.engine.journal.sleep(Span::from_nanos(nanos));
+                return None;
+            }
+            Op::Send {
+                to,
+                context,
+                tag,
+                bytes,
+                mode,
+            } => {
+                let payload = Bytes::from(self.payload(bytes));
+                self.engine
+                    .send(ProcessId(to), ContextId(context), tag, mode, false, payload)
+            }
+            Op::Receive(pattern) => self.engine.receive(pattern),
+            Op::Allreduce(count) => {
+                let input = self.payload(count as usize);
+                self.collective(
+                    Collective::Allreduce {
+                        operands: Operands::plain(count, 1),
+                    },
+                    input,
+                )
+            }
+            Op::Bcast { root, bytes } => {
+                let input = self.payload(if root == self.roster.rank { bytes } else { 0 });
+                self.collective(
+                    Collective::Bcast {
+                        root,
+                        bytes: bytes as u64,
+                    },
+                    input,
+                )
+            }
+            Op::Swap(target) => return Some(Blocked::Turn(self.engine.begin_turn(), target)),
+            Op::Wait {
+                all,
+                quorum,
+                patience,
+            } => return self.wait(all, quorum, patience),
+            Op::Spin(_) => return self.wait(false, Quorum::All, Patience::Poll),
+            Op::Probe {
+                pattern,
+                claims,
+                patience,
+            } => {
+                return Some(Blocked::Probe(
+                    self.engine.begin_probe(pattern, claims, patience),
+                ));
+            }
+            Op::Cancel => {
+                let newest = *self.requests.last()?;
+                return Some(Blocked::Cancel(self.engine.begin_cancel(newest)?, newest));
+            }
+            Op::Clock | Op::SpinUntil(_) => {
+                return Some(Blocked::Clock(self.engine.begin_reading()));
+            }
+            Op::Petition(petition) => {
+                return Some(Blocked::Ruling(self.engine.begin_petition(petition)));
+            }
+        };
+        self.requests.push(request);
+        None
+    }
+
+    fn wait(&mut self, all: bool, quorum: Quorum, patience: Patience) -> Option<Blocked> {
+        let requests = self.requests[if all {
+            0
+        } else {
+            self.requests.len().checked_sub(1)?
+        }..]
+            .to_vec();
+        Some(Blocked::Wait(
+            self.engine.begin_wait(&requests, quorum, patience),
+            requests,
+        ))
+    }
+
+    fn retry(&mut self, blocked: &mut Blocked) -> Option<()> {
+        match blocked {
+            Blocked::Wait(waiting, requests) => {
+                match (self.engine.poll_wait(waiting)?, &self.current) {
+                    (true, _) => requests.iter().for_each(|request| self.take(*request)),
+                    (false, Op::Spin(tries @ 1..)) => self.ops.push_front(Op::Spin(tries - 1)),
+                    (false, _) => self.seen.push("not yet".into()),
+                }
+            }
+            Blocked::Probe(probing) => match self.engine.poll_probe(probing)? {
+                Some((found, claim)) => {
+                    self.seen.push(format!(
+                        "found {} bytes from {}",
+                        found.bytes, found.envelope.source
+                    ));
+                    claim.inspect(|request| self.engine.receive_claimed(*request));
+                    self.requests.extend(claim);
+                }
+                None => self.seen.push("found nothing".into()),
+            },
+            Blocked::Cancel(asking, request) => self.engine.poll_cancel(asking, *request)?,
+            Blocked::Clock(reading) => match (self.engine.poll_reading(reading)?, &self.current) {
+                (now, Op::SpinUntil(end)) if now < *end => {
+                    self.ops.push_front(self.current.clone())
+                }
+                (now, _) => self.seen.push(format!("time {}", now.0)),
+            },
+            Blocked::Ruling(asking) => {
+                let ruling = self.engine.poll_ruling(asking)?;
+                self.seen.push(format!("{ruling:?}"));
+            }
+            Blocked::Turn(asking, target) => {
+                self.engine.poll_ruling(asking)?;
+                let data = self.payload(1);
+                let request = self
+                    .engine
+                    .access(ProcessId(*target), WINDOW, &[], &data, 1);
+                self.requests.push(request);
+                self.blocked = Some(Blocked::Applied(request));
+            }
+            Blocked::Applied(request) => self.engine.is_applied(*request).then_some(())?,
+        }
+        Some(())
+    }
+
+    fn take(&mut self, request: RequestId) {
+        let Some(completion) = self.engine.take(request) else {
+            return;
+        };
+        self.requests.retain(|other| *other != request);
+        self.seen.push(match completion {
+            Completion::Received { envelope, payload } => {
+                format!(
+                    "got {} bytes from {} with tag {}: {:?}",
+                    payload.len(),
+                    envelope.source,
+                    envelope.tag,
+                    payload.first()
+                )
+            }
+            Completion::Collective(output) => format!("collective: {:?}", output.unwrap().first()),
+            other => format!("{other:?}"),
+        });
+    }
+}
