@@ -179,6 +179,7 @@ impl Daemon {
             simulated_clock,
             started: Instant::now(),
             serial: AtomicU64::new(FIRST_SERIAL),
+            has_orphans: AtomicBool::new(false),
             state: Mutex::new(state),
             changed: Condvar::new(),
             reactor,

@@ -17,7 +17,7 @@ mod team;
 pub mod threads;
 mod watch;
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Condvar, Mutex};
 use std::time::Instant;
 
@@ -48,6 +48,7 @@ pub struct Daemon {
     started: Instant,
     /// Numbers contexts and teams.
     serial: AtomicU64,
+    has_orphans: AtomicBool,
     state: Mutex<State>,
     /// Wakes the blocked threads other than the one that waits for the sockets.
     changed: Condvar,

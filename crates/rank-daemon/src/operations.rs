@@ -17,6 +17,8 @@ use crate::call::RealTime;
 /// Serial numbers below this name a process's initial contexts.
 pub(crate) const FIRST_SERIAL: u64 = 2;
 
+pub type Finish = Box<dyn FnOnce(Completion) + Send>;
+
 impl Daemon {
     pub fn host_of(&self, process: ProcessId) -> u32 {
         self.lock().directory[process.index()].host
@@ -87,20 +89,24 @@ impl Daemon {
 
     /// False if a poll failed. Otherwise [`Self::take`] gives what has completed.
     pub fn wait(&self, requests: &[RequestId], quorum: Quorum, patience: Patience) -> bool {
-        let begin = |engine: &mut Engine| engine.begin_wait(requests, quorum, patience);
-        self.look(patience, begin, |engine, waiting| {
-            Some(engine.poll_wait(waiting)?.then_some(()))
-        })
-        .is_some()
+        let met = self.wait_for(requests, quorum, patience);
+        if met && self.has_orphans.load(Ordering::Relaxed) {
+            self.reap_orphans();
+        }
+        met
     }
 
     pub fn wait_all(&self, requests: &[RequestId]) {
         self.wait(requests, Quorum::All, Patience::Block);
     }
 
+    pub fn is_complete(&self, request: RequestId) -> bool {
+        self.lock().engine.is_complete(request)
+    }
+
     /// Forgets a request, if a wait has found it complete.
     pub fn take(&self, request: RequestId) -> Option<Completion> {
-        self.lock().engine.take(request)
+        self.lock_for_call().engine.take(request)
     }
 
     pub fn complete(&self, request: RequestId) -> Completion {
@@ -122,11 +128,11 @@ impl Daemon {
         self.lock().engine.abandon(request);
     }
 
-    /// Completes, at no cost in simulated time, those of these receives of whose end the program
-    /// may have learned by other means.
-    pub fn reap(&self, requests: &[RequestId]) {
-        self.wait(requests, Quorum::Some, Patience::Glance);
-        self.exchange(|engine| engine.begin_reaping(requests), Engine::poll_wait);
+    /// Takes over a request that the program has freed. `finish` runs at the end of the first wait
+    /// from which the program could learn that the request is complete.
+    pub fn adopt(&self, request: RequestId, finish: Finish) {
+        self.lock().orphans.insert(request, finish);
+        self.has_orphans.store(true, Ordering::Relaxed);
     }
 
     /// Waits for everything that is pending on a communicator.
@@ -214,6 +220,32 @@ impl Daemon {
             let _real_time = RealTime::begin();
             self.step_outside(|| std::thread::sleep(duration));
         }
+    }
+
+    fn wait_for(&self, requests: &[RequestId], quorum: Quorum, patience: Patience) -> bool {
+        let begin = |engine: &mut Engine| engine.begin_wait(requests, quorum, patience);
+        self.look(patience, begin, |engine, waiting| {
+            Some(engine.poll_wait(waiting)?.then_some(()))
+        })
+        .is_some()
+    }
+
+    fn reap_orphans(&self) {
+        let mut orphans = std::mem::take(&mut self.lock().orphans);
+        let requests: Vec<RequestId> = orphans.keys().copied().collect();
+        self.wait_for(&requests, Quorum::Some, Patience::Glance);
+        self.exchange(|engine| engine.begin_reaping(&requests), Engine::poll_wait);
+        for request in requests {
+            if let Some(completion) = self.take(request)
+                && let Some(finish) = orphans.remove(&request)
+            {
+                finish(completion);
+            }
+        }
+        let mut state = self.lock();
+        state.orphans.append(&mut orphans);
+        self.has_orphans
+            .store(!state.orphans.is_empty(), Ordering::Relaxed);
     }
 
     fn count(&self, petition: Petition) -> i64 {

@@ -1,16 +1,18 @@
 //! What the daemon's lock guards, and the traffic between the engine and the sockets.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::engine::{Engine, Outgoing};
-use smpi_mpi_core::journal::Notice;
+use smpi_mpi_core::journal::{Notice, RequestId};
 use smpi_mpi_core::registry::Registry;
 use smpi_proto::frames::{COORDINATOR, Listing, PeerMessage, ToCoordinator, ToRank};
 use smpi_proto::{Endpoint, Event};
 
 use crate::joining::give_up;
+use crate::operations::Finish;
 use crate::reactor::{Reactor, Ready, Source};
 use crate::sites::Sites;
 use crate::stopwatch::Stopwatch;
@@ -41,6 +43,8 @@ pub(crate) struct State {
     pub stopwatch: Stopwatch,
     pub sites: Sites,
     pub watch: Watch,
+    /// Requests that the program has freed before they completed.
+    pub orphans: BTreeMap<RequestId, Finish>,
     /// Threads that are in an MPI call.
     pub inside: usize,
     pub calls: u64,
@@ -69,6 +73,7 @@ impl State {
             directory,
             sites: Sites::default(),
             watch: Watch::default(),
+            orphans: BTreeMap::new(),
             inside: 0,
             calls: 0,
             polling: false,

@@ -75,6 +75,9 @@ struct Request {
     state: State,
     /// The program may know that it is complete in simulated time. Its data may still be coming.
     settled: bool,
+    /// A send that completed at once, whose wait is not in the journal yet. Under another eager
+    /// limit a replay has to wait there.
+    wait_unwritten: bool,
 }
 
 #[derive(Debug)]
@@ -130,7 +133,17 @@ impl Engine {
         let at_once = mode.completes_at_once(bytes, self.journal.settings().eager_limit);
         let request = self.add_request(context, State::AwaitingReceipt);
         if at_once {
-            self.settle_as(request, Completion::Sent);
+            let (state, wait_unwritten) =
+                (State::Done(Completion::Sent), mode == SendMode::Standard);
+            self.requests.insert(
+                request,
+                Request {
+                    context,
+                    state,
+                    settled: true,
+                    wait_unwritten,
+                },
+            );
         }
         self.journal.post(
             Entry::Send {
@@ -208,11 +221,11 @@ impl Engine {
 
     /// Forgets a request if it is complete.
     pub fn take(&mut self, id: RequestId) -> Option<Completion> {
-        match self
-            .is_complete(id)
-            .then(|| self.requests.remove(&id))??
-            .state
-        {
+        let request = self.is_complete(id).then(|| self.requests.remove(&id))??;
+        if request.wait_unwritten {
+            self.journal.note_wait([id].as_slice().into());
+        }
+        match request.state {
             State::Done(completion) => Some(completion),
             _ => None,
         }
@@ -268,6 +281,7 @@ impl Engine {
                 context,
                 state,
                 settled: false,
+                wait_unwritten: false,
             },
         );
         self.last_request

@@ -65,6 +65,7 @@ pub struct Asking(QuestionId);
 pub struct ClockReading(Result<Moment, QuestionId>);
 
 impl Engine {
+    /// A poll for any of no requests fails, and costs what a poll costs.
     pub fn begin_wait(
         &mut self,
         requests: &[RequestId],
@@ -78,7 +79,8 @@ impl Engine {
         };
         let pending: Requests = requests.iter().copied().filter(unsettled).collect();
         let some_settled = pending.len() < requests.len();
-        if pending.is_empty() || (quorum == Quorum::One && some_settled) {
+        let vain = requests.is_empty() && quorum != Quorum::All;
+        if (pending.is_empty() && !vain) || (quorum == Quorum::One && some_settled) {
             if patience == Patience::Poll {
                 self.journal.poll_succeeded();
             }
@@ -96,6 +98,11 @@ impl Engine {
                 patience,
             });
         }
+        let pending = if (quorum, patience) == (Quorum::All, Patience::Block) {
+            self.unwritten_waits(requests)
+        } else {
+            pending
+        };
         let any_is =
             |wanted: fn(&State) -> bool| pending.iter().any(|id| wanted(&self.requests[id].state));
         if (quorum, patience) == (Quorum::All, Patience::Block)
@@ -327,6 +334,15 @@ impl Engine {
             _ => self.journal.poll_succeeded(),
         }
         Some(outcome)
+    }
+
+    fn unwritten_waits(&mut self, requests: &[RequestId]) -> Requests {
+        let wanted = |id: &RequestId| {
+            self.requests.get_mut(id).is_some_and(|request| {
+                std::mem::take(&mut request.wait_unwritten) || !request.settled
+            })
+        };
+        requests.iter().copied().filter(wanted).collect()
     }
 
     fn collect(&mut self, requests: &[RequestId], done: &mut usize) -> Option<()> {

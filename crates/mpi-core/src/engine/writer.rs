@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::journal::{
     Answer, Definition, Entry, Goal, MAX_OPEN_CHECKPOINTS, Notice, Pacing, Query, QuestionId,
-    Settings, SiteId,
+    Requests, Settings, SiteId,
 };
 use crate::time::{Moment, Span};
 
@@ -222,6 +222,16 @@ impl Writer {
             0,
         );
         question
+    }
+
+    /// Writes a wait that is known to take no time.
+    pub(super) fn note_wait(&mut self, requests: Requests) {
+        self.begin_call();
+        self.push(Entry::Wait {
+            goal: Goal::All(requests),
+            patience: None,
+            question: None,
+        });
     }
 
     /// Writes a poll. `None`: it is known to fail, and its cost is charged.
