@@ -1,1 +1,22 @@
 //! Tests that start real processes.
+
+mod abi;
+mod analysis;
+mod clocks;
+mod collectives;
+mod communicators;
+mod datatypes;
+mod dynamic;
+mod failures;
+mod files;
+mod fortran;
+mod launch;
+mod machines;
+mod networks;
+mod one_sided;
+mod point_to_point;
+mod prebuilt;
+mod support;
+mod threads;
+mod time;
+mod topologies;

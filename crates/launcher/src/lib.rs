@@ -1,5 +1,13 @@
 //! The commands: starting and watching a job, serving its coordinator, and reporting.
 
+mod agent;
+pub mod compiler;
+pub mod installation;
+mod job;
+pub mod launch;
+mod machines;
+mod options;
+mod process_tree;
 pub mod scenario;
 pub mod service;
 pub mod tools;

@@ -1,0 +1,230 @@
+//! The agent starts and watches one machine's ranks, the launcher's own machine included.
+//!
+//! It is a process of its own so that someone is left to clean up when the launcher is killed.
+
+mod family;
+mod pipes;
+pub mod protocol;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rustix::process::Signal;
+use smpi_mpi_core::group::ProcessId;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::time::timeout;
+
+pub use self::family::raise_file_limit;
+use self::family::{Family, Reaped};
+use self::pipes::Pipes;
+use self::protocol::{Frames, GREETING, Order, Program, Report, Stream, Variables};
+use crate::installation::Installation;
+use crate::machines::addresses::network_stack;
+use crate::machines::probe::AgentProbes;
+
+/// How long a process may handle the signal that ends it.
+const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(700);
+
+pub async fn serve() -> Result<()> {
+    println!("{GREETING}{}", protocol::version());
+    io::stdout().flush()?;
+    let (reports, queue) = mpsc::unbounded_channel();
+    let writer = tokio::spawn(protocol::write_frames(queue, tokio::io::stdout()));
+    let outcome = match Agent::new(reports.clone()) {
+        Ok(agent) => agent.run().await,
+        Err(error) => Err(error),
+    };
+    if let Err(error) = &outcome {
+        _ = reports.send(Report::Failed(format!("{error:#}")));
+    }
+    _ = reports.send(Report::Stopped);
+    drop(reports);
+    match outcome {
+        Ok(()) => Ok(writer.await??),
+        // Nobody may be reading any more.
+        Err(_) => Ok(timeout(Duration::from_millis(500), writer).await???),
+    }
+}
+
+struct Agent {
+    reports: UnboundedSender<Report>,
+    installation: Installation,
+    environment: Variables,
+    family: Family,
+    pipes: Pipes,
+    probes: AgentProbes,
+}
+
+impl Agent {
+    fn new(reports: UnboundedSender<Report>) -> Result<Self> {
+        Ok(Self {
+            installation: Installation::prepare()?,
+            environment: Vec::new(),
+            family: Family::found().context("cannot set up a process group")?,
+            pipes: Pipes::new(reports.clone()),
+            probes: AgentProbes::default(),
+            reports,
+        })
+    }
+
+    async fn run(mut self) -> Result<()> {
+        self.report(Report::Ready {
+            network_stack: network_stack(),
+        });
+        let outcome = self.obey().await;
+        let (patience, signal) = *outcome.as_ref().unwrap_or(&(Duration::ZERO, Signal::KILL));
+        self.stop(patience, signal).await;
+        self.pipes.drain().await;
+        outcome.map(drop)
+    }
+
+    /// Returns how to stop.
+    async fn obey(&mut self) -> Result<(Duration, Signal)> {
+        let mut orders = Frames::new(tokio::io::stdin());
+        let mut terminated = signal(SignalKind::terminate())?;
+        // Starting a thousand ranks takes a while, during which the job may already fail.
+        let mut unstarted = VecDeque::new();
+        loop {
+            tokio::select! {
+                biased;
+                _ = terminated.recv() => bail!("the agent was killed by SIGTERM"),
+                order = orders.next() => match order?.context("the launcher has gone")? {
+                    Order::Environment(variables) => self.environment = variables,
+                    Order::Reach { credentials, candidates, ports } => {
+                        self.probes.reach(&credentials, &candidates, ports)?;
+                    }
+                    Order::Watch { launcher, peers } => self.probes.watch(launcher, &peers)?,
+                    Order::Start(process, program) => unstarted.push_back((process, program)),
+                    Order::Input(chunk) => self.pipes.input(chunk),
+                    Order::OutputWritten(bytes) => self.pipes.output_written(bytes),
+                    Order::Signal(signal) => {
+                        self.family.signal(named_signal(signal)?);
+                        self.report(Report::Signalled(signal));
+                    }
+                    Order::Stop { patience, signal } => return Ok((patience, named_signal(signal)?)),
+                },
+                report = self.probes.next() => self.report(report?),
+                reaped = self.family.reap(), if self.family.has_ranks() => self.note(reaped),
+                () = tokio::task::yield_now(), if !unstarted.is_empty() => {
+                    if let Some((process, program)) = unstarted.pop_front()
+                        && let Err(error) = self.start(process, &program)
+                    {
+                        self.report(not_started(process, &program, &error));
+                        unstarted.clear();
+                    }
+                }
+            }
+        }
+    }
+
+    fn start(&mut self, process: ProcessId, program: &Program) -> io::Result<()> {
+        let mut variables: BTreeMap<OsString, OsString> = env::vars_os().collect();
+        variables.extend(self.environment.iter().chain(&program.variables).cloned());
+        let mut search_path = self.installation.library_folder().into_os_string();
+        if let Some(users) = variables
+            .get(&OsString::from(SEARCH_PATH))
+            .filter(|path| !path.is_empty())
+        {
+            search_path.extend([":".as_ref(), users.as_os_str()]);
+        }
+        variables.insert(SEARCH_PATH.into(), search_path);
+
+        let mut command = Command::new(&program.path);
+        command
+            .args(&program.arguments)
+            .current_dir(&program.directory)
+            .envs(variables);
+        command.stdin(if process == ProcessId(0) {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        });
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = self.family.start(process, &mut command)?;
+        self.report(Report::Started {
+            process,
+            pid: child.id(),
+        });
+        if let Some(pipe) = child.stdin.take() {
+            self.pipes.connect_input(pipe)?;
+        }
+        if let (Some(stdout), Some(stderr)) = (child.stdout, child.stderr) {
+            self.pipes.forward(process, Stream::Stdout, stdout.into())?;
+            self.pipes.forward(process, Stream::Stderr, stderr.into())?;
+        }
+        Ok(())
+    }
+
+    async fn stop(&mut self, patience: Duration, signal: Signal) {
+        if self.all_end_within(patience).await {
+            return;
+        }
+        self.family.signal(signal);
+        self.family.signal(Signal::CONT);
+        if signal != Signal::KILL && self.all_end_within(TIME_TO_CLEAN_UP).await {
+            return;
+        }
+        // Again and again, since a process may fork between being found and being killed.
+        while self.family.signal(Signal::KILL) > 0
+            && !self.all_end_within(Duration::from_millis(50)).await
+        {}
+    }
+
+    async fn all_end_within(&mut self, limit: Duration) -> bool {
+        let all_end = async {
+            while let reaped @ Reaped::Rank { .. } = self.family.reap().await {
+                self.note(reaped);
+            }
+        };
+        timeout(limit, all_end).await.is_ok()
+    }
+
+    fn note(&self, reaped: Reaped) {
+        if let Reaped::Rank {
+            process,
+            wait_status,
+        } = reaped
+        {
+            self.report(Report::Exited {
+                process,
+                wait_status,
+            });
+        }
+    }
+
+    fn report(&self, report: Report) {
+        // If the launcher has gone, its orders end too.
+        _ = self.reports.send(report);
+    }
+}
+
+const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
+
+fn named_signal(number: i32) -> Result<Signal> {
+    Signal::from_named_raw(number).with_context(|| format!("there is no signal {number}"))
+}
+
+/// With the statuses that a shell gives.
+fn not_started(process: ProcessId, program: &Program, error: &io::Error) -> Report {
+    let (path, directory) = (program.path.display(), program.directory());
+    let (status, cause) = match error.raw_os_error() {
+        _ if !directory.is_dir() => (1, format!("there is no folder {}", directory.display())),
+        Some(libc::ENOENT) => (127, format!("{path}: {error}")),
+        Some(libc::EMFILE) => (
+            1,
+            format!("{error}: each rank takes two, so raise the hard limit (ulimit -Hn)"),
+        ),
+        _ => (126, format!("{path}: {error}")),
+    };
+    Report::NotStarted {
+        process,
+        status,
+        cause,
+    }
+}

@@ -1,0 +1,80 @@
+//! What a run came to, for people and as JSON.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::Serialize;
+use smpi_mpi_core::time::Span;
+
+use crate::scenario::units::with_prefix;
+use crate::service::Totals;
+
+/// The field names are the keys of `--json`.
+#[derive(Serialize)]
+pub struct Summary {
+    pub ranks: usize,
+    pub machines: usize,
+    pub network: String,
+    pub simulated_seconds: Option<f64>,
+    pub wall_seconds: f64,
+    pub messages: u64,
+    pub bytes: u64,
+    pub reproducible: bool,
+    pub warnings: Vec<String>,
+    pub exit_status: u8,
+    pub error: Option<String>,
+}
+
+impl Summary {
+    pub fn new(ranks: usize, machines: usize, network: String, wall: Duration) -> Self {
+        Self {
+            ranks,
+            machines,
+            network,
+            simulated_seconds: None,
+            wall_seconds: wall.as_secs_f64(),
+            messages: 0,
+            bytes: 0,
+            reproducible: false,
+            warnings: Vec::new(),
+            exit_status: 0,
+            error: None,
+        }
+    }
+
+    pub fn add(&mut self, totals: Totals) {
+        self.simulated_seconds = totals.simulated.map(Span::seconds);
+        (self.messages, self.bytes) = (totals.messages, totals.bytes);
+        self.reproducible = totals.reproducible;
+        self.warnings.extend(totals.warnings);
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "smpi-launch: {} rank{}",
+            self.ranks,
+            if self.ranks == 1 { "" } else { "s" }
+        )?;
+        if self.machines > 1 {
+            write!(f, " on {} machines", self.machines)?;
+        }
+        write!(f, "\n  network         {}", self.network)?;
+        if let Some(seconds) = self.simulated_seconds {
+            write!(f, "\n  simulated time  {}", Span::from_seconds(seconds))?;
+        }
+        write!(
+            f,
+            "\n  wall time       {}",
+            Span::from_seconds(self.wall_seconds)
+        )?;
+        write!(
+            f,
+            "\n  messages        {} ({})",
+            self.messages,
+            with_prefix(self.bytes as f64, "B")
+        )
+    }
+}

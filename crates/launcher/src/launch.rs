@@ -1,0 +1,65 @@
+//! The command `smpi-launch`.
+
+use std::env;
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::agent::{self, protocol::AGENT_FLAG};
+use crate::job;
+use crate::options::Options;
+
+pub const LOG_VARIABLE: &str = "SMPI_LOG";
+pub const VERBOSE_LEVEL: &str = "debug";
+
+/// As clap exits for a bad flag.
+const BAD_USAGE: u8 = 2;
+
+pub fn main() -> ExitCode {
+    let line: Vec<_> = env::args_os().skip(1).collect();
+    let outcome = if line == [AGENT_FLAG] {
+        block_on(agent::serve()).map(|()| 0)
+    } else {
+        Options::parse(&line).and_then(|options| {
+            start_logging(options.flags.verbose)?;
+            block_on(job::run(options))
+        })
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        if let Some(error) = error.downcast_ref::<clap::Error>() {
+            error.exit();
+        }
+        eprintln!("smpi-launch: {error:#}");
+        BAD_USAGE
+    }))
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let outcome = runtime.block_on(work);
+    // A read of standard input may never return.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn start_logging(verbose: bool) -> Result<()> {
+    let chosen = env::var(LOG_VARIABLE)
+        .ok()
+        .filter(|filter| !filter.is_empty());
+    let Some(filter) = chosen.or(verbose.then(|| VERBOSE_LEVEL.into())) else {
+        return Ok(());
+    };
+    let filter: Targets = filter
+        .parse()
+        .with_context(|| format!("{LOG_VARIABLE} is {filter:?}"))?;
+    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr);
+    Ok(tracing_subscriber::registry()
+        .with(lines)
+        .with(filter)
+        .try_init()?)
+}

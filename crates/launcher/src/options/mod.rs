@@ -1,0 +1,186 @@
+//! The command line of `smpi-launch`.
+
+mod program;
+mod words;
+
+use std::ffi::OsString;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::{CommandFactory, Parser, ValueEnum};
+
+pub use self::program::{App, CommandWords};
+use self::program::{ProgramFlags, SharedFlags};
+use crate::machines::{MachineArgs, Placement};
+use crate::scenario::NetworkArgs;
+use crate::scenario::units::parse_time;
+use crate::service::Pacing;
+
+const RANKS: RangeInclusive<usize> = 1..=100_000;
+
+/// Runs an MPI program on an emulated network.
+#[derive(Debug, Parser)]
+#[command(
+    name = "smpi-launch",
+    version,
+    args_override_self = true,
+    override_usage = "smpi-launch [OPTIONS] PROGRAM [ARGUMENTS] [: [OPTIONS] PROGRAM [ARGUMENTS]]...",
+    after_help = "Long options may also be written with one dash, as in -np 4 or -wdir DIR."
+)]
+pub struct Flags {
+    /// Here for the help text: each program's are parsed apart.
+    #[command(flatten)]
+    _program: ProgramFlags,
+
+    #[command(flatten)]
+    shared: SharedFlags,
+
+    /// End the job after this long; a bare number is seconds
+    #[arg(long, value_name = "TIME", env = "MPIEXEC_TIMEOUT", hide_env_values = true, value_parser = parse_limit, help_heading = "Job")]
+    timeout: Option<Duration>,
+
+    /// Ask the coordinator at every wait: slower, with the same results
+    #[arg(long, help_heading = "Job")]
+    lockstep: bool,
+
+    /// Whether the network's delays are only counted, or really pass
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        default_value = "simulated",
+        help_heading = "Job"
+    )]
+    clock: Clock,
+
+    /// Start each line of output with its rank
+    #[arg(long, short = 'l', alias = "prepend-rank", help_heading = "Output")]
+    pub tag_output: bool,
+
+    /// Print a summary even when standard error is not a terminal
+    #[arg(long, help_heading = "Output")]
+    pub summary: bool,
+
+    /// Write the summary as JSON
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub json: Option<PathBuf>,
+
+    /// Log what the launcher and the ranks do; SMPI_LOG sets another level
+    #[arg(long, short, help_heading = "Output")]
+    pub verbose: bool,
+
+    #[command(flatten)]
+    pub network: NetworkArgs,
+
+    #[command(flatten)]
+    pub machines: MachineArgs,
+
+    /// Open MPI asks for permission to do what is always allowed here.
+    #[arg(long, hide = true, alias = "allow-run-as-root")]
+    oversubscribe: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Clock {
+    Simulated,
+    Wall,
+}
+
+impl Flags {
+    pub fn timeout(&self) -> Option<Duration> {
+        self.timeout.filter(|limit| !limit.is_zero())
+    }
+
+    pub fn pacing(&self) -> Pacing {
+        match (self.clock, self.lockstep) {
+            (Clock::Wall, _) => Pacing::Wall,
+            (Clock::Simulated, true) => Pacing::Lockstep,
+            (Clock::Simulated, false) => Pacing::RunAhead,
+        }
+    }
+}
+
+/// A command line, understood and checked.
+pub struct Options {
+    pub flags: Flags,
+    pub apps: Vec<App>,
+    pub placement: Placement,
+    pub warnings: Vec<String>,
+}
+
+impl Options {
+    /// Requests for help, like mistakes in a flag's value, are a [`clap::Error`].
+    pub fn parse(line: &[OsString]) -> Result<Self> {
+        let (mut job, mut program) = (Flags::command(), ProgramFlags::command());
+        job.build();
+        program.build();
+        let words = words::split(line, &job, &program)?;
+        let named = |flags: Vec<OsString>| [vec!["smpi-launch".into()], flags].concat();
+        let mut flags = Flags::try_parse_from(named(words.job_flags))?;
+        let has_platform = flags.network.platform.is_some();
+        let hostfile = flags.network.hostfile.take_if(|_| !has_platform);
+        let slots = flags.machines.slots(hostfile.as_deref(), has_platform)?;
+        let mut parts = Vec::new();
+        for part in words.parts {
+            parts.push((
+                ProgramFlags::try_parse_from(named(part.flags))?,
+                part.command,
+            ));
+        }
+        let default_ranks = match parts.len() {
+            1 if parts[0].0.ranks.is_none() => {
+                flags.network.default_ranks()?.unwrap_or(slots.total())
+            }
+            _ => 1,
+        };
+        let apps = program::resolve(&parts, &flags.shared, default_ranks)?;
+        let ranks = apps.iter().map(|app| app.ranks).sum();
+        ensure!(
+            RANKS.contains(&ranks),
+            "a job has at most {} ranks, not {ranks}",
+            RANKS.end()
+        );
+        let placement = slots.place(ranks);
+        let warnings = words
+            .ignored
+            .iter()
+            .map(|flag| format!("{flag} has no effect here"))
+            .collect();
+        Ok(Self {
+            flags,
+            apps,
+            placement,
+            warnings,
+        })
+    }
+
+    pub fn ranks(&self) -> usize {
+        self.apps.iter().map(|app| app.ranks).sum()
+    }
+}
+
+pub fn parse_ranks(text: &str) -> Result<usize, String> {
+    (text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|ranks| RANKS.contains(ranks)))
+    .ok_or_else(|| {
+        format!(
+            "expected a whole number from {} to {}",
+            RANKS.start(),
+            RANKS.end()
+        )
+    })
+}
+
+/// As for mpiexec, a limit that is empty, zero or negative is none: it becomes zero.
+pub fn parse_limit(text: &str) -> Result<Duration, String> {
+    match text.trim().parse::<f64>() {
+        Ok(seconds) if !seconds.is_nan() => Ok(Duration::from_secs_f64(seconds.clamp(0.0, 1e9))),
+        _ if text.trim().is_empty() => Ok(Duration::ZERO),
+        _ => parse_time(text).map(Duration::from),
+    }
+}

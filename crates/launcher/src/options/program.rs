@@ -1,0 +1,161 @@
+//! The flags that say what each rank runs, where, and with which variables.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rustix::fs::{Access, access};
+
+use super::parse_ranks;
+use crate::agent::protocol::{Program, Variables};
+
+#[derive(Debug, clap::Parser)]
+#[command(
+    next_help_heading = "Each program",
+    args_override_self = true,
+    disable_help_flag = true
+)]
+pub struct ProgramFlags {
+    /// How many ranks run the program [default: 1, or one for each slot of the hosts given]
+    #[arg(short = 'n', long = "np", value_name = "RANKS", value_parser = parse_ranks)]
+    pub ranks: Option<usize>,
+
+    /// Its working directory
+    #[arg(long, alias = "wd", value_name = "DIR")]
+    wdir: Option<PathBuf>,
+
+    /// Set a variable for this program alone
+    #[arg(long, num_args = 2, value_names = ["NAME", "VALUE"], allow_hyphen_values = true)]
+    env: Vec<OsString>,
+
+    /// Set or pass on a variable, also for programs that have no -x of that name
+    #[arg(short = 'x', value_name = "NAME[=VALUE]")]
+    export: Vec<OsString>,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Job")]
+pub struct SharedFlags {
+    /// Set a variable for every program
+    #[arg(long, num_args = 2, value_names = ["NAME", "VALUE"], allow_hyphen_values = true)]
+    genv: Vec<OsString>,
+
+    /// Run each rank under this command, such as 'valgrind -q'
+    #[arg(long, value_name = "COMMAND")]
+    wrapper: Option<CommandWords>,
+}
+
+/// A command and its first arguments, split as a shell would.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CommandWords(pub Vec<String>);
+
+impl std::str::FromStr for CommandWords {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let words = shlex::split(text).ok_or("a quote is not closed")?;
+        if words.is_empty() {
+            Err("the command is empty")
+        } else {
+            Ok(Self(words))
+        }
+    }
+}
+
+/// One of the programs of a job.
+#[derive(Debug, PartialEq)]
+pub struct App {
+    pub ranks: usize,
+    pub program: Program,
+}
+
+pub fn resolve(
+    parts: &[(ProgramFlags, Vec<OsString>)],
+    shared: &SharedFlags,
+    default_ranks: usize,
+) -> Result<Vec<App>> {
+    let here = env::current_dir().context("cannot find the working directory")?;
+    let mut common = pairs(&shared.genv);
+    common.extend(parts.iter().flat_map(|(flags, _)| exports(&flags.export)));
+    let resolve_one = |(flags, command): &(ProgramFlags, Vec<OsString>)| {
+        let (name, arguments) = command.split_first().context(match parts.len() {
+            1 => "no program to run; try `smpi-launch -n 4 ./app`, or --help",
+            _ => "each side of a `:` needs a program",
+        })?;
+        let mut variables = [common.clone(), exports(&flags.export), pairs(&flags.env)].concat();
+        for (name, _) in &variables {
+            ensure!(
+                !name.is_empty() && !name.as_bytes().contains(&b'='),
+                "{name:?} cannot name a variable"
+            );
+        }
+        let mut directory = here.clone();
+        if let Some(chosen) = &flags.wdir {
+            directory = here.join(chosen).components().collect();
+            variables.insert(0, ("PWD".into(), directory.clone().into()));
+        }
+        let wrapper = shared
+            .wrapper
+            .iter()
+            .flat_map(|wrapper| &wrapper.0)
+            .map(OsString::from);
+        let mut words: Vec<_> = wrapper.chain([locate(name, &directory, &here)]).collect();
+        words.extend_from_slice(arguments);
+        let program = Program {
+            path: words.remove(0),
+            arguments: words,
+            directory: directory.into(),
+            variables,
+        };
+        Ok(App {
+            ranks: flags.ranks.unwrap_or(default_ranks),
+            program,
+        })
+    };
+    parts.iter().map(resolve_one).collect()
+}
+
+fn pairs(words: &[OsString]) -> Variables {
+    words
+        .chunks_exact(2)
+        .map(|pair| (pair[0].clone(), pair[1].clone()))
+        .collect()
+}
+
+fn exports(words: &[OsString]) -> Variables {
+    let export = |word: &OsString| {
+        let mut halves = word
+            .as_bytes()
+            .splitn(2, |&byte| byte == b'=')
+            .map(OsStr::from_bytes);
+        let name = halves.next()?;
+        Some((
+            name.into(),
+            halves
+                .next()
+                .map(Into::into)
+                .or_else(|| env::var_os(name))?,
+        ))
+    };
+    words.iter().filter_map(export).collect()
+}
+
+/// Looks where mpiexec does: on `PATH`, in the ranks' directory, then in ours. A program that is
+/// in none of them keeps its name, since another machine may have it.
+fn locate(name: &OsStr, directory: &Path, here: &Path) -> OsString {
+    let runs = |folder: &Path| {
+        let file = folder.join(name);
+        file.is_file() && access(&file, Access::EXEC_OK).is_ok()
+    };
+    let bare = !name.as_bytes().contains(&b'/');
+    let on_path =
+        || env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| runs(&folder));
+    match (bare, runs(directory)) {
+        (true, _) if on_path() => name.into(),
+        (true, true) => Path::new(".").join(name).into(),
+        (_, false) if runs(here) => here.join(name).into(),
+        _ => name.into(),
+    }
+}

@@ -1,0 +1,1 @@
+//! The header, the exported symbols and errors at the C boundary.

@@ -1,0 +1,1 @@
+//! Reports, traces, recordings and sweeps.

@@ -1,0 +1,1 @@
+//! Communicators, groups, attributes and info objects.

@@ -1,0 +1,1 @@
+//! Processes that are started or connected during a job.

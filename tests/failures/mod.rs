@@ -1,0 +1,1 @@
+//! How a job ends when something goes wrong.

@@ -1,0 +1,1 @@
+//! Jobs with several agents, all on this machine.

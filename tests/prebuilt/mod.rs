@@ -1,0 +1,1 @@
+//! Programs that were built for another MPI.
