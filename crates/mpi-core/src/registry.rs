@@ -4,13 +4,15 @@
 //! The coordinator applies petitions in simulated order. They take no simulated time themselves.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ProcessId;
+use crate::group::MAX_PROCESSES;
 use crate::journal::{Answer, Entry, Notice, Outcome, Query, QuestionId};
 use crate::message::ContextId;
 use crate::time::Moment;
+use crate::{Group, ProcessId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Petition {
@@ -41,6 +43,49 @@ pub enum Petition {
     Lookup {
         name: String,
     },
+    /// Gives the number of the first new process.
+    Spawn(Spawn),
+    OpenPort {
+        port: String,
+    },
+    /// Gives 1 if the port was open. Those who wait at it get no partner.
+    ClosePort {
+        port: String,
+    },
+    /// Pairs one side that accepts with one that connects, oldest first.
+    Meet {
+        port: String,
+        accepts: bool,
+        party: Party,
+    },
+}
+
+/// One side of a new intercommunicator, with the context that it proposes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Party {
+    pub group: Group,
+    pub context: ContextId,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spawn {
+    pub parents: Party,
+    pub programs: Vec<Program>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Program {
+    pub count: u32,
+    pub command: OsString,
+    pub arguments: Vec<OsString>,
+    pub directory: OsString,
+}
+
+/// Processes that have their numbers, and that the launcher has to start.
+#[derive(Clone, Debug)]
+pub struct Brood {
+    pub world: Group,
+    pub spawn: Spawn,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,6 +109,9 @@ pub enum Ruling {
     Finalized,
     Number(i64),
     Text(Option<String>),
+    /// `None`: the port is not open.
+    Partner(Option<Party>),
+    Refused(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,6 +133,9 @@ pub struct Registry {
     counters: BTreeMap<ContextId, i64>,
     locks: BTreeMap<ContextId, WindowLocks>,
     names: BTreeMap<String, String>,
+    /// Those who wait at each open port, all of whom accept or all connect.
+    ports: BTreeMap<String, VecDeque<(Petitioner, bool, Party)>>,
+    broods: VecDeque<Brood>,
 }
 
 impl Registry {
@@ -95,6 +146,8 @@ impl Registry {
             counters: BTreeMap::new(),
             locks: BTreeMap::new(),
             names: BTreeMap::new(),
+            ports: BTreeMap::new(),
+            broods: VecDeque::new(),
         }
     }
 
@@ -143,6 +196,26 @@ impl Registry {
                 None => self.names.remove(name),
             }),
             Petition::Lookup { name } => Ruling::Text(self.names.get(name).cloned()),
+            Petition::Spawn(spawn) => self.spawn(spawn),
+            Petition::OpenPort { port } => {
+                self.ports.insert(port.clone(), VecDeque::new());
+                Ruling::Granted
+            }
+            Petition::ClosePort { port } => {
+                let waiting = self.ports.remove(port);
+                let own = (petitioner, Ruling::Number(waiting.is_some().into()));
+                return waiting
+                    .into_iter()
+                    .flatten()
+                    .map(|(other, ..)| (other, Ruling::Partner(None)))
+                    .chain([own])
+                    .collect();
+            }
+            Petition::Meet {
+                port,
+                accepts,
+                party,
+            } => return self.meet(petitioner, port, *accepts, party),
         };
         vec![(petitioner, ruling)]
     }
@@ -171,6 +244,14 @@ impl Registry {
             .collect()
     }
 
+    pub fn processes(&self) -> usize {
+        self.processes
+    }
+
+    pub fn poll_brood(&mut self) -> Option<Brood> {
+        self.broods.pop_front()
+    }
+
     /// The processes whose locks keep this one from being granted.
     pub fn holders(&self, window: ContextId, lock: Lock) -> impl Iterator<Item = ProcessId> {
         let held = self
@@ -180,6 +261,48 @@ impl Registry {
             .flat_map(|locks| &locks.held);
         held.filter(move |(_, held)| held.conflicts_with(&lock))
             .map(|(holder, _)| *holder)
+    }
+
+    fn spawn(&mut self, spawn: &Spawn) -> Ruling {
+        let (first, count) = (
+            self.processes,
+            spawn
+                .programs
+                .iter()
+                .map(|program| program.count as usize)
+                .sum(),
+        );
+        if first + count > MAX_PROCESSES {
+            return Ruling::Refused(format!("a job can have at most {MAX_PROCESSES} processes"));
+        }
+        self.processes += count;
+        self.broods.push_back(Brood {
+            world: Group::consecutive(ProcessId(first as u32), count),
+            spawn: spawn.clone(),
+        });
+        Ruling::Number(first as i64)
+    }
+
+    fn meet(
+        &mut self,
+        petitioner: Petitioner,
+        port: &str,
+        accepts: bool,
+        party: &Party,
+    ) -> Vec<(Petitioner, Ruling)> {
+        let Some(waiting) = self.ports.get_mut(port) else {
+            return vec![(petitioner, Ruling::Partner(None))];
+        };
+        let Some((other, _, theirs)) =
+            waiting.pop_front_if(|(_, other_accepts, _)| *other_accepts != accepts)
+        else {
+            waiting.push_back((petitioner, accepts, party.clone()));
+            return Vec::new();
+        };
+        vec![
+            (other, Ruling::Partner(Some(party.clone()))),
+            (petitioner, Ruling::Partner(Some(theirs))),
+        ]
     }
 
     fn update_counter(&mut self, counter: ContextId, update: impl FnOnce(i64) -> i64) -> Ruling {

@@ -5,6 +5,8 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 pub use smpi_mpi_core::engine::PeerMessage;
 use smpi_mpi_core::journal::{Entry, Notice, Settings};
+use smpi_mpi_core::registry::Party;
+use smpi_mpi_core::time::Span;
 use smpi_mpi_core::{Group, ProcessId};
 
 /// The name under which the coordinator's endpoint is known.
@@ -19,15 +21,21 @@ pub enum ToCoordinator {
         entries: Vec<Entry>,
         forthcoming: bool,
     },
-    /// What a rank without a journal has sent.
-    Traffic {
-        messages: u64,
-        bytes: u64,
-    },
+    /// Sent before finalizing.
+    Tally(Tally),
     Abort {
         code: i32,
         cause: String,
     },
+}
+
+/// What really happened at a rank, whatever the simulation says.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Tally {
+    pub messages: u64,
+    pub bytes: u64,
+    /// Measured only under the wall clock.
+    pub blocked: Span,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,6 +59,7 @@ pub struct Listing {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Welcome {
     pub world: Group,
+    pub parents: Option<Party>,
     pub app_number: u32,
     /// `None`: there is no simulated host, so the real one counts.
     pub host_name: Option<String>,

@@ -2,6 +2,9 @@
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{MutexGuard, PoisonError};
+use std::time::Instant;
+
+use smpi_mpi_core::time::Span;
 
 use crate::Daemon;
 use crate::call::RealTime;
@@ -57,7 +60,9 @@ impl Daemon {
             state.prepare_to_block();
             state.flush(&self.reactor);
             if !self.wake_if_stirred(&mut state) {
+                let since = (self.timed && !self.simulated_clock).then(Instant::now);
                 state = self.park(state);
+                state.tally.blocked += since.map_or(Span::ZERO, |since| since.elapsed().into());
             }
         }
     }

@@ -73,13 +73,8 @@ impl Daemon {
         if matches!(state.job, Job::Left) {
             return;
         }
-        if !self.timed {
-            let traffic = ToCoordinator::Traffic {
-                messages: state.messages_sent,
-                bytes: state.bytes_sent,
-            };
-            state.tell_coordinator(&traffic);
-        }
+        let tally = ToCoordinator::Tally(state.tally);
+        state.tell_coordinator(&tally);
         drop(state);
         self.petition(Petition::Finalize);
         let mut state = self.lock();
@@ -116,7 +111,8 @@ impl Daemon {
 
     fn join() -> Result<Self, Failure> {
         let reactor = Reactor::new()?;
-        let (process, job, directory, welcome) = match std::env::var_os(Ticket::VARIABLE) {
+        let (process, job_name, job, directory, welcome) = match std::env::var_os(Ticket::VARIABLE)
+        {
             Some(ticket) => {
                 let ticket = Ticket::decode(ticket.as_bytes())?;
                 logging::start(ticket.process);
@@ -124,6 +120,7 @@ impl Daemon {
                 let (wires, directory, welcome) = connect(&ticket, &reactor)?;
                 (
                     ticket.process,
+                    Some(ticket.coordinator),
                     Job::Joined(Box::new(wires)),
                     directory,
                     welcome,
@@ -136,12 +133,14 @@ impl Daemon {
                 };
                 let welcome = Welcome {
                     world: Group::consecutive(ProcessId(0), 1),
+                    parents: None,
                     app_number: 0,
                     host_name: None,
                     settings: Settings::untimed(),
                 };
                 (
                     ProcessId(0),
+                    None,
                     Job::Alone(Registry::new(1)),
                     vec![listing],
                     welcome,
@@ -152,6 +151,7 @@ impl Daemon {
         unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
         let Welcome {
             world,
+            parents,
             app_number,
             host_name,
             settings,
@@ -171,6 +171,8 @@ impl Daemon {
             identity: Identity {
                 process,
                 world,
+                parents,
+                job: job_name,
                 app_number,
                 universe_size,
                 host_name,

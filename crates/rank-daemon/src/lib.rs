@@ -17,12 +17,14 @@ mod team;
 pub mod threads;
 mod watch;
 
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Condvar, Mutex};
 use std::time::Instant;
 
 pub use smpi_mpi_core::engine::{Completion, Patience, Quorum, Target};
 pub use smpi_mpi_core::journal::{Found, Lane, RequestId};
+use smpi_mpi_core::registry::Party;
 use smpi_mpi_core::{Group, ProcessId};
 
 pub use self::call::{CallGuard, keeps_real_time};
@@ -35,6 +37,10 @@ pub use self::team::Team;
 pub struct Identity {
     pub process: ProcessId,
     pub world: Group,
+    /// Those who spawned this world.
+    pub parents: Option<Party>,
+    /// Tells jobs apart. `None` without the launcher.
+    pub job: Option<SocketAddr>,
     pub app_number: u32,
     pub universe_size: u32,
     pub host_name: String,

@@ -8,7 +8,7 @@ use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::engine::{Engine, Outgoing};
 use smpi_mpi_core::journal::{Notice, RequestId};
 use smpi_mpi_core::registry::Registry;
-use smpi_proto::frames::{COORDINATOR, Listing, PeerMessage, ToCoordinator, ToRank};
+use smpi_proto::frames::{COORDINATOR, Listing, PeerMessage, Tally, ToCoordinator, ToRank};
 use smpi_proto::{Endpoint, Event};
 
 use crate::joining::give_up;
@@ -55,8 +55,7 @@ pub(crate) struct State {
     /// Something other than the sockets may have ended a wait.
     pub stirred: bool,
     pub abort_noted: bool,
-    pub messages_sent: u64,
-    pub bytes_sent: u64,
+    pub tally: Tally,
     timer: Option<Instant>,
     /// When the journal goes out at the latest, so that a deadlock is found.
     journal_deadline: Option<Instant>,
@@ -80,8 +79,7 @@ impl State {
             sleepers: 0,
             stirred: false,
             abort_noted: false,
-            messages_sent: 0,
-            bytes_sent: 0,
+            tally: Tally::default(),
             timer: None,
             journal_deadline: None,
             forthcoming: 0,
@@ -149,8 +147,8 @@ impl State {
             payload,
         }) = self.engine.poll_outgoing()
         {
-            self.messages_sent += u64::from(!matches!(message, PeerMessage::Reply(_)));
-            self.bytes_sent += payload.len() as u64;
+            self.tally.messages += u64::from(!matches!(message, PeerMessage::Reply(_)));
+            self.tally.bytes += payload.len() as u64;
             if let Job::Joined(wires) = &mut self.job {
                 wires.data.send(
                     to,

@@ -68,6 +68,11 @@ impl Daemon {
         let rank = members
             .rank_of(self.identity.process)
             .expect("a process is a member of its own teams");
+        // A peer may name a spawned process before the coordinator's news of it has come.
+        let needed = members.iter().max().map_or(0, |last| last.index() + 1);
+        drop(self.block_on(self.lock(), |state| {
+            (state.directory.len() >= needed).then_some(())
+        }));
         let id = TeamId(self.serial.fetch_add(1, Ordering::Relaxed));
         define(Definition::Team {
             id,

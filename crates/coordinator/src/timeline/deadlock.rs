@@ -115,8 +115,8 @@ impl Timeline {
                 goal: Goal::Probe(probe),
                 ..
             } => view(probe.pattern.context).message(&probe.pattern),
-            Awaited::Ruling { petition, .. } => match **petition {
-                Petition::Lock { window, lock } => {
+            Awaited::Ruling { petition, .. } => match &**petition {
+                &Petition::Lock { window, lock } => {
                     let holders = self
                         .registry
                         .holders(window, lock)
@@ -124,7 +124,8 @@ impl Timeline {
                     format!("for a window lock held by {}", list(holders, ", "))
                 }
                 Petition::Finalize => "for the other ranks to finalize".to_owned(),
-                _ => "for a partner".to_owned(),
+                Petition::Meet { port, .. } => format!("for a partner at the port {port:?}"),
+                _ => "for the coordinator".to_owned(),
             },
         }
     }

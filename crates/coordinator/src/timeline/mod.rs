@@ -17,7 +17,7 @@ use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::collective::Algorithms;
 use smpi_mpi_core::journal::{Entry, MAX_OPEN_CHECKPOINTS, Notice, Pacing, Query, Settings};
 use smpi_mpi_core::message::Envelope;
-use smpi_mpi_core::registry::{Petition, Registry};
+use smpi_mpi_core::registry::{Brood, Petition, Registry};
 use smpi_mpi_core::time::{Moment, Span};
 
 use self::agenda::{Agenda, Event};
@@ -156,6 +156,10 @@ impl Timeline {
 
     pub fn poll_notice(&mut self) -> Option<(ProcessId, Notice)> {
         self.notices.pop_front()
+    }
+
+    pub fn poll_brood(&mut self) -> Option<Brood> {
+        self.registry.poll_brood()
     }
 
     /// Appends to a rank's journal.

@@ -253,6 +253,7 @@ impl Timeline {
             }
             self.disturb(to.process);
         }
+        self.add_ranks(self.registry.processes() - self.ranks.len());
         self.begin(
             petitioner.process,
             Awaited::Ruling {

@@ -217,6 +217,9 @@ impl<'a> Supervisor<'a> {
                 return Err(Failure::aborted(process, code, &cause));
             }
             Event::Service(ServiceEvent::Failed(cause)) => return Err(Failure::new(1, cause)),
+            Event::Service(ServiceEvent::Spawn { .. }) => {
+                return Err(Failure::new(1, "spawning is not supported".to_owned()));
+            }
             Event::Signal(signal) => return self.handle_signal(signal),
             Event::Input(bytes) => {
                 if bytes.is_empty() {

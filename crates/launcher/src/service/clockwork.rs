@@ -10,15 +10,15 @@ use smpi_coordinator::network::Scenario;
 use smpi_coordinator::timeline::{Status, Stuck, Timeline, Traffic};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{Entry, Notice, Pacing, Settings};
-use smpi_mpi_core::registry::Registry;
+use smpi_mpi_core::registry::{Brood, Registry};
 use smpi_mpi_core::time::Moment;
+use smpi_proto::frames::Tally;
 
 use super::Totals;
+use super::wall::Wall;
 
 /// A rank that sends its journal unprompted gets this long to do so.
 const GRACE: Duration = Duration::from_micros(100);
-/// The kernel wakes a sleeper late, so the last of a real delay is spent awake.
-const WAKE_EARLY: Duration = Duration::from_micros(120);
 
 enum Keeper {
     Timeline(Box<Timeline>),
@@ -29,12 +29,6 @@ enum Keeper {
 struct Voice {
     forthcoming: bool,
     prompted: bool,
-}
-
-/// The real clock, for [`Pacing::Wall`].
-#[derive(Default)]
-struct Wall {
-    start: Option<Instant>,
 }
 
 pub(super) struct Clockwork {
@@ -59,7 +53,7 @@ impl Clockwork {
                 }
                 None => Keeper::Registry(Registry::new(ranks)),
             },
-            voices: vec![Voice::default(); ranks],
+            voices: Vec::new(),
             machines: Vec::new(),
             silent: None,
             deadline: None,
@@ -79,7 +73,9 @@ impl Clockwork {
     }
 
     /// The name of a rank's simulated host, and its settings.
-    pub fn introduce(&self, process: ProcessId) -> (Option<String>, Settings) {
+    pub fn introduce(&mut self, process: ProcessId) -> (Option<String>, Settings) {
+        self.voices
+            .resize(self.voices.len().max(process.index() + 1), Voice::default());
         match &self.keeper {
             Keeper::Timeline(timeline) => {
                 let network = timeline.network();
@@ -93,7 +89,10 @@ impl Clockwork {
     }
 
     pub fn submit(&mut self, process: ProcessId, entries: Vec<Entry>, forthcoming: bool) {
-        self.voices[process.index()] = Voice {
+        let Some(voice) = self.voices.get_mut(process.index()) else {
+            return;
+        };
+        *voice = Voice {
             forthcoming,
             prompted: false,
         };
@@ -102,7 +101,7 @@ impl Clockwork {
             Keeper::Timeline(timeline) => {
                 // In real time the entries happen now, after all that was due before.
                 if let Some(wall) = &mut self.wall {
-                    timeline.run(Some(wall.now()));
+                    timeline.run(Some(wall.hear_from(process)));
                 }
                 timeline.submit(process, entries);
             }
@@ -112,9 +111,19 @@ impl Clockwork {
         }
     }
 
-    pub fn add_traffic(&mut self, messages: u64, bytes: u64) {
-        self.traffic.messages += messages;
-        self.traffic.bytes += bytes;
+    pub fn add_tally(&mut self, tally: Tally) {
+        self.traffic.messages += tally.messages;
+        self.traffic.bytes += tally.bytes;
+        self.wall
+            .iter_mut()
+            .for_each(|wall| wall.add_blocked(tally.blocked));
+    }
+
+    pub fn poll_brood(&mut self) -> Option<Brood> {
+        match &mut self.keeper {
+            Keeper::Timeline(timeline) => timeline.poll_brood(),
+            Keeper::Registry(registry) => registry.poll_brood(),
+        }
     }
 
     /// When [`Self::advance`] has more to do, even if no rank speaks.
@@ -129,7 +138,11 @@ impl Clockwork {
         self.deadline = None;
         match timeline.run(self.wall.as_mut().map(Wall::now)) {
             Status::HeldUpBy(process)
-                if timeline.is_awaited() && !self.voices[process.index()].prompted =>
+                if timeline.is_awaited()
+                    && self
+                        .voices
+                        .get(process.index())
+                        .is_some_and(|voice| !voice.prompted) =>
             {
                 let (voice, now) = (&mut self.voices[process.index()], Instant::now());
                 let since = self
@@ -145,10 +158,10 @@ impl Clockwork {
                 }
             }
             Status::Until(moment) => {
-                let start = self.wall.as_ref().and_then(|wall| wall.start);
-                self.deadline = start.map(|start| {
-                    start + Duration::from(moment - Moment::START).saturating_sub(WAKE_EARLY)
-                });
+                self.deadline = self
+                    .wall
+                    .as_ref()
+                    .and_then(|wall| wall.time_to_wake_for(moment))
             }
             Status::Deadlock(stuck) => return Err(describe_deadlock(&stuck, timeline.now())),
             Status::Failed(cause) => return Err(cause),
@@ -161,7 +174,13 @@ impl Clockwork {
         let Keeper::Timeline(timeline) = &mut self.keeper else {
             return self.notices.pop_front();
         };
-        timeline.poll_notice().or_else(|| self.notices.pop_front())
+        let (process, notice) = timeline
+            .poll_notice()
+            .or_else(|| self.notices.pop_front())?;
+        if let (Some(wall), Notice::Answer(answer)) = (&mut self.wall, &notice) {
+            wall.note_answer(process, answer);
+        }
+        Some((process, notice))
     }
 
     pub fn totals(&self) -> Totals {
@@ -176,17 +195,15 @@ impl Clockwork {
             simulated: Some(timeline.now() - Moment::START),
             messages: timeline.traffic().messages,
             bytes: timeline.traffic().bytes,
-            warnings: Vec::new(),
+            warnings: self
+                .wall
+                .iter()
+                .filter_map(|wall| wall.warning(timeline.now()))
+                .collect(),
             reproducible: self.wall.is_none()
                 && timeline.first_stall().is_none()
                 && !timeline.has_threads(),
         }
-    }
-}
-
-impl Wall {
-    fn now(&mut self) -> Moment {
-        Moment::START + self.start.get_or_insert_with(Instant::now).elapsed().into()
     }
 }
 

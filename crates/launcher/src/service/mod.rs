@@ -2,6 +2,7 @@
 
 mod clockwork;
 mod server;
+mod wall;
 
 use std::net::{IpAddr, SocketAddr};
 use std::ops::RangeInclusive;
@@ -14,6 +15,7 @@ use rustix::event::{EventfdFlags, eventfd};
 use smpi_coordinator::network::Scenario;
 use smpi_mpi_core::ProcessId;
 pub use smpi_mpi_core::journal::Pacing;
+pub use smpi_mpi_core::registry::Program;
 use smpi_mpi_core::time::Span;
 use smpi_proto::frames::COORDINATOR;
 use smpi_proto::{Credentials, Endpoint, Role, bind_udp};
@@ -41,6 +43,12 @@ pub enum ServiceEvent {
         process: ProcessId,
         code: i32,
         cause: String,
+    },
+    /// Start these programs, as the processes from `first` on.
+    Spawn {
+        parent: ProcessId,
+        first: ProcessId,
+        programs: Vec<Program>,
     },
     Failed(String),
 }

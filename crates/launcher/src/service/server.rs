@@ -1,5 +1,6 @@
 //! The coordinator's end of every rank's connection.
 
+use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use smpi_mpi_core::journal::{Answer, Notice, Outcome};
-use smpi_mpi_core::registry::Ruling;
+use smpi_mpi_core::registry::{Brood, Party, Ruling};
 use smpi_mpi_core::{Group, ProcessId};
 use smpi_proto::frames::{Listing, ToCoordinator, ToRank, Welcome};
 use smpi_proto::{Endpoint, Event};
@@ -29,7 +30,10 @@ pub(super) struct Server {
     events: UnboundedSender<ServiceEvent>,
     shared: Arc<Shared>,
     members: Vec<Member>,
-    joined: usize,
+    /// The processes of the worlds that have been welcomed.
+    directory: Vec<Listing>,
+    /// The worlds after those, each with its parents and the number of ranks that have not joined.
+    starting: VecDeque<(Group, Option<Party>, usize)>,
     clockwork: Clockwork,
     failed: bool,
 }
@@ -50,12 +54,14 @@ impl Server {
             })
             .collect();
         let clockwork = Clockwork::new(config.scenario, config.pacing, members.len());
+        let world = Group::consecutive(ProcessId(0), members.len());
         Self {
+            starting: [(world, None, members.len())].into(),
             endpoint,
             events,
             shared,
             members,
-            joined: 0,
+            directory: Vec::new(),
             clockwork,
             failed: false,
         }
@@ -79,7 +85,7 @@ impl Server {
             while let Some(event) = self.endpoint.poll_event() {
                 self.handle(event);
             }
-            if self.joined == self.members.len() && !self.failed {
+            if !self.directory.is_empty() && !self.failed {
                 self.advance();
             }
             self.endpoint.flush(Instant::now());
@@ -127,9 +133,7 @@ impl Server {
                 entries,
                 forthcoming,
             } => self.clockwork.submit(process, entries, forthcoming),
-            ToCoordinator::Traffic { messages, bytes } => {
-                self.clockwork.add_traffic(messages, bytes)
-            }
+            ToCoordinator::Tally(tally) => self.clockwork.add_tally(tally),
             ToCoordinator::Abort { code, cause } => {
                 self.report(ServiceEvent::Aborted {
                     process,
@@ -143,41 +147,82 @@ impl Server {
 
     fn join(&mut self, process: ProcessId, address: SocketAddr) {
         tracing::debug!("rank {process} has joined from {address}");
-        self.joined += usize::from(
-            self.members[process.index()]
-                .address
-                .replace(address)
-                .is_none(),
-        );
+        let is_new = self.members[process.index()]
+            .address
+            .replace(address)
+            .is_none();
         self.report(ServiceEvent::Joined(process));
-        if self.joined < self.members.len() {
-            return;
+        if let Some((.., missing)) = self
+            .starting
+            .iter_mut()
+            .find(|(world, ..)| world.contains(process))
+        {
+            *missing -= usize::from(is_new);
         }
-        let world = Group::consecutive(ProcessId(0), self.members.len());
-        let listing = |process: ProcessId| {
-            let address = self.members[process.index()].address?;
-            Some(Listing {
+        while let Some((world, parents, _)) =
+            self.starting.pop_front_if(|(.., missing)| *missing == 0)
+        {
+            self.welcome(&world, parents);
+        }
+    }
+
+    fn welcome(&mut self, world: &Group, parents: Option<Party>) {
+        let known = self.directory.len();
+        for process in world.iter() {
+            let listing = |address: SocketAddr| Listing {
                 address,
                 host: self.clockwork.host_of(process, address.ip()),
-            })
-        };
-        let directory = ToRank::Directory(world.iter().filter_map(listing).collect());
+            };
+            self.directory
+                .extend(self.members[process.index()].address.map(listing));
+        }
+        let (news, whole) = (
+            ToRank::Directory(self.directory[known..].to_vec()),
+            ToRank::Directory(self.directory.clone()),
+        );
+        Group::consecutive(ProcessId(0), known)
+            .iter()
+            .for_each(|process| self.send(process, &news));
         for process in world.iter() {
             let (host_name, settings) = self.clockwork.introduce(process);
+            let app_number = self.members[process.index()].app_number;
             let welcome = Welcome {
                 world: world.clone(),
-                app_number: self.members[process.index()].app_number,
+                parents: parents.clone(),
+                app_number,
                 host_name,
                 settings,
             };
-            self.send(process, &directory);
+            self.send(process, &whole);
             self.send(process, &ToRank::Welcome(Box::new(welcome)));
+        }
+    }
+
+    fn spawn(&mut self, Brood { world, spawn }: Brood) {
+        for (app_number, program) in (0..).zip(&spawn.programs) {
+            self.members.extend((0..program.count).map(|_| Member {
+                app_number,
+                address: None,
+            }));
+        }
+        let leaders = spawn.parents.group.iter().zip(world.iter()).next();
+        if let Some((parent, first)) = leaders {
+            self.report(ServiceEvent::Spawn {
+                parent,
+                first,
+                programs: spawn.programs,
+            });
+            self.starting
+                .push_back((world.clone(), Some(spawn.parents), world.size()));
         }
     }
 
     fn advance(&mut self) {
         if let Err(cause) = self.clockwork.advance() {
             self.fail(cause);
+        }
+        while let Some(brood) = self.clockwork.poll_brood() {
+            self.spawn(brood);
         }
         while let Some((process, notice)) = self.clockwork.poll_notice() {
             if matches!(
