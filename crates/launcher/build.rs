@@ -8,13 +8,18 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     let variable = |name| env::var(name).expect("Cargo and mpi-abi's build script set it");
     let script = PathBuf::from(variable("OUT_DIR")).join("exports.map");
-    fs::write(&script, "{ global: MPI_*; PMPI_*; local: *; };").expect("OUT_DIR is writable");
+    fs::write(
+        &script,
+        "{ global: MPI_*; PMPI_*; mpi*_; pmpi_*; __mpi_sizeofs_*; local: *; };",
+    )
+    .expect("OUT_DIR is writable");
     for argument in [
         "-shared",
         // Our thread and exit handler outlive any `dlclose`.
         "-Wl,-z,nodelete",
         "-Wl,-soname,libmpi_abi.so.1",
         "-Wl,--undefined=smpi_enter",
+        "-Wl,--undefined=smpi_enter_fortran",
         &format!("-Wl,--version-script={}", script.display()),
         &variable("DEP_SMPI_MPI_ABI_EXPORTS"),
     ] {

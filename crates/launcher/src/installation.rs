@@ -14,7 +14,10 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-const HEADERS: &[(&str, &str)] = &[("mpi.h", smpi_mpi_abi::header::MPI_H)];
+const HEADERS: &[(&str, &str)] = &[
+    ("mpi.h", smpi_mpi_abi::header::MPI_H),
+    ("mpif.h", smpi_mpi_abi::fortran::MPIF_H),
+];
 
 /// Each name that a linker or loader asks for, and the file beside our commands that answers.
 const LIBRARIES: &[(&str, &str)] = &[

@@ -2,6 +2,7 @@
 
 mod coverage;
 mod exports;
+mod fortran;
 mod header;
 mod rust;
 mod table;
@@ -19,10 +20,15 @@ fn main() {
     write("table.rs", &rust::table(&table));
     write("constants.rs", &rust::constants(&table));
     write("mpi.h", &header::render(&table));
+    write("mpif.h", &fortran::header(&table));
+    write("mpi.f90", &fortran::module(&table));
     write("mpi-coverage.md", &coverage::render(&table));
 
     // The launcher's build script links this object into the library, and into nothing else.
-    let object = compile("exports", &exports::render(&table));
+    let object = compile(
+        "exports",
+        &(exports::render(&table) + &fortran::symbols(&table)),
+    );
     println!("cargo::metadata=exports={}", object.display());
 
     let kernels = files(Path::new("kernels"), "c");

@@ -12,6 +12,7 @@ pub mod cache;
 pub mod comm;
 pub mod dialect;
 pub mod dispatch;
+pub mod fortran;
 pub mod handle;
 pub mod lifecycle;
 pub mod param;

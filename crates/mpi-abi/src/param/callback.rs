@@ -7,6 +7,7 @@ use smpi_mpi_core::{Error, ErrorClass, Result, ensure};
 
 use super::{Args, Param};
 use crate::dialect::Dialect;
+use crate::fortran;
 use crate::status::{RawStatus, Status};
 use crate::table::{Class, Kind, Passing, Signature};
 
@@ -34,6 +35,10 @@ impl Callback {
             self.signature.name
         );
         Ok(self)
+    }
+
+    pub fn is_fortran(&self) -> bool {
+        self.dialect.is_fortran()
     }
 
     /// Whether it takes `MPI_Count` where the plain form takes `int`.
@@ -64,11 +69,15 @@ impl Callback {
                 Class::Memory => values[index],
                 _ => dialect.export(parameters[index].kind, values[index]),
             };
-            words[index] = match in_cell(index) {
+            words[index] = match in_cell(index)
+                || self.is_fortran() && fortran::adds_reference(self.signature, &parameters[index])
+            {
                 true => (&raw mut *cell).expose_provenance(),
                 false => *cell as usize,
             };
         }
+        let mut ierror: c_int = 0;
+        words[values.len()] = (&raw mut ierror).expose_provenance();
 
         // SAFETY: the user passed this address as a function of this signature. It ignores
         // surplus words, and these travel the same way whether or not it is variadic.
@@ -85,7 +94,7 @@ impl Callback {
             };
             values[index] = dialect.import(parameters[index].kind, value);
         }
-        self.outcome(code)
+        self.outcome(if self.is_fortran() { ierror } else { code })
     }
 
     /// Calls a generalized request's query function, which edits the status.

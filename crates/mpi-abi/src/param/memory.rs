@@ -90,7 +90,11 @@ impl Place {
     fn store(self, index: usize, value: i64) {
         self.assert_writable();
         let value = self.dialect.export(self.parameter.kind, value);
-        let narrowed = i32::try_from(value).unwrap_or(constants::UNDEFINED);
+        let narrowed = match self.parameter.class {
+            Class::Int => i32::try_from(value).unwrap_or(constants::UNDEFINED),
+            // An address in a Fortran INTEGER keeps its low half, so that differences still hold.
+            _ => value as i32,
+        };
         // SAFETY: as in `load`, and the table says that the caller lets us write.
         unsafe {
             match self.is_narrow() {

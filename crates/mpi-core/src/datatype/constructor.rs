@@ -89,7 +89,7 @@ pub enum Meaning {
     Number,
     Order,
     Distribution,
-    BlockArgument,
+    DefaultBlock,
 }
 
 /// The three kinds of argument. A large-count constructor reports the last two as large counts.
@@ -334,13 +334,17 @@ impl Constructor {
                     Integer(Meaning::Distribution),
                     column(spreads, |it| it.distribution as i64),
                 ),
-                (
-                    Integer(Meaning::BlockArgument),
-                    column(spreads, |it| it.block.unwrap_or(DEFAULT_BLOCK)),
-                ),
+            ]
+            .into_iter()
+            .chain(spreads.iter().map(|it| match it.block {
+                Some(block) => (Integer(Number), vec![block]),
+                None => (Integer(Meaning::DefaultBlock), vec![DEFAULT_BLOCK]),
+            }))
+            .chain([
                 (Integer(Number), column(spreads, |it| it.processes)),
                 (Integer(Meaning::Order), vec![*order as i64]),
-            ],
+            ])
+            .collect(),
             Self::Resized {
                 lower_bound,
                 extent,

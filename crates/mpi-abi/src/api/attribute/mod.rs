@@ -19,6 +19,21 @@ struct Keyval {
     extra_state: i64,
 }
 
+/// C sees a value that Fortran set through a pointer; Fortran sees any value as an integer.
+fn seen(value: &Value, in_fortran: bool) -> i64 {
+    match value {
+        Value::Integer(integer) if in_fortran => **integer,
+        _ => value.as_address() as i64,
+    }
+}
+
+fn stored(word: i64, in_fortran: bool) -> Value {
+    match in_fortran {
+        true => Value::Integer(Arc::new(word)),
+        false => Value::Address(word as usize),
+    }
+}
+
 impl Key for Keyval {
     fn id(&self) -> i32 {
         self.id
@@ -31,14 +46,14 @@ impl Key for Keyval {
         if self.copy.is(constants::COMM_DUP_FN) {
             return Ok(Some(value.clone()));
         }
-        let seen = value.as_address() as i64;
+        let seen = seen(value, self.copy.is_fortran());
         let mut arguments = [owner.into(), self.id.into(), self.extra_state, seen, 0, 0];
         // SAFETY: a copy function takes no buffer.
         unsafe { self.copy.call(&mut arguments) }?;
         let [.., copied, wanted] = arguments;
         Ok((wanted != 0).then(|| match copied == seen {
             true => value.clone(),
-            false => Value::Address(copied as usize),
+            false => stored(copied, self.copy.is_fortran()),
         }))
     }
 
@@ -46,7 +61,7 @@ impl Key for Keyval {
         if self.delete.is(constants::COMM_NULL_DELETE_FN) {
             return Ok(());
         }
-        let seen = value.as_address() as i64;
+        let seen = seen(value, self.delete.is_fortran());
         let mut arguments = [owner.into(), self.id.into(), seen, self.extra_state];
         // SAFETY: a delete function takes no buffer.
         unsafe { self.delete.call(&mut arguments) }
@@ -94,9 +109,14 @@ pub fn free_keyval<T: Object>(keyval: Out<i32>) -> Result<()> {
     Ok(())
 }
 
-pub fn set_attr<T: Caching>(owner: Handle<T>, keyval: i32, value: Address) -> Result<()> {
+pub fn set_attr<T: Caching>(
+    dialect: &'static Dialect,
+    owner: Handle<T>,
+    keyval: i32,
+    value: Address,
+) -> Result<()> {
     let object = owner.get()?;
-    let value = Value::Address(value.get());
+    let value = stored(value.get() as i64, dialect.is_fortran());
     object
         .cache()
         .attributes
@@ -112,12 +132,15 @@ pub fn get_attr<T: Caching>(
 ) -> Result<()> {
     let address = match object.predefined_attribute(keyval) {
         Some(Predefined::Address(address)) => Some(address),
+        Some(Predefined::Integer(kind, integer)) if dialect.is_fortran() => {
+            Some(dialect.export(kind, integer) as usize)
+        }
         Some(Predefined::Integer(kind, integer)) => {
             Some(object.cache().pin(keyval, dialect.export(kind, integer)))
         }
         None => {
             let stored = object.cache().attributes.get(find_key::<T>(keyval)?.id);
-            stored.map(|stored| stored.as_address())
+            stored.map(|stored| seen(&stored, dialect.is_fortran()) as usize)
         }
     };
     found.set(address.is_some());

@@ -6,6 +6,7 @@ use smpi_mpi_core::datatype::{
 
 use super::Datatype;
 use crate::api::attribute;
+use crate::dialect::Dialect;
 use crate::prelude::*;
 use crate::table::{Kind, Parameter};
 
@@ -42,7 +43,7 @@ pub struct Scaled<T>(T, Unit);
 impl<T: Param> Param for Scaled<T> {
     fn from_args(args: Args) -> Result<Self> {
         let unit = match args.remaining()[0].kind {
-            Kind::Extent | Kind::Aint => Unit::Bytes,
+            Kind::Extent | Kind::IntAint => Unit::Bytes,
             _ => Unit::Extents,
         };
         Ok(Self(args.get(0)?, unit))
@@ -163,6 +164,7 @@ pub fn type_create_subarray(
 
 #[expect(clippy::too_many_arguments, reason = "the standard's signature")]
 pub fn type_create_darray(
+    dialect: &'static Dialect,
     processes: i64,
     rank: i64,
     dimensions: usize,
@@ -174,11 +176,13 @@ pub fn type_create_darray(
     old: Datatype,
     new: NewType,
 ) -> Result<()> {
+    // The standard ABI's default is an ordinary block size in the others.
+    let as_written = |block| dialect.export(Kind::Darg, block);
     let spread = |index| {
         Ok(Spread {
             size: sizes.get(index)?,
             distribution: distributions.get(index)?,
-            block: unless(blocks.get(index)?, constants::DISTRIBUTE_DFLT_DARG),
+            block: unless(blocks.get(index)?, constants::DISTRIBUTE_DFLT_DARG).map(as_written),
             processes: grid.get(index)?,
         })
     };

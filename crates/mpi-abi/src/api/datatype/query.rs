@@ -208,7 +208,7 @@ pub fn type_get_contents(
         Meaning::Number => value,
         Meaning::Order => dialect.export(Kind::Order, value),
         Meaning::Distribution => dialect.export(Kind::Distribution, value),
-        Meaning::BlockArgument => dialect.export(Kind::Darg, value),
+        Meaning::DefaultBlock => dialect.export(Kind::Darg, value),
     };
     rooms
         .integers

@@ -1,5 +1,7 @@
 //! The compiler wrappers: the system's compiler, with our headers and library added.
 
+mod fortran;
+
 use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -17,17 +19,27 @@ pub struct Wrapper {
     compiler: &'static str,
     /// Names another compiler. `CC` would not do: builds set it to the wrapper itself.
     variable: &'static str,
+    /// Flags that the language needs, given the compiler and the folder of headers.
+    flags: fn(&[OsString], &Path) -> Result<Vec<OsString>>,
 }
 
 pub const C: Wrapper = Wrapper {
     command: "smpi-cc",
     compiler: "cc",
     variable: "SMPI_CC",
+    flags: |_, _| Ok(Vec::new()),
 };
 pub const CXX: Wrapper = Wrapper {
     command: "smpi-cxx",
     compiler: "c++",
     variable: "SMPI_CXX",
+    ..C
+};
+pub const FORTRAN: Wrapper = Wrapper {
+    command: "smpi-fc",
+    compiler: "gfortran",
+    variable: "SMPI_FC",
+    flags: fortran::flags,
 };
 
 const FLAGS_THAT_SKIP_LINKING: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
@@ -45,7 +57,9 @@ impl Wrapper {
 
     fn run(&self, mut arguments: Vec<OsString>) -> Result<()> {
         let installation = Installation::prepare()?;
-        let compile = vec![joined("-I", &installation.include_folder())];
+        let (compiler, include) = (self.compiler()?, installation.include_folder());
+        let mut compile = vec![joined("-I", &include)];
+        compile.extend((self.flags)(&compiler, &include)?);
         let link = link_flags(&installation.library_folder());
 
         // MPICH's spelling and Open MPI's: build systems try both.
@@ -66,7 +80,7 @@ impl Wrapper {
         let stops_early = |word: &OsString| FLAGS_THAT_SKIP_LINKING.iter().any(|flag| word == flag);
         let links = !only_asks && !arguments.iter().any(stops_early);
         let link = if links { link } else { Vec::new() };
-        let words = [self.compiler()?, compile, arguments, link].concat();
+        let words = [compiler, compile, arguments, link].concat();
         if only_show {
             return show(&words);
         }

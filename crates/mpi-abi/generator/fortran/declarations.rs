@@ -1,0 +1,138 @@
+//! `mpif.h` and the source of the module `mpi`.
+//!
+//! The header is valid in both source forms: statements lie in columns 7 to 72 and never continue.
+
+use super::{functions, has_ierror, is_text, passed, result_kind, sizeofs};
+use crate::table::{Class, Constant, Function, Intent, Parameter, Table};
+
+const BANNER: &str = "! MPI 5.0 for Fortran, as smpi provides it. Generated: do not edit.\n";
+
+fn statements(lines: &[String]) -> String {
+    lines.iter().map(|line| format!("      {line}\n")).collect()
+}
+
+fn parameter(of: &str, name: &str, value: impl std::fmt::Display) -> String {
+    statements(&[
+        format!("{of} MPI_{name}"),
+        format!("PARAMETER (MPI_{name}={value})"),
+    ])
+}
+
+/// A variable that only its address tells apart, in a common block of its own.
+fn sentinel(of: &str, name: &str, shape: &str) -> String {
+    statements(&[
+        format!("{of} MPI_{name}{shape}"),
+        format!("COMMON /MPI_FORTRAN_{name}/ MPI_{name}"),
+    ])
+}
+
+fn constant(Constant { name, of, value }: &Constant) -> String {
+    match (of.kind.name.as_str(), name.as_str()) {
+        (kind, _) if kind.starts_with("t_") || of.large => String::new(),
+        (_, "F_STATUS_SIZE") => parameter("INTEGER", &name[2..], value),
+        (_, "F_SOURCE" | "F_TAG" | "F_ERROR") => parameter("INTEGER", &name[2..], value + 1),
+        // A Fortran string has no terminator.
+        _ if name.starts_with("MAX_") => parameter("INTEGER", name, value - 1),
+        ("buffer", _) => sentinel("INTEGER", name, ""),
+        ("argv", _) => sentinel("CHARACTER", name, "(1)"),
+        ("argvs", _) => sentinel("CHARACTER", name, "(1,1)"),
+        (_, "STATUS_IGNORE") => sentinel("INTEGER", name, "(MPI_STATUS_SIZE)"),
+        (_, "STATUSES_IGNORE") => sentinel("INTEGER", name, "(MPI_STATUS_SIZE,1)"),
+        _ if of.array => sentinel("INTEGER", name, "(1)"),
+        _ => match of.class() {
+            Class::Callback => statements(&[format!("EXTERNAL MPI_{name}")]),
+            Class::Wide => parameter("INTEGER(8)", name, value),
+            _ => parameter("INTEGER", name, value),
+        },
+    }
+}
+
+fn constants(table: &Table) -> String {
+    let mut text: String = table.constants.iter().map(constant).collect();
+    for (name, bytes) in [("ADDRESS", 8), ("OFFSET", 8), ("COUNT", 8), ("INTEGER", 4)] {
+        text += &parameter("INTEGER", &format!("{name}_KIND"), bytes);
+    }
+    for name in ["SUBARRAYS_SUPPORTED", "ASYNC_PROTECTS_NONBLOCKING"] {
+        text += &parameter("LOGICAL", name, ".FALSE.");
+    }
+    text
+}
+
+fn result_type(function: &Function) -> Option<&'static str> {
+    result_kind(function).map(|kind| match kind {
+        "double" => "DOUBLE PRECISION",
+        _ => "INTEGER(8)",
+    })
+}
+
+pub fn header(table: &Table) -> String {
+    let mut text = BANNER.to_owned() + &constants(table);
+    for (_, function) in functions(table) {
+        if let Some(of) = result_type(function) {
+            let name = function.name.to_uppercase();
+            let names = format!("MPI_{name}, PMPI_{name}");
+            text += &statements(&[format!("{of} {names}"), format!("EXTERNAL {names}")]);
+        }
+    }
+    text
+}
+
+fn any_type(name: &str) -> String {
+    format!("!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\ntype(*) :: {name}(*)\n")
+}
+
+fn declaration(parameter: &Parameter) -> String {
+    let Parameter { name, of, intent } = parameter;
+    let kind = of.kind.name.as_str();
+    let of_type = match (kind, of.class()) {
+        ("buffer" | "detached", _) => return any_type(name),
+        // An integer, a Cray pointer or a type(c_ptr).
+        ("pointer", _) if *intent == Intent::Out => return any_type(name),
+        ("logical", _) => "logical",
+        _ if is_text(parameter) => "character(*)",
+        _ if kind.starts_with("int_") => "integer",
+        (_, Class::Callback) => "external",
+        (_, Class::Wide | Class::Pointer) => "integer(8)",
+        _ => "integer",
+    };
+    let is_array = of.array || ["status", "argv", "argvs"].contains(&kind);
+    format!("{of_type} :: {name}{}\n", if is_array { "(*)" } else { "" })
+}
+
+fn interface(prefix: &str, function: &Function) -> String {
+    let mut names: Vec<&str> = passed(function).map(|it| it.name.as_str()).collect();
+    let mut body: String = passed(function).map(declaration).collect();
+    if has_ierror(function) {
+        names.push("ierror");
+        body += "integer :: ierror\n";
+    }
+    let opening =
+        result_type(function).map_or("subroutine".to_owned(), |of| format!("{of} function"));
+    format!(
+        "{opening} {prefix}_{}({})\n{body}end\n",
+        function.name,
+        names.join(", &\n")
+    )
+}
+
+pub fn module(table: &Table) -> String {
+    let mut text = format!(
+        "{BANNER}module mpi\nimplicit none\n{}interface\n",
+        constants(table)
+    );
+    for (_, function) in functions(table) {
+        text.extend(["MPI", "PMPI"].map(|prefix| interface(prefix, function)));
+    }
+    text += &format!(
+        "subroutine MPI_F_sync_reg(buf)\n{}end\nend interface\n",
+        any_type("buf")
+    );
+    text += "interface MPI_Sizeof\n";
+    for sizeof in sizeofs() {
+        text += &format!(
+            "subroutine MPI_Sizeof_{}_scalar(x, size, ierror)\n{} :: x(..)\ninteger :: size, ierror\nend\n",
+            sizeof.name, sizeof.declaration
+        );
+    }
+    text + "end interface\nend module\n"
+}

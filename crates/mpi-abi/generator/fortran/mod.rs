@@ -1,0 +1,77 @@
+//! Fortran: `mpif.h`, the module `mpi`, and the symbols that gfortran calls.
+
+mod declarations;
+mod symbols;
+
+pub use self::declarations::{header, module};
+pub use self::symbols::symbols;
+use crate::table::{Function, Parameter, Table};
+
+/// The functions that Fortran has, each with its number for the dispatcher.
+fn functions(table: &Table) -> impl Iterator<Item = (usize, &Function)> {
+    const ONLY_IN_C: [&str; 5] = ["_c", "_c2f", "_f2c", "_toint", "_fromint"];
+    table.functions().enumerate().filter(|(_, function)| {
+        let name = &function.name;
+        !name.starts_with("T_") && !ONLY_IN_C.iter().any(|ending| name.ends_with(ending))
+    })
+}
+
+/// Fortran does not pass the command line.
+fn is_passed(function: &Function, parameter: &Parameter) -> bool {
+    let takes_command_line = function.parameters.iter().any(|it| it.name == "argc");
+    !(takes_command_line && ["argc", "argv"].contains(&parameter.name.as_str()))
+}
+
+fn passed(function: &Function) -> impl Iterator<Item = &Parameter> {
+    let parameters = function.parameters.iter();
+    parameters.filter(move |parameter| is_passed(function, parameter))
+}
+
+fn is_text(parameter: &Parameter) -> bool {
+    parameter.of.c_type().starts_with("char")
+}
+
+/// What a Fortran function returns. A subroutine has none.
+fn result_kind(function: &Function) -> Option<&str> {
+    let kind = function.returns.as_ref().map(|of| of.kind.name.as_str());
+    kind.filter(|&kind| kind != "error_code")
+}
+
+fn has_ierror(function: &Function) -> bool {
+    result_kind(function).is_none() && !function.variadic
+}
+
+/// A specific procedure of the generic `MPI_SIZEOF`.
+struct Sizeof {
+    name: &'static str,
+    declaration: &'static str,
+    bytes: usize,
+    /// What MPICH's module calls it, if it has it.
+    mpich: Option<&'static str>,
+}
+
+/// Named as in Open MPI, so that one set of symbols serves its module and ours.
+fn sizeofs() -> impl Iterator<Item = Sizeof> {
+    let all = [
+        ("character", "character", 1, Some("ch")),
+        ("logical", "logical", 4, Some("l")),
+        ("int8", "integer(1)", 1, Some("i1")),
+        ("int16", "integer(2)", 2, Some("i2")),
+        ("int32", "integer(4)", 4, Some("i")),
+        ("int64", "integer(8)", 8, Some("i8")),
+        ("int128", "integer(16)", 16, None),
+        ("real32", "real(4)", 4, Some("r")),
+        ("real64", "real(8)", 8, Some("d")),
+        ("real128", "real(16)", 16, None),
+        ("complex32", "complex(4)", 8, Some("cx")),
+        ("complex64", "complex(8)", 16, None),
+        ("complex128", "complex(16)", 32, None),
+    ];
+    all.into_iter()
+        .map(|(name, declaration, bytes, mpich)| Sizeof {
+            name,
+            declaration,
+            bytes,
+            mpich,
+        })
+}

@@ -1,0 +1,75 @@
+//! Calls from Fortran. Their arguments are restated as C would pass them, and the dialect covers
+//! what is left: the width of handles, indices from one, and callbacks.
+
+mod text;
+
+use smallvec::SmallVec;
+
+use self::text::Texts;
+use crate::dialect::{Dialect, STANDARD};
+use crate::dispatch::smpi_enter;
+use crate::table::{Class, FUNCTIONS, Kind, Parameter, Passing, Signature};
+
+pub const MPIF_H: &str = include_str!(concat!(env!("OUT_DIR"), "/mpif.h"));
+/// The source of the module `mpi`.
+pub const MODULE: &str = include_str!(concat!(env!("OUT_DIR"), "/mpi.f90"));
+
+/// The standard ABI's sentinels are all below this, and no address is.
+const SENTINEL_LIMIT: usize = 4096;
+
+/// Whether Fortran passes the address of what C passes by value. A generalized request's state is
+/// the exception: it stays an address all along, so that the callbacks can change the variable.
+pub(crate) fn adds_reference(signature: &Signature, parameter: &Parameter) -> bool {
+    let is_shared_state =
+        parameter.kind == Kind::Pointer && signature.name.starts_with("MPI_Grequest");
+    parameter.passing == Passing::Value
+        && !matches!(parameter.class, Class::Callback(_))
+        && !is_shared_state
+}
+
+/// # Safety
+/// `arguments` holds what a Fortran caller passes for each of the function's parameters, with
+/// sentinels replaced by the standard ABI's, and then the length of each string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn smpi_enter_fortran(
+    dialect: Option<&'static Dialect>,
+    function: usize,
+    arguments: *const usize,
+    return_address: usize,
+) -> i64 {
+    let dialect = dialect.unwrap_or(&STANDARD).for_fortran();
+    let signature = &FUNCTIONS[function].signature;
+    let mut words = SmallVec::<[usize; 16]>::new();
+    let mut texts = Texts::default();
+    let mut next_length = signature.parameters.len();
+    // Fortran has no way to take the address of a detached buffer.
+    let mut unwanted = 0_usize;
+    for (index, parameter) in signature.parameters.iter().enumerate() {
+        // SAFETY: the caller's promise covers each read here.
+        let word = unsafe {
+            let word = arguments.add(index).read();
+            let length = text::is_text(parameter).then(|| arguments.add(next_length).read());
+            next_length += usize::from(length.is_some());
+            match length {
+                _ if word < SENTINEL_LIMIT && parameter.passing != Passing::Value => {
+                    dialect.export(parameter.kind, word as i64) as usize
+                }
+                _ if word < SENTINEL_LIMIT => word,
+                Some(length) => texts.restate(signature, &mut words, word, length),
+                None if parameter.kind == Kind::Detached => (&raw mut unwanted).expose_provenance(),
+                None if !adds_reference(signature, parameter) => word,
+                None if dialect.is_narrow(parameter) => {
+                    (word as *const i32).read_unaligned() as usize
+                }
+                None => (word as *const usize).read_unaligned(),
+            }
+        };
+        words.push(word);
+    }
+    // SAFETY: the words are now what C would pass, and what they point to outlives the call.
+    unsafe {
+        let result = smpi_enter(Some(dialect), function, words.as_ptr(), return_address);
+        texts.write_back();
+        result
+    }
+}
