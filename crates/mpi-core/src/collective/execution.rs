@@ -1,6 +1,5 @@
 //! Carries out a schedule on real data.
 
-use std::cmp::Ordering;
 use std::mem;
 use std::ops::Range;
 
@@ -94,6 +93,9 @@ pub struct Execution {
     reducer: Option<Reducer>,
     /// The first wrong size. The schedule goes on regardless, so that no peer is left waiting.
     error: Option<Error>,
+    /// By how much that size was off. So is all that this rank sends from then on, because the
+    /// ranks that it reaches must not take it for good data.
+    excess: isize,
 }
 
 impl Execution {
@@ -106,6 +108,7 @@ impl Execution {
             next_step: 0,
             reducer,
             error: None,
+            excess: 0,
         };
         if let Some(region) = execution.schedule.input {
             execution.accept(None, input.into(), region);
@@ -118,7 +121,9 @@ impl Execution {
         while let Some(step) = self.schedule.steps.get(self.next_step) {
             match *step {
                 Step::Send { peer, from } => {
-                    exchange.send(peer, self.buffers[from.buffer].read(from));
+                    let payload = self.buffers[from.buffer].read(from);
+                    let len = payload.len().saturating_add_signed(self.excess);
+                    exchange.send(peer, resized(payload, len));
                 }
                 Step::Receive { peer, into } => match exchange.receive(peer) {
                     Some(payload) => self.accept(Some(peer), payload, into),
@@ -178,21 +183,21 @@ impl Execution {
         })
     }
 
-    fn accept(&mut self, peer: Option<usize>, mut payload: Bytes, into: Region) {
+    fn accept(&mut self, peer: Option<usize>, payload: Bytes, into: Region) {
         let (actual, expected) = (payload.len(), into.len as usize);
-        let class = match actual.cmp(&expected) {
-            Ordering::Equal => return self.buffers[into.buffer].write(into, payload),
-            Ordering::Less => ErrorClass::NotSame,
-            Ordering::Greater => ErrorClass::Truncate,
-        };
-        let sender = peer.map_or("this rank".into(), |peer| format!("rank {peer}"));
-        self.error.get_or_insert(class.because(format!(
-            "{sender} sends {actual} bytes where the arguments here call for {expected}"
-        )));
-        let mut resized = Vec::from(payload);
-        resized.resize(expected, 0);
-        payload = resized.into();
-        self.buffers[into.buffer].write(into, payload);
+        if actual != expected && self.error.is_none() {
+            let class = if actual > expected {
+                ErrorClass::Truncate
+            } else {
+                ErrorClass::NotSame
+            };
+            let sender = peer.map_or("this rank".into(), |peer| format!("rank {peer}"));
+            self.error = Some(class.because(format!(
+                "{sender} sends {actual} bytes where the arguments here call for {expected}"
+            )));
+            self.excess = actual as isize - expected as isize;
+        }
+        self.buffers[into.buffer].write(into, resized(payload, expected));
     }
 
     fn combine(&mut self, left: Region, right: Region) {
@@ -203,6 +208,15 @@ impl Execution {
             .expect("operands lie in different buffers");
         (reducer.combine)(source.view(left), target.edit(right));
     }
+}
+
+fn resized(payload: Bytes, len: usize) -> Bytes {
+    if payload.len() == len {
+        return payload;
+    }
+    let mut bytes = Vec::from(payload);
+    bytes.resize(len, 0);
+    bytes.into()
 }
 
 fn collect(from: &[u8], pieces: &[Range<u64>], len: u64) -> Bytes {

@@ -46,7 +46,7 @@ impl Graph {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Edge {
     pub rank: usize,
-    pub weight: i32,
+    pub weight: u32,
 }
 
 /// A graph of which each rank knows its own edges.

@@ -150,7 +150,7 @@ fn an_inexact_sum_is_the_same_on_every_rank() {
 fn a_wrong_size_is_an_error_that_strands_nobody() {
     let part = |bytes| (Collective::Bcast { root: 0, bytes }, vec![7; 8]);
     let case = Case::of(
-        [8, 9, 8, 4].into_iter().map(part),
+        [8, 4, 9, 9, 8].into_iter().map(part),
         case::reducer(true, false),
     );
     let outcomes = case.execute(case.schedules(&Algorithms::default(), true, Plane::Data));
@@ -159,15 +159,9 @@ fn a_wrong_size_is_an_error_that_strands_nobody() {
             .into_iter()
             .map(|outcome| Some(outcome.err()?.class)),
     );
-    assert_eq!(
-        classes,
-        [
-            None,
-            Some(ErrorClass::NotSame),
-            None,
-            Some(ErrorClass::Truncate)
-        ]
-    );
+    let (long, short) = (Some(ErrorClass::Truncate), Some(ErrorClass::NotSame));
+    // Rank 3 hears from rank 2, whose size it shares.
+    assert_eq!(classes, [None, long, short, short, None]);
 }
 
 #[test]
