@@ -8,5 +8,5 @@ mod role;
 
 pub use self::blocks::{Blocks, Equal, Listed, Typed, Varied};
 pub use self::movement::*;
-pub use self::operation::{Form, Operation};
+pub use self::operation::{Form, Operation, output_of};
 pub use self::reduction::*;

@@ -7,9 +7,9 @@ use smpi_mpi_core::collective::Collective;
 use smpi_mpi_core::reducer::Reducer;
 use smpi_rank_daemon::{Completion, Lane, RequestId};
 
+use crate::api::request::Request;
 use crate::buffer::Buffer;
 use crate::prelude::*;
-use crate::request::Request;
 
 type Buffers = SmallVec<[Buffer; 1]>;
 
@@ -58,7 +58,7 @@ impl Operation {
     }
 
     fn finish(&self, completion: Completion) -> Result<()> {
-        let packed = completion.into_output()?;
+        let packed = output_of(completion)?;
         let mut rest = &packed[..];
         let Some((last, others)) = self.output.split_last() else {
             return Ok(());
@@ -146,4 +146,11 @@ pub fn ensure_in_place_is_possible(comm: &Comm) -> Result<()> {
         "MPI_IN_PLACE is not permitted on an intercommunicator"
     );
     Ok(())
+}
+
+pub fn output_of(completion: Completion) -> Result<Vec<u8>> {
+    match completion {
+        Completion::Collective(output) => output,
+        _ => unreachable!("a collective cannot be cancelled"),
+    }
 }

@@ -4,6 +4,7 @@ use smpi_mpi_core::collective::Collective;
 use smpi_mpi_core::topology::{DistributedGraph, Edge, Topology};
 
 use super::{attach, lacks, member};
+use crate::api::collective::output_of;
 use crate::prelude::*;
 
 fn graph_of(comm: &Comm) -> Result<&DistributedGraph> {
@@ -149,7 +150,7 @@ fn deliver(comm: &Comm, blocks: Vec<Vec<u8>>) -> Result<Vec<u8>> {
     let run = |call, input| {
         let (daemon, team) = (comm.daemon(), comm.team());
         let request = daemon.collective(team, team.next_lane(), call, true, input, None)?;
-        daemon.complete(request).into_output()
+        output_of(daemon.complete(request))
     };
     let send: Vec<_> = blocks.iter().map(|block| block.len() as u64).collect();
     let announced = send.iter().flat_map(|size| size.to_le_bytes()).collect();
