@@ -3,6 +3,7 @@
 use smpi_mpi_core::object::Choice;
 
 use crate::api::info::InfoObject;
+use crate::api::request::Request;
 use crate::api::{attribute, session};
 use crate::comm::Bridge;
 use crate::prelude::*;
@@ -32,6 +33,39 @@ pub fn comm_dup_with_info(
     let (duplicate, agreement) = comm.get()?.start_duplicate(true)?;
     duplicate.finish_duplicate(duplicate.daemon().complete(agreement))?;
     result.set(furnish(comm, &duplicate, &hints)?);
+    Ok(())
+}
+
+pub fn comm_idup(
+    comm: Handle<Comm>,
+    result: Out<Handle<Comm>>,
+    request: Out<Request>,
+) -> Result<()> {
+    comm_idup_with_info(comm, Info::default(), result, request)
+}
+
+/// Attributes are copied at once, as the standard asks. Only the context comes later.
+pub fn comm_idup_with_info(
+    comm: Handle<Comm>,
+    hints: Info,
+    result: Out<Handle<Comm>>,
+    request: Out<Request>,
+) -> Result<()> {
+    let original = comm.get()?;
+    let (duplicate, agreement) = original.start_duplicate(false)?;
+    result.set(Handle::NULL);
+    result.set(furnish(comm, &duplicate, &hints)?);
+    request.set(Request::new(
+        agreement,
+        original.blame().clone(),
+        move |completion| {
+            // The agreement runs on the original's team, which must outlive it.
+            drop(original);
+            duplicate
+                .finish_duplicate(completion)
+                .map(|()| Status::EMPTY)
+        },
+    ));
     Ok(())
 }
 
