@@ -1,11 +1,15 @@
 //! Builds C programs with our wrapper, and runs them as a user would.
 
+mod job;
+
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::{Arc, Mutex, OnceLock};
+
+pub use self::job::{Job, eventually};
 
 pub const LAUNCHER: &str = env!("CARGO_BIN_EXE_smpi-launch");
 pub const COMPILER: &str = env!("CARGO_BIN_EXE_smpi-cc");
@@ -71,6 +75,24 @@ pub fn compile(source: &str) -> PathBuf {
 pub fn launch(flags: &str, source: &str, arguments: &str) -> Outcome {
     let arguments = shlex::split(arguments).expect("the quotes are closed");
     run(launcher(flags).arg(compile(source)).args(arguments))
+}
+
+/// `smpi-launch FLAGS sh -c SCRIPT`.
+pub fn shell(flags: &str, script: &str) -> Command {
+    let mut launcher = launcher(flags);
+    launcher.args(["sh", "-c", script]);
+    launcher
+}
+
+/// A folder that is removed when it is dropped. Programs can run from it.
+pub fn scratch_folder() -> tempfile::TempDir {
+    tempfile::tempdir_in(SCRATCH).unwrap()
+}
+
+pub fn sorted_lines(text: &str) -> Vec<&str> {
+    let mut lines: Vec<_> = text.lines().collect();
+    lines.sort_unstable();
+    lines
 }
 
 pub fn run(command: &mut Command) -> Outcome {

@@ -175,3 +175,34 @@ fn unknown(word: &OsStr, name: &str, job: &Command) -> String {
         _ => format!("unknown flag {}: --help lists the flags", word.display()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::super::{Flags, ProgramFlags};
+    use super::*;
+
+    /// The job's flags and the first program's command.
+    fn parts(line: &str) -> [String; 2] {
+        let (mut job, mut program) = (Flags::command(), ProgramFlags::command());
+        job.build();
+        program.build();
+        let line: Vec<_> = line.split(' ').map(OsString::from).collect();
+        let words = split(&line, &job, &program).unwrap();
+        [&words.job_flags, &words.parts[0].command]
+            .map(|words| words.join(" ".as_ref()).into_string().unwrap())
+    }
+
+    #[test]
+    fn simgrid_settings_are_taken_from_after_the_program() {
+        assert_eq!(
+            parts("app --cfg=smpi/os:1 --cfg=a:b --log=a:b"),
+            ["--cfg=smpi/os:1", "app --cfg=a:b --log=a:b"]
+        );
+        assert_eq!(
+            parts("-np 2 -platform p -machinefile h app --cfg=a:b --log=a:b --log=mine"),
+            ["--platform=p --hostfile=h --cfg=a:b", "app --log=mine"]
+        );
+    }
+}
