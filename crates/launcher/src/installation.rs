@@ -19,10 +19,30 @@ const HEADERS: &[(&str, &str)] = &[
     ("mpif.h", smpi_mpi_abi::fortran::MPIF_H),
 ];
 
-/// Each name that a linker or loader asks for, and the file beside our commands that answers.
-const LIBRARIES: &[(&str, &str)] = &[
-    ("libmpi_abi.so", "smpi-runtime"),
-    ("libmpi_abi.so.1", "smpi-runtime"),
+const LIBRARY: &str = "smpi-runtime";
+
+/// Each name that a linker, a loader or a build asks for, and the file beside our commands that
+/// answers.
+const LINKS: &[(&str, &str)] = &[
+    ("lib/libmpi_abi.so", LIBRARY),
+    ("lib/libmpi_abi.so.1", LIBRARY),
+    ("bin/mpicc", "smpi-cc"),
+    ("bin/mpicxx", "smpi-cxx"),
+    ("bin/mpic++", "smpi-cxx"),
+    ("bin/mpifort", "smpi-fc"),
+    ("bin/mpif77", "smpi-fc"),
+    ("bin/mpif90", "smpi-fc"),
+    ("bin/mpiexec", "smpi-launch"),
+    ("bin/mpirun", "smpi-launch"),
+];
+
+/// The other MPIs' Fortran libraries, and which of our libraries has their symbols.
+const FORTRAN_LIBRARIES: &[(&str, &str)] = &[
+    ("libmpifort.so.12", "libmpi.so.12"),
+    ("libmpichfort.so.12", "libmpich.so.12"),
+    ("libmpi_mpifh.so.40", "libmpi.so.40"),
+    ("libmpi_usempi_ignore_tkr.so.40", "libmpi.so.40"),
+    ("libmpi_usempif08.so.40", "libmpi.so.40"),
 ];
 
 const CACHE_VARIABLE: &str = "SMPI_CACHE_DIR";
@@ -36,14 +56,12 @@ impl Installation {
     pub fn prepare() -> Result<Self> {
         let executable = env::current_exe().context("cannot find our own executable")?;
         let commands = executable.parent().unwrap_or(Path::new("/"));
-        for (_, file) in LIBRARIES {
-            let library = commands.join(file);
-            ensure!(
-                library.is_file(),
-                "the MPI library {} is missing",
-                library.display()
-            );
-        }
+        let library = commands.join(LIBRARY);
+        ensure!(
+            library.is_file(),
+            "the MPI library {} is missing",
+            library.display()
+        );
         if let Some(cache) = env::var_os(CACHE_VARIABLE).filter(|cache| !cache.is_empty()) {
             return Self::prepare_in(&path::absolute(cache)?, commands);
         }
@@ -58,6 +76,15 @@ impl Installation {
             Some(Ok(installation)) => Ok(installation),
             _ => Self::prepare_in(&private_temporary_folder()?, commands),
         }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Our commands, under the names that other MPIs give theirs.
+    pub fn command_folder(&self) -> PathBuf {
+        self.root.join("bin")
     }
 
     pub fn include_folder(&self) -> PathBuf {
@@ -92,28 +119,43 @@ impl Installation {
         Ok(installation)
     }
 
-    /// Every file appears by a rename, so nobody sees half of one.
     fn fill(&self, commands: &Path) -> io::Result<()> {
         let (include, lib) = (self.include_folder(), self.library_folder());
-        fs::create_dir_all(&include)?;
-        fs::create_dir_all(&lib)?;
-        for (name, text) in HEADERS {
-            let header = include.join(name);
-            if fs::read(&header).ok().as_deref() != Some(text.as_bytes()) {
-                let mut draft = tempfile::Builder::new()
-                    .permissions(Permissions::from_mode(0o644))
-                    .tempfile_in(&include)?;
-                draft.write_all(text.as_bytes())?;
-                draft.persist(header)?;
-            }
+        for folder in [&include, &lib, &self.command_folder()] {
+            fs::create_dir_all(folder)?;
         }
-        for (name, file) in LIBRARIES {
-            let (link, library) = (lib.join(name), commands.join(file));
-            if fs::read_link(&link).ok().as_ref() != Some(&library) {
-                let draft =
-                    tempfile::Builder::new().make_in(&lib, |draft| symlink(&library, draft));
-                draft?.persist(link)?;
-            }
+        for (name, text) in HEADERS {
+            self.place_file(&include.join(name), text.as_bytes())?;
+        }
+        for (name, bytes) in smpi_mpi_abi::SHIMS {
+            self.place_file(&lib.join(name), bytes)?;
+        }
+        for (name, library) in FORTRAN_LIBRARIES {
+            self.place_link(&lib.join(name), Path::new(library))?;
+        }
+        for (name, file) in LINKS {
+            self.place_link(&self.root.join(name), &commands.join(file))?;
+        }
+        Ok(())
+    }
+
+    /// By a rename, so nobody sees half of it.
+    fn place_file(&self, path: &Path, contents: &[u8]) -> io::Result<()> {
+        if fs::read(path).ok().as_deref() != Some(contents) {
+            let mut draft = tempfile::Builder::new()
+                .permissions(Permissions::from_mode(0o644))
+                .tempfile_in(&self.root)?;
+            draft.write_all(contents)?;
+            draft.persist(path)?;
+        }
+        Ok(())
+    }
+
+    fn place_link(&self, link: &Path, target: &Path) -> io::Result<()> {
+        if fs::read_link(link).ok().as_deref() != Some(target) {
+            let draft =
+                tempfile::Builder::new().make_in(&self.root, |draft| symlink(target, draft));
+            draft?.persist(link)?;
         }
         Ok(())
     }

@@ -10,4 +10,5 @@ mod options;
 mod process_tree;
 pub mod scenario;
 pub mod service;
+pub mod takeover;
 pub mod tools;

@@ -9,7 +9,8 @@ const OPENING: &str = "\
 typedef unsigned long word;
 typedef union { word bits; double number; } result;
 word smpi_enter(const void *dialect, word function, const word *arguments, const void *caller);
-static const void *dialect;
+/* Null for the standard ABI. A library that stands in for another MPI sets it. */
+__attribute__((visibility(\"hidden\"))) const void *dialect;
 ";
 
 pub fn render(table: &Table) -> String {

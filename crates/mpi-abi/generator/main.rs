@@ -5,15 +5,17 @@ mod exports;
 mod fortran;
 mod header;
 mod rust;
+mod shims;
 mod table;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 use table::Table;
 
 fn main() {
-    for input in ["table", "kernels"] {
+    for input in ["table", "kernels", "abis"] {
         println!("cargo::rerun-if-changed={input}");
     }
     let table = Table::read(Path::new("table"));
@@ -24,12 +26,13 @@ fn main() {
     write("mpi.f90", &fortran::module(&table));
     write("mpi-coverage.md", &coverage::render(&table));
 
-    // The launcher's build script links this object into the library, and into nothing else.
+    // The launcher's build script links this object into the library, and not into the commands.
     let object = compile(
         "exports",
         &(exports::render(&table) + &fortran::symbols(&table)),
     );
     println!("cargo::metadata=exports={}", object.display());
+    write("shims.rs", &shims::build(&table, &object));
 
     let kernels = files(Path::new("kernels"), "c");
     if !kernels.is_empty() {
@@ -54,16 +57,40 @@ fn compile(name: &str, source: &str) -> PathBuf {
     if !object.exists() || fs::read_to_string(&path).ok().as_deref() != Some(source) {
         fs::remove_file(&object).ok();
         fs::write(&path, source).expect("OUT_DIR is writable");
-        let compiler = cc::Build::new().opt_level(1).debug(false).get_compiler();
-        let mut command = compiler.to_command();
-        command
-            .args(["-fexceptions", "-c", "-o"])
+        run(c_compiler()
+            .args(["-fexceptions", "-fno-plt", "-c", "-o"])
             .arg(&object)
-            .arg(&path);
-        let succeeded = command.status().is_ok_and(|status| status.success());
-        assert!(succeeded, "{command:?} failed");
+            .arg(&path));
     }
     object
+}
+
+/// Links a shared library that finds those it needs in its own folder.
+fn link(soname: &str, inputs: &[&Path]) -> PathBuf {
+    let library = output(soname);
+    let flags = format!(
+        "-Wl,-soname,{soname},--no-as-needed,-z,nodelete,--enable-new-dtags,-rpath,$ORIGIN"
+    );
+    run(c_compiler()
+        .args(["-shared", "-s", &flags, "-o"])
+        .arg(&library)
+        .args(inputs)
+        .arg("-ldl"));
+    library
+}
+
+fn c_compiler() -> Command {
+    cc::Build::new()
+        .opt_level(1)
+        .debug(false)
+        .warnings(false)
+        .get_compiler()
+        .to_command()
+}
+
+fn run(command: &mut Command) {
+    let succeeded = command.status().is_ok_and(|status| status.success());
+    assert!(succeeded, "{command:?} failed");
 }
 
 fn read(path: &Path) -> String {

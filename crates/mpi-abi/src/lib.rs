@@ -24,6 +24,10 @@ pub mod constants {
     include!(concat!(env!("OUT_DIR"), "/constants.rs"));
 }
 
+/// The file name and contents of each library that stands in for another MPI's, and of the
+/// loader's auditor that puts them in place.
+pub const SHIMS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/shims.rs"));
+
 pub mod header {
     pub const MPI_H: &str = include_str!(concat!(env!("OUT_DIR"), "/mpi.h"));
 }

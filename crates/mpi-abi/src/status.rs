@@ -23,6 +23,7 @@ pub(crate) type RawStatus = [i32; 8];
 
 /// Positions in a status, counted in ints.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct StatusLayout {
     pub len: usize,
     pub source: usize,

@@ -27,6 +27,7 @@ use self::protocol::{Frames, GREETING, Order, Program, Report, Stream, Variables
 use crate::installation::Installation;
 use crate::machines::addresses::network_stack;
 use crate::machines::probe::AgentProbes;
+use crate::takeover;
 
 /// How long a process may handle the signal that ends it.
 const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(700);
@@ -126,14 +127,13 @@ impl Agent {
     fn start(&mut self, process: ProcessId, program: &Program) -> io::Result<()> {
         let mut variables: BTreeMap<OsString, OsString> = env::vars_os().collect();
         variables.extend(self.environment.iter().chain(&program.variables).cloned());
-        let mut search_path = self.installation.library_folder().into_os_string();
-        if let Some(users) = variables
-            .get(&OsString::from(SEARCH_PATH))
-            .filter(|path| !path.is_empty())
-        {
-            search_path.extend([":".as_ref(), users.as_os_str()]);
-        }
-        variables.insert(SEARCH_PATH.into(), search_path);
+        let directory = program.directory();
+        takeover::prepare(
+            &self.installation,
+            &program.path,
+            &directory,
+            &mut variables,
+        )?;
 
         let mut command = Command::new(&program.path);
         command
@@ -203,8 +203,6 @@ impl Agent {
         _ = self.reports.send(report);
     }
 }
-
-const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
 
 fn named_signal(number: i32) -> Result<Signal> {
     Signal::from_named_raw(number).with_context(|| format!("there is no signal {number}"))

@@ -10,6 +10,7 @@ use rustix::fs::{Access, access};
 
 use super::parse_ranks;
 use crate::agent::protocol::{Program, Variables};
+use crate::takeover::Abi;
 
 #[derive(Debug, clap::Parser)]
 #[command(
@@ -45,6 +46,10 @@ pub struct SharedFlags {
     /// Run each rank under this command, such as 'valgrind -q'
     #[arg(long, value_name = "COMMAND")]
     wrapper: Option<CommandWords>,
+
+    /// The MPI that prebuilt programs were built for [default: the one that they load]
+    #[arg(long, value_enum, ignore_case = true)]
+    abi: Option<Abi>,
 }
 
 /// A command and its first arguments, split as a shell would.
@@ -78,6 +83,11 @@ pub fn resolve(
 ) -> Result<Vec<App>> {
     let here = env::current_dir().context("cannot find the working directory")?;
     let mut common = pairs(&shared.genv);
+    common.extend(
+        shared
+            .abi
+            .map(|abi| (Abi::VARIABLE.into(), abi.soname().into())),
+    );
     common.extend(parts.iter().flat_map(|(flags, _)| exports(&flags.export)));
     let resolve_one = |(flags, command): &(ProgramFlags, Vec<OsString>)| {
         let (name, arguments) = command.split_first().context(match parts.len() {

@@ -9,6 +9,7 @@ use smpi_mpi_core::{Result, ensure};
 use smpi_rank_daemon::{Completion, Daemon, Lane, RequestId, Team};
 
 use super::{MAX_COMMUNICATORS, has_room};
+use crate::api::collective::output_of;
 
 /// Offered in place of a context by a process that can hold no more communicators.
 pub(super) const NO_ROOM: u64 = u64::MAX;
@@ -26,7 +27,7 @@ impl Meeting<'_> {
         let request = self
             .daemon
             .collective(self.team, self.lane, call, true, input, None)?;
-        output(self.daemon.complete(request))
+        output_of(self.daemon.complete(request))
     }
 
     pub fn allgather(self, block: Vec<u8>) -> Result<Vec<u8>> {
@@ -94,14 +95,7 @@ pub(super) fn accept(offer: u64) -> Result<ContextId> {
 }
 
 pub(super) fn agreed_context(completion: Completion) -> Result<ContextId> {
-    accept(decode(&output(completion)?)[0])
-}
-
-fn output(completion: Completion) -> Result<Vec<u8>> {
-    match completion {
-        Completion::Collective(output) => output,
-        _ => unreachable!("a collective cannot be cancelled"),
-    }
+    accept(decode(&output_of(completion)?)[0])
 }
 
 pub(super) fn encode(words: &[u64]) -> Vec<u8> {

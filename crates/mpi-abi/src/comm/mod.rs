@@ -23,12 +23,11 @@ use crate::param::Tag;
 use crate::table::Kind;
 
 /// The standard's hints, which it wants reported with their defaults.
-const ASSERTIONS: [&str; 5] = [
+const ASSERTIONS: [&str; 4] = [
     "mpi_assert_no_any_tag",
     "mpi_assert_no_any_source",
     "mpi_assert_exact_length",
     "mpi_assert_allow_overtaking",
-    "mpi_assert_strict_persistent_collective_ordering",
 ];
 
 /// Cheap to clone. It lives until its last user, a pending request included, is gone.

@@ -64,6 +64,15 @@ impl Place {
         assert!(*passing != Passing::In, "`{name}` is read-only");
     }
 
+    /// The constants of these two kinds stand for whole arrays, not for elements.
+    fn element_kind(self) -> Kind {
+        match self.parameter.kind {
+            Kind::Weight => Kind::Int,
+            Kind::SpawnCode => Kind::ErrorCode,
+            kind => kind,
+        }
+    }
+
     fn is_narrow(self) -> bool {
         let Parameter { name, class, .. } = self.parameter;
         assert!(!matches!(class, Class::Memory), "`{name}` holds no numbers");
@@ -83,13 +92,13 @@ impl Place {
                 false => (self.address as *const i64).add(index).read_unaligned(),
             }
         };
-        self.dialect.import(self.parameter.kind, value)
+        self.dialect.import(self.element_kind(), value)
     }
 
     /// The place must have been checked.
     fn store(self, index: usize, value: i64) {
         self.assert_writable();
-        let value = self.dialect.export(self.parameter.kind, value);
+        let value = self.dialect.export(self.element_kind(), value);
         let narrowed = match self.parameter.class {
             Class::Int => i32::try_from(value).unwrap_or(constants::UNDEFINED),
             // An address in a Fortran INTEGER keeps its low half, so that differences still hold.

@@ -62,6 +62,10 @@ impl Args<'_> {
         self.signature.name
     }
 
+    pub fn returns(self) -> Option<Kind> {
+        self.signature.returns
+    }
+
     pub fn dialect(self) -> &'static Dialect {
         self.dialect
     }

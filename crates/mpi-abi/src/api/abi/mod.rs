@@ -2,7 +2,10 @@
 
 use std::ptr;
 
+use crate::dialect::Dialect;
 use crate::prelude::*;
+use crate::status::RawStatus;
+use crate::table::Kind;
 
 /// The default types of the Fortran compilers that we know, in bytes.
 const FORTRAN_SIZES: [(&str, &str); 4] = [
@@ -17,9 +20,10 @@ const FORTRAN_TYPES: &str = "logical1 logical2 logical4 logical8 logical16 \
     integer1 integer2 integer4 integer8 integer16 real2 real4 real8 real16 \
     complex4 complex8 complex16 complex32 double_complex";
 
-pub fn abi_get_version(major: Out<i32>, minor: Out<i32>) -> Result<()> {
-    major.set(constants::ABI_VERSION);
-    minor.set(constants::ABI_SUBVERSION);
+/// Under another ABI, the standard asks for -1.
+pub fn abi_get_version(dialect: &'static Dialect, major: Out<i32>, minor: Out<i32>) -> Result<()> {
+    major.set(dialect.vendor.map_or(constants::ABI_VERSION, |_| -1));
+    minor.set(dialect.vendor.map_or(constants::ABI_SUBVERSION, |_| -1));
     Ok(())
 }
 
@@ -92,5 +96,54 @@ pub fn abi_set_fortran_booleans(size: usize, yes: Address, no: Address) -> Resul
             ".TRUE. and .FALSE. are fixed at 1 and 0"
         );
     }
+    Ok(())
+}
+
+/// The kind of handle that a conversion takes or gives: the table says, by the function's types.
+pub struct Converted(Kind);
+
+impl Param for Converted {
+    const WIDTH: usize = 0;
+
+    fn from_args(args: Args) -> Result<Self> {
+        let returned = args.returns().filter(|&kind| kind != Kind::Int);
+        Ok(Self(returned.unwrap_or(args.remaining()[0].kind)))
+    }
+}
+
+pub fn to_integer(
+    dialect: &'static Dialect,
+    Converted(kind): Converted,
+    handle: i64,
+) -> Result<i64> {
+    Ok(dialect.for_fortran().export(kind, handle))
+}
+
+pub fn from_integer(
+    dialect: &'static Dialect,
+    Converted(kind): Converted,
+    integer: i64,
+) -> Result<i64> {
+    Ok(dialect.for_fortran().import(kind, integer))
+}
+
+pub fn status_c2f(
+    dialect: &'static Dialect,
+    status: StatusPlace,
+    integers: Array<i32>,
+) -> Result<()> {
+    let mut raw = RawStatus::default();
+    status.get()?.encode(dialect, &mut raw);
+    integers.fill(raw.into_iter().take(dialect.status.len))
+}
+
+pub fn status_f2c(
+    dialect: &'static Dialect,
+    integers: Array<i32>,
+    status: StatusPlace,
+) -> Result<()> {
+    let mut raw = RawStatus::default();
+    raw[..dialect.status.len].copy_from_slice(&integers.to_vec(dialect.status.len)?);
+    status.set_with_error(&Status::decode(dialect, &raw));
     Ok(())
 }

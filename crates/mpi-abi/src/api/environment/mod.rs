@@ -6,6 +6,7 @@ use std::thread::{self, ThreadId};
 
 use super::communicator::HOST_RESOURCE;
 use crate::cache::Caching;
+use crate::dialect::Dialect;
 use crate::prelude::*;
 use crate::{blame, lifecycle};
 
@@ -97,14 +98,26 @@ pub fn wtick() -> Result<f64> {
     Ok(Daemon::get().map_or(1e-9, Daemon::tick))
 }
 
-pub fn get_version(version: Out<i32>, subversion: Out<i32>) -> Result<()> {
-    version.set(constants::VERSION);
-    subversion.set(constants::SUBVERSION);
+pub fn get_version(
+    dialect: &'static Dialect,
+    version: Out<i32>,
+    subversion: Out<i32>,
+) -> Result<()> {
+    version.set(dialect.version[0]);
+    subversion.set(dialect.version[1]);
     Ok(())
 }
 
-pub fn get_library_version(version: TextOut, length: Out<usize>) -> Result<()> {
-    length.set(version.set(concat!("smpi ", env!("CARGO_PKG_VERSION")))?);
+pub fn get_library_version(
+    dialect: &'static Dialect,
+    version: TextOut,
+    length: Out<usize>,
+) -> Result<()> {
+    let (release, abi) = (
+        env!("CARGO_PKG_VERSION"),
+        dialect.vendor.unwrap_or("standard"),
+    );
+    length.set(version.set(&format!("smpi {release} ({abi} ABI)"))?);
     Ok(())
 }
 

@@ -42,7 +42,18 @@ impl Object for InfoObject {
     }
 
     fn predefined(handle: i32) -> Option<Self> {
-        (handle == constants::INFO_ENV).then(|| environment(env::args_os().collect()).into())
+        (handle == constants::INFO_ENV).then(|| {
+            let mut info = environment(env::args_os().collect());
+            if let Some(identity) = Daemon::get().map(Daemon::identity) {
+                let size = identity.world.size().to_string();
+                info.merge(
+                    &[("maxprocs", &size), ("host", &identity.host_name)]
+                        .into_iter()
+                        .collect(),
+                );
+            }
+            info.into()
+        })
     }
 }
 
@@ -60,12 +71,12 @@ impl Encode for Info {
     }
 }
 
+/// What is known without a job, so that it is the same before and after `MPI_Init`.
 fn environment(arguments: Vec<OsString>) -> Info {
     let arguments: Vec<_> = arguments
         .iter()
         .map(|text| text.to_string_lossy())
         .collect();
-    let identity = Daemon::get().map(Daemon::identity);
     let directory = env::current_dir().ok();
     let entries = [
         (
@@ -73,11 +84,6 @@ fn environment(arguments: Vec<OsString>) -> Info {
             arguments.first().map(|command| command.to_string()),
         ),
         ("argv", arguments.get(1..).map(|rest| rest.join(" "))),
-        (
-            "maxprocs",
-            identity.map(|identity| identity.world.size().to_string()),
-        ),
-        ("host", identity.map(|identity| identity.host_name.clone())),
         ("arch", Some(env::consts::ARCH.to_owned())),
         ("wdir", directory.map(|path| path.display().to_string())),
         (

@@ -1,0 +1,45 @@
+/* What every stand-in for another MPI library has. It describes its ABI to the real library, and
+   its exported functions then pass along the dialect that it got back. */
+
+typedef unsigned long word;
+
+/* These two mirror src/dialect/foreign.rs. */
+struct spelling {
+    word constant; /* its position in the table */
+    long c, fortran;
+};
+
+struct description {
+    const char *name;
+    int version, subversion;
+    int handles_are_ints;
+    struct { word len, source, tag, error, private; } status;
+    const struct spelling *spellings;
+    word spelling_count;
+};
+
+const void *smpi_learn_dialect(const struct description *);
+__attribute__((visibility("hidden"))) extern const void *dialect;
+
+#define DESCRIBE(...)                                                                        \
+    const struct description smpi_abi = {.version = VERSION, .subversion = SUBVERSION,       \
+                                         .spellings = spellings,                             \
+                                         .spelling_count = sizeof spellings / sizeof *spellings, \
+                                         __VA_ARGS__};                                       \
+    extern const struct description own __attribute__((alias("smpi_abi"), visibility("hidden"))); \
+    __attribute__((constructor)) static void describe(void) { dialect = smpi_learn_dialect(&own); }
+
+/* In these ABIs the predefined attribute callbacks are real functions. */
+#define COPY_FUNCTION(name, copies)                                          \
+    int name(word object, int key, void *state, void *in, void **out, int *flag) { \
+        if ((*flag = copies)) *out = in;                                     \
+        return 0;                                                            \
+    }
+
+/* Programs ask this before they pass device memory. */
+int MPIX_Query_cuda_support(void) { return 0; }
+
+/* The C++ bindings that MPI 3 removed work on top of the C ones, save where they take a callback. */
+#define CXX_HOOK(name) \
+    void name(void) { smpi_refuse("callbacks of the C++ bindings (namespace MPI) are not supported"); }
+void smpi_refuse(const char *cause);
