@@ -41,19 +41,22 @@ static char *stand_in(const char *file) {
     return access(path, R_OK) == 0 ? path : NULL;
 }
 
-char *la_objsearch(const char *name, uintptr_t *cookie, unsigned origin) {
+/* An auditor has a C library of its own, whose string functions Valgrind does not replace. They read
+   past the terminator, so they get only static buffers, in which every byte is initialised. */
+char *la_objsearch(const char *asked, uintptr_t *cookie, unsigned origin) {
+    static char name[PATH_MAX], target[PATH_MAX];
+    for (size_t i = 0; i < sizeof name - 1 && (name[i] = asked[i]); i++) {}
     const char *file = basename(name);
-    if (!starts_with(file, "libmpi") || starts_with(name, folder)) return (char *)name;
+    if (!starts_with(file, "libmpi") || starts_with(name, folder)) return (char *)asked;
 
     /* A bare libmpi.so has the ABI of what it links to. */
-    char target[PATH_MAX];
     char *ours = stand_in(file);
     if (!ours && file != name && realpath(name, target)) ours = stand_in(basename(target));
 
     /* Every stand-in needs the real library, which has the standard ABI's name. */
     int replaceable = (ours && !starts_with(file, "libmpi_abi.")) || starts_with(file, "libmpi.so");
     if (*chosen && replaceable) return chosen;
-    return ours ? ours : (char *)name;
+    return ours ? ours : (char *)asked;
 }
 
 static const void *table(const struct link_map *map, ElfW(Sxword) tag) {
