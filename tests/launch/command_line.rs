@@ -25,6 +25,22 @@ fn ranks_are_counted_in_every_spelling() {
 }
 
 #[test]
+fn help_and_version_need_no_program() {
+    for flag in ["--help", "-help", "-h"] {
+        let help = run(&mut launcher(flag)).success();
+        assert!(
+            help.contains("--wdir") && help.contains("--latency"),
+            "{help}"
+        );
+    }
+    assert!(
+        run(&mut launcher("--version"))
+            .success()
+            .contains(env!("CARGO_PKG_VERSION"))
+    );
+}
+
+#[test]
 fn programs_between_colons_share_one_world() {
     let hello = compile(HELLO);
     let output = run(launcher("-n 1")

@@ -13,11 +13,7 @@ use crate::agent::protocol::{Program, Variables};
 use crate::takeover::Abi;
 
 #[derive(Debug, clap::Parser)]
-#[command(
-    next_help_heading = "Each program",
-    args_override_self = true,
-    disable_help_flag = true
-)]
+#[command(next_help_heading = "Each program", args_override_self = true)]
 pub struct ProgramFlags {
     /// How many ranks run the program [default: 1, or one for each slot of the hosts given]
     #[arg(short = 'n', long = "np", value_name = "RANKS", value_parser = parse_ranks)]

@@ -81,7 +81,7 @@ pub fn split(line: &[OsString], job: &Command, program: &Command) -> Result<Word
                 .into_iter()
                 .chain(values.iter().map(AsRef::as_ref))
                 .collect();
-            let own = find(program, &name).is_some();
+            let own = find(program, &name).is_some_and(|flag| flag.get_id() != "help");
             if own {
                 &mut part.flags
             } else {
