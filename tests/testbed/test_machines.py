@@ -46,6 +46,11 @@ def waiting_job(launcher: str) -> Job:
     return job
 
 
+def processes_of_the_job() -> list[str]:
+    """Without those of a login, which stay until they hear from the head again."""
+    return [it for it in testbed.leftovers() if it.endswith(("smpi-launch", "misbehave", "sleep"))]
+
+
 class Case(unittest.TestCase):
     def tearDown(self) -> None:
         eventually(testbed.leftovers)
@@ -263,11 +268,7 @@ class Failures(Case):
             with testbed.dropping(partition):
                 start = time.monotonic()
                 self.check(job.wait(), 1, "machine node3: lost contact", "partitioned")
-                # The login's own processes stay until it hears from the head again.
-                ours = ("smpi-launch", "misbehave", "sleep")
-                eventually(
-                    lambda ours=ours: [it for it in testbed.leftovers() if it.endswith(ours)]
-                )
+                eventually(processes_of_the_job)
                 print(f"[gone in {time.monotonic() - start:.1f} s] ", end="", file=sys.stderr)
 
     def test_a_lasting_partition_between_two_nodes(self) -> None:

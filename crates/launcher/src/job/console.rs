@@ -42,8 +42,8 @@ impl Console {
             tagged,
             one_file: identity(io::stdout().as_fd()) == identity(io::stderr().as_fd()),
             prompts: match ranks == 1 || io::stdout().is_terminal() {
-                true => Prompts::OfAll,
-                false => Prompts::OfReader,
+                true => Prompts::Everyone,
+                false => Prompts::Reader,
             },
         };
         let (tasks, queue) = mpsc::channel();

@@ -17,10 +17,10 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// Whose unfinished lines are shown.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Prompts {
-    OfAll,
-    /// Of rank 0, for as long as it could be given an answer.
-    OfReader,
-    OfNobody,
+    Everyone,
+    /// Rank 0, for as long as it could be given an answer.
+    Reader,
+    Nobody,
 }
 
 pub struct Settings {
@@ -94,8 +94,8 @@ impl<W: FnMut(Stream, &[u8])> Lines<W> {
     }
 
     pub fn input_ended(&mut self) {
-        if self.settings.prompts == Prompts::OfReader {
-            self.settings.prompts = Prompts::OfNobody;
+        if self.settings.prompts == Prompts::Reader {
+            self.settings.prompts = Prompts::Nobody;
         }
     }
 
@@ -127,9 +127,9 @@ impl<W: FnMut(Stream, &[u8])> Lines<W> {
             return;
         }
         let prompts = match self.settings.prompts {
-            Prompts::OfAll => true,
-            Prompts::OfReader => process == ProcessId(0),
-            Prompts::OfNobody => false,
+            Prompts::Everyone => true,
+            Prompts::Reader => process == ProcessId(0),
+            Prompts::Nobody => false,
         };
         let ours_is_open = open.is_some_and(|line| line.process == process);
         // A prompt never breaks into another rank's line.
@@ -228,19 +228,19 @@ mod tests {
             (20_000, 0, "b\n"),
             (20_001, 1, "\n"),
         ];
-        assert_eq!(merged(Prompts::OfNobody, false, &steps), "x\nab\ny\n");
+        assert_eq!(merged(Prompts::Nobody, false, &steps), "x\nab\ny\n");
     }
 
     #[test]
     fn other_ranks_wait_a_while_for_the_end_of_a_prompt() {
         let answered = [(0, 0, "n? "), (500, 1, "x\n"), (900, 0, "ok\n")];
         assert_eq!(
-            merged(Prompts::OfReader, true, &answered),
+            merged(Prompts::Reader, true, &answered),
             "[0] n? ok\n[1] x\n"
         );
         let unanswered = [(0, 0, "n? "), (500, 1, "x\n"), (9000, 0, "ok\n")];
         assert_eq!(
-            merged(Prompts::OfReader, true, &unanswered),
+            merged(Prompts::Reader, true, &unanswered),
             "[0] n? \n[1] x\n[0] ok\n"
         );
     }
@@ -248,6 +248,6 @@ mod tests {
     #[test]
     fn a_last_line_gets_a_line_feed_only_if_another_follows() {
         let steps = [(0, 0, "a"), (1, 0, ""), (2, 1, "b"), (3, 1, "")];
-        assert_eq!(merged(Prompts::OfNobody, false, &steps), "a\nb");
+        assert_eq!(merged(Prompts::Nobody, false, &steps), "a\nb");
     }
 }

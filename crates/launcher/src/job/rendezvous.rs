@@ -87,7 +87,7 @@ impl Supervisor<'_> {
                 ports,
             });
         }
-        let deadline = Instant::now() + Silence::OfMachine.limit();
+        let deadline = Instant::now() + Silence::Machine.limit();
         let mut reached: HashMap<SocketAddr, HashMap<usize, SocketAddr>> = HashMap::new();
         let launcher = loop {
             match timeout_at(deadline, self.next_event()).await {
@@ -114,7 +114,7 @@ impl Supervisor<'_> {
                 peers: agents[..machine].to_vec(),
             });
             let (lost, events) = (
-                probes[0].watch(agents[machine], Silence::OfMachine),
+                probes[0].watch(agents[machine], Silence::Machine),
                 self.sender.clone(),
             );
             tokio::spawn(async move {

@@ -22,17 +22,17 @@ const HEARTBEAT: Duration = Duration::from_millis(250);
 /// Who has gone quiet. The limits differ so that the launcher, which sees most, judges first.
 #[derive(Clone, Copy)]
 pub enum Silence {
-    OfMachine,
-    OfLauncher,
-    OfPeer,
+    Machine,
+    Launcher,
+    Peer,
 }
 
 impl Silence {
     pub fn limit(self) -> Duration {
         Duration::from_millis(match self {
-            Self::OfMachine => 6500,
-            Self::OfLauncher => 7000,
-            Self::OfPeer => 7500,
+            Self::Machine => 6500,
+            Self::Launcher => 7000,
+            Self::Peer => 7500,
         })
     }
 }
@@ -78,7 +78,7 @@ impl Probe {
     ) -> Result<Self> {
         let mut server = credentials.server_config()?;
         // The shorter of the two ends' limits applies.
-        server.transport_config(transport(2 * Silence::OfPeer.limit()));
+        server.transport_config(transport(2 * Silence::Peer.limit()));
         let socket = bind_udp(ip, ports)?;
         let endpoint = Endpoint::new(
             EndpointConfig::default(),
@@ -195,7 +195,7 @@ impl AgentProbes {
         self.probes = Probe::open_all(credentials, sources, &ports)?;
         for &launcher in candidates {
             if let Some(probe) = self.position_for(launcher).map(|index| &self.probes[index]) {
-                let (call, from) = (probe.call(launcher, Silence::OfMachine), probe.address);
+                let (call, from) = (probe.call(launcher, Silence::Machine), probe.address);
                 self.findings.spawn(async move {
                     Ok(call.await.ok().map(|_| Report::Reached { launcher, from }))
                 });
@@ -203,7 +203,7 @@ impl AgentProbes {
         }
         // If the network fails now, no order will say so.
         self.findings.spawn(async {
-            tokio::time::sleep(Silence::OfPeer.limit()).await;
+            tokio::time::sleep(Silence::Peer.limit()).await;
             Err(anyhow!("lost contact with the launcher"))
         });
         Ok(())
@@ -215,11 +215,11 @@ impl AgentProbes {
             .context("the route to the launcher has changed")?;
         self.probes = vec![self.probes.swap_remove(chosen)];
         self.findings = JoinSet::new();
-        let lost = self.probes[0].watch(launcher, Silence::OfLauncher);
+        let lost = self.probes[0].watch(launcher, Silence::Launcher);
         self.findings
             .spawn(async { Err(anyhow!("cannot reach the launcher: {}", lost.await)) });
         for (peer, &address) in peers.iter().enumerate() {
-            let lost = self.probes[0].watch(address, Silence::OfPeer);
+            let lost = self.probes[0].watch(address, Silence::Peer);
             self.findings.spawn(async move {
                 Ok(Some(Report::PeerLost {
                     peer,
