@@ -1,62 +1,110 @@
 /* An auditor for the dynamic loader: see rtld-audit(7). It sees each request for a library before
    any search path does, so it wins over an RPATH and over dlopen with a full path.
 
-   It holds no list of names: whatever lies in its own folder is what we can stand in for. */
+   It holds no list of names: whatever lies in our library folder is what we can stand in for. It
+   uses no C library, because an auditor gets a second copy, and Valgrind then watches the wrong one. */
 
 #define _GNU_SOURCE
-#include <dlfcn.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <link.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/auxv.h>
+#include <stddef.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-static char folder[PATH_MAX];
-/* The library that --abi names, or empty. */
-static char chosen[2 * PATH_MAX];
-
-unsigned la_version(unsigned version) {
-    Dl_info self;
-    if (!dladdr(folder, &self)) return 0;
-    int length = basename(self.dli_fname) - self.dli_fname;
-    snprintf(folder, sizeof folder, "%.*s", length, self.dli_fname);
-    const char *soname = getenv("SMPI_ABI_LIBRARY");
-    if (soname) snprintf(chosen, sizeof chosen, "%s%s", folder, soname);
-    return version < LAV_CURRENT ? version : LAV_CURRENT;
+static long system_call(long number, long a, long b, long c, long d) {
+#if defined(__x86_64__)
+    register long fourth __asm__("r10") = d;
+    __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(fourth) : "rcx", "r11", "memory");
+    return number;
+#elif defined(__aarch64__)
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b;
+    register long x2 __asm__("x2") = c, x3 __asm__("x3") = d;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3) : "memory");
+    return x0;
+#endif
 }
 
-static int starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+/* The rest of the text, or null if it does not start so. */
+static const char *after(const char *text, const char *prefix) {
+    while (*prefix)
+        if (*text++ != *prefix++) return NULL;
+    return text;
+}
+
+static int equal(const char *a, const char *b) {
+    return (a = after(a, b)) && !*a;
+}
+
+static const char *file_of(const char *path) {
+    const char *file = path;
+    while (*path)
+        if (*path++ == '/') file = path;
+    return file;
+}
+
+/* Writes text into a path's buffer from `at` on, and returns the new length. */
+static size_t put(char *path, size_t at, const char *text) {
+    while (*text && at < PATH_MAX - 1) path[at++] = *text++;
+    path[at] = '\0';
+    return at;
+}
+
+/* Copies, since programs overwrite their environment. `chosen` is the library that --abi names. */
+static char folder[PATH_MAX], chosen[PATH_MAX];
+static const ElfW(auxv_t) *auxiliary;
+
+__attribute__((constructor)) static void read_environment(int count, char **arguments, char **variables) {
+    const char *value, *soname = NULL;
+    for (; *variables; variables++) {
+        if ((value = after(*variables, "SMPI_LIBRARY_FOLDER="))) put(folder, put(folder, 0, value), "/");
+        if ((value = after(*variables, "SMPI_ABI_LIBRARY="))) soname = value;
+    }
+    auxiliary = (const ElfW(auxv_t) *)(variables + 1);
+    if (soname) put(chosen, put(chosen, 0, folder), soname);
+}
+
+unsigned la_version(unsigned version) {
+    return version < LAV_CURRENT ? version : LAV_CURRENT;
 }
 
 /* Our file for libNAME.so.MAJOR, with or without further numbers. */
 static char *stand_in(const char *file) {
-    static char path[2 * PATH_MAX];
-    const char *version = strstr(file, ".so.");
-    if (!version) return NULL;
-    int length = strchrnul(version + 4, '.') - file;
-    snprintf(path, sizeof path, "%s%.*s", folder, length, file);
-    return access(path, R_OK) == 0 ? path : NULL;
+    static char path[PATH_MAX];
+    size_t start = put(path, 0, folder);
+    put(path, start, file);
+    for (char *end = path + start; *end; end++)
+        if (after(end, ".so.")) {
+            for (end += 4; *end && *end != '.'; end++) {}
+            *end = '\0';
+            return system_call(SYS_faccessat, AT_FDCWD, (long)path, R_OK, 0) == 0 ? path : NULL;
+        }
+    return NULL;
 }
 
-/* An auditor has a C library of its own, whose string functions Valgrind does not replace. They read
-   past the terminator, so they get only static buffers, in which every byte is initialised. */
-char *la_objsearch(const char *asked, uintptr_t *cookie, unsigned origin) {
-    static char name[PATH_MAX], target[PATH_MAX];
-    for (size_t i = 0; i < sizeof name - 1 && (name[i] = asked[i]); i++) {}
-    const char *file = basename(name);
-    if (!starts_with(file, "libmpi") || starts_with(name, folder)) return (char *)asked;
+/* A bare libmpi.so has the ABI of what it links to. */
+static char *stand_in_for_target(const char *link) {
+    static char path[PATH_MAX], target[PATH_MAX];
+    put(path, 0, link);
+    for (int depth = 0; depth < 8; depth++) {
+        long length = system_call(SYS_readlinkat, AT_FDCWD, (long)path, (long)target, PATH_MAX - 1);
+        if (length < 0) break;
+        target[length] = '\0';
+        put(path, *target == '/' ? 0 : file_of(path) - path, target);
+    }
+    return stand_in(file_of(path));
+}
 
-    /* A bare libmpi.so has the ABI of what it links to. */
+char *la_objsearch(const char *name, uintptr_t *cookie, unsigned origin) {
+    const char *file = file_of(name);
+    if (!after(file, "libmpi") || after(name, folder)) return (char *)name;
     char *ours = stand_in(file);
-    if (!ours && file != name && realpath(name, target)) ours = stand_in(basename(target));
+    if (!ours && file != name) ours = stand_in_for_target(name);
 
     /* Every stand-in needs the real library, which has the standard ABI's name. */
-    int replaceable = (ours && !starts_with(file, "libmpi_abi.")) || starts_with(file, "libmpi.so");
+    int replaceable = (ours && !after(file, "libmpi_abi.")) || after(file, "libmpi.so");
     if (*chosen && replaceable) return chosen;
-    return ours ? ours : (char *)asked;
+    return ours ? ours : (char *)name;
 }
 
 static const void *table(const struct link_map *map, ElfW(Sxword) tag) {
@@ -85,24 +133,34 @@ static int defines(const struct link_map *map, const char *name) {
             while (!(chain[end++] & 1)) {}
     }
     for (uint32_t index = first; index < end; index++)
-        if (symbols[index].st_shndx != SHN_UNDEF && strcmp(names + symbols[index].st_name, name) == 0)
+        if (symbols[index].st_shndx != SHN_UNDEF && equal(names + symbols[index].st_name, name))
             return 1;
     return 0;
 }
 
-static int program_holds(const struct link_map *program, const char *text) {
-    const ElfW(Phdr) *segment = (const ElfW(Phdr) *)getauxval(AT_PHDR);
-    for (int left = getauxval(AT_PHNUM); left > 0; left--, segment++)
-        if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R &&
-            memmem((char *)program->l_addr + segment->p_vaddr, segment->p_filesz, text, strlen(text)))
-            return 1;
-    return 0;
+static ElfW(Addr) auxiliary_value(ElfW(Addr) type) {
+    const ElfW(auxv_t) *entry = auxiliary;
+    while (entry->a_type != type && entry->a_type != AT_NULL) entry++;
+    return entry->a_un.a_val;
 }
 
-/* The marks are those of the launcher's takeover/executable.rs, so our own commands hold them too. */
+/* Looks among the program's constants for the marks that the launcher's takeover/executable.rs
+   explains. Our own commands hold them too. */
 static int holds_mpi(const struct link_map *program) {
-    return (program_holds(program, "MPII_Init_thread") || program_holds(program, "MPIR_Init_thread") ||
-            program_holds(program, "ompi_mpi_init: ")) && !program_holds(program, "smpi_enter");
+    int marked = 0;
+    const ElfW(Phdr) *segment = (const ElfW(Phdr) *)auxiliary_value(AT_PHDR);
+    for (int left = auxiliary_value(AT_PHNUM); left > 0; left--, segment++) {
+        int only_code = segment->p_flags & PF_X && segment->p_offset > 0;
+        if (segment->p_type != PT_LOAD || segment->p_flags & PF_W || only_code) continue;
+        const char *text = (const char *)(program->l_addr + segment->p_vaddr);
+        for (size_t at = 0; at + 16 < segment->p_filesz; at++) {
+            if (text[at + 4] != '_') continue;
+            if (after(text + at, "smpi_enter")) return 0;
+            marked |= after(text + at, "MPII_Init_thread") || after(text + at, "MPIR_Init_thread") ||
+                      after(text + at, "ompi_mpi_init: ");
+        }
+    }
+    return marked;
 }
 
 /* Profiling tools define MPI_Init too, but only an MPI library defines PMPI_Init. */
@@ -110,15 +168,19 @@ static int is_foreign_mpi(const struct link_map *library) {
     return defines(library, "PMPI_Init") && !defines(library, "smpi_abi") && !defines(library, "smpi_enter");
 }
 
+static void refuse(const char *subject, const char *cause) {
+    static char line[PATH_MAX];
+    size_t length = put(line, put(line, put(line, 0, "smpi: cannot take over "), subject), cause);
+    system_call(SYS_write, STDERR_FILENO, (long)line, length, 0);
+    system_call(SYS_exit_group, 126, 0, 0, 0);
+}
+
 unsigned la_objopen(struct link_map *map, Lmid_t namespace, uintptr_t *cookie) {
     /* If the loader itself was run, the auxiliary vector does not describe the program. */
-    int is_program = !*map->l_name && getauxval(AT_BASE);
-    if (is_program && holds_mpi(map))
-        dprintf(2, "smpi: cannot take over this program, because MPI is linked into it statically\n");
-    else if (!*chosen && is_foreign_mpi(map))
-        dprintf(2, "smpi: cannot take over %s, an MPI library of unknown ABI: if it has MPICH's or "
-                   "Open MPI's, say so with --abi\n", map->l_name);
-    else
-        return 0;
-    _exit(126);
+    if (!*map->l_name && auxiliary_value(AT_BASE) && holds_mpi(map))
+        refuse("this program", ", because MPI is linked into it statically\n");
+    if (!*chosen && is_foreign_mpi(map))
+        refuse(*map->l_name ? map->l_name : "this program",
+               ", an MPI library of unknown ABI: if it has MPICH's or Open MPI's, say so with --abi\n");
+    return 0;
 }

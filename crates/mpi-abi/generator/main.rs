@@ -58,24 +58,30 @@ fn compile(name: &str, source: &str) -> PathBuf {
         fs::remove_file(&object).ok();
         fs::write(&path, source).expect("OUT_DIR is writable");
         run(c_compiler()
-            .args(["-fexceptions", "-fno-plt", "-c", "-o"])
+            .args([
+                "-fexceptions",
+                "-ffreestanding",
+                "-fno-stack-protector",
+                "-fno-plt",
+                "-c",
+                "-o",
+            ])
             .arg(&object)
             .arg(&path));
     }
     object
 }
 
-/// Links a shared library that finds those it needs in its own folder.
+/// Links a shared library that needs no C library, and finds the others in its own folder.
 fn link(soname: &str, inputs: &[&Path]) -> PathBuf {
     let library = output(soname);
     let flags = format!(
         "-Wl,-soname,{soname},--no-as-needed,-z,nodelete,--enable-new-dtags,-rpath,$ORIGIN"
     );
     run(c_compiler()
-        .args(["-shared", "-s", &flags, "-o"])
+        .args(["-shared", "-nostdlib", "-s", &flags, "-o"])
         .arg(&library)
-        .args(inputs)
-        .arg("-ldl"));
+        .args(inputs));
     library
 }
 

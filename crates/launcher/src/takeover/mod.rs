@@ -81,6 +81,7 @@ pub fn prepare(
     }
     if linkage == Linkage::Unknown || chosen.is_some() {
         prepend(variables, "LD_AUDIT", folder.join(AUDITOR).as_os_str());
+        variables.insert("SMPI_LIBRARY_FOLDER".into(), folder.into());
         prepend(variables, "GLIBC_TUNABLES", TLS_RESERVE.as_ref());
         let cause = "smpi cannot take over a statically linked MPI";
         variables.extend(TRIPWIRES.map(|name| (name.into(), cause.into())));
