@@ -22,10 +22,10 @@ fn ranks_get_the_launchers_library_and_keep_the_users_search_path() {
         .env("LD_LIBRARY_PATH", "/mine");
     let output = run(&mut launcher).success();
     assert!(output.contains(":/mine\n"), "{output}");
-    assert!(
-        output.contains(&format!("libmpi_abi.so.1 => {}", cache.path().display())),
-        "{output}"
-    );
+    let ours = cache.path().to_str().unwrap();
+    let mut loaded = output.lines().filter(|line| line.contains("libmpi_abi"));
+    assert!(loaded.next().unwrap().contains(ours), "{output}");
+    assert_eq!(loaded.next(), None);
 }
 
 #[test]

@@ -190,7 +190,7 @@ fn the_secret_is_on_no_command_line_and_the_ports_keep_to_their_range() {
             .all(|(_, words)| !words.contains(&ticket[20..60]))
     );
     let sockets = udp_sockets(&job);
-    assert!(sockets.len() >= 7, "{sockets:?}");
+    assert!(sockets.len() == 10, "{sockets:?}");
     assert!(
         sockets
             .iter()

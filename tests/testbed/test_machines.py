@@ -5,7 +5,7 @@ import sys
 import tempfile
 import time
 import unittest
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -52,6 +52,8 @@ def processes_of_the_job() -> list[str]:
 
 
 class Case(unittest.TestCase):
+    maxDiff = None
+
     def tearDown(self) -> None:
         eventually(testbed.leftovers)
 
@@ -130,10 +132,36 @@ class Results(Case):
         self.assertEqual(set(mounting.split()), set(testbed.containers.values()))
 
 
+class WallClock(Case):
+    PINGPONG = "-n 2 --clock wall --latency 50ms ./pingpong 10 8"
+
+    def is_accurate(self, run: Callable[[], str]) -> None:
+        """A busy machine can only add delay, so the best of a few runs counts."""
+        errors = []
+        for _ in range(5):
+            start = time.monotonic()
+            errors.append(abs(float(run().split()[-1]) - 0.05))
+            self.assertGreater(time.monotonic() - start, 20 * 0.05)
+            if errors[-1] <= 0.05 * 0.05 + 100e-6:
+                print(f"[off by {errors[-1] * 1e6:.0f} us] ", end="", file=sys.stderr)
+                return
+        self.fail(f"the one-way time was off by {errors} s")
+
+    def test_across_containers(self) -> None:
+        command = f"smpi-launch --machines node1,node2 {self.PINGPONG}"
+        self.is_accurate(lambda: testbed.start(command).finish().stdout)
+
+    def test_between_clocks_that_disagree(self) -> None:
+        """Containers share one clock, so here each machine is a time namespace, on loopback."""
+        rsh = """sh -c 'exec unshare --time --fork --monotonic "$0" --boottime "$0" "$@"'"""
+        command = ["smpi-launch", "--rsh", rsh, "--machines", "1000,90000", *self.PINGPONG.split()]
+        self.is_accurate(lambda: output_of(*command, folder=folder))
+
+
 class Addresses(Case):
     def test_a_firewall_that_opens_only_the_given_ports(self) -> None:
-        with testbed.dropping(dict.fromkeys(testbed.containers, "udp dport != 50000-50006")):
-            self.gives_the_results_of_one_machine(f"{SSH} --ports 50000-50006")
+        with testbed.dropping(dict.fromkeys(testbed.containers, "udp dport != 50000-50008")):
+            self.gives_the_results_of_one_machine(f"{SSH} --ports 50000-50008")
 
     def test_the_launcher_among_the_machines_and_named_as_loopback(self) -> None:
         hosts = testbed.administer("head", "cat /etc/hosts")

@@ -49,7 +49,7 @@ pub struct MachineArgs {
     #[arg(long, alias = "iface", value_name = "NAME")]
     pub interface: Option<String>,
 
-    /// Use only these UDP ports: one for each rank of a machine, and three more
+    /// Use only these UDP ports: two for each rank of a machine, and three more
     #[arg(long, value_name = "FIRST-LAST", value_parser = parse_ports)]
     pub ports: Option<RangeInclusive<u16>>,
 }
