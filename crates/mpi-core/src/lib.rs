@@ -10,6 +10,7 @@ pub mod journal;
 pub mod matching;
 pub mod message;
 pub mod object;
+pub mod one_sided;
 pub mod operator;
 pub mod reducer;
 pub mod registry;

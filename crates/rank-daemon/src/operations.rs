@@ -13,6 +13,7 @@ use smpi_mpi_core::time::Moment;
 
 use crate::Daemon;
 use crate::call::RealTime;
+use crate::state::State;
 
 /// Serial numbers below this name a process's initial contexts.
 pub(crate) const FIRST_SERIAL: u64 = 2;
@@ -172,22 +173,32 @@ impl Daemon {
         &self,
         to: ProcessId,
         window: ContextId,
-        (header, data): (&[u8], &[u8]),
+        operation: (&[u8], &[u8]),
         reply_bytes: u64,
         ordered: bool,
     ) -> RequestId {
-        let ordered = ordered && self.simulated_clock;
         if ordered {
-            self.exchange(Engine::begin_turn, |engine, asking| {
-                engine.poll_ruling(asking)
+            self.take_turn();
+        }
+        let ordered = ordered && self.simulated_clock;
+        let engine = &mut self.lock_for_call().engine;
+        engine.access(to, window, operation, reply_bytes, ordered)
+    }
+
+    /// Waits until the simulation stands at this call.
+    pub fn take_turn(&self) {
+        if self.simulated_clock {
+            self.exchange(Engine::begin_turn, |engine, asking| match asking {
+                Some(asking) => engine.poll_ruling(asking).map(drop),
+                None => Some(()),
             });
         }
-        let mut state = self.lock_for_call();
-        let request = state.engine.access(to, window, header, data, reply_bytes);
-        drop(self.block_on(state, |state| {
-            (!ordered || state.engine.is_applied(request)).then_some(())
-        }));
-        request
+    }
+
+    /// Waits for the real reply to a one-sided operation, in no simulated time. Once for each.
+    pub fn reply_to(&self, request: RequestId) -> Bytes {
+        let take = |state: &mut State| state.engine.take_reply(request);
+        self.block_on(self.lock(), take).1
     }
 
     pub fn clock_is_simulated(&self) -> bool {

@@ -99,8 +99,7 @@ enum Blocked {
     Cancel(Asking, RequestId),
     Clock(ClockReading),
     Ruling(Asking),
-    Turn(Asking, u32),
-    Applied(RequestId),
+    Turn(Option<Asking>, u32),
 }
 
 struct Cell(Vec<u8>);
@@ -210,6 +209,12 @@ impl Rank {
                 Some(reducer),
             )
             .unwrap()
+    }
+
+    fn swap(&mut self, target: u32, ordered: bool) -> RequestId {
+        let (header, data) = ([0], self.payload(1));
+        self.engine
+            .access(ProcessId(target), WINDOW, (&header, &data), 1, ordered)
     }
 
     fn start(&mut self, op: Op) -> Option<Blocked> {
@@ -329,15 +334,12 @@ impl Rank {
                 self.seen.push(format!("{ruling:?}"));
             }
             Blocked::Turn(asking, target) => {
-                self.engine.poll_ruling(asking)?;
-                let data = self.payload(1);
-                let request = self
-                    .engine
-                    .access(ProcessId(*target), WINDOW, &[], &data, 1);
+                if let Some(asking) = asking {
+                    self.engine.poll_ruling(asking)?;
+                }
+                let request = self.swap(*target, true);
                 self.requests.push(request);
-                self.blocked = Some(Blocked::Applied(request));
             }
-            Blocked::Applied(request) => self.engine.is_applied(*request).then_some(())?,
         }
         Some(())
     }

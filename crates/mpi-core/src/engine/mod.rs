@@ -83,7 +83,10 @@ struct Request {
 #[derive(Debug)]
 enum State {
     AwaitingReceipt,
-    AwaitingReply,
+    /// An ordered operation holds the journal back.
+    AwaitingReply {
+        ordered: bool,
+    },
     /// In the mailbox, which knows what it will match.
     Posted(Pattern),
     /// The coordinator will say what it matches.
@@ -256,7 +259,10 @@ impl Engine {
         };
         match request.state {
             State::AwaitingReceipt => request.state = State::Done(Completion::Sent),
-            State::AwaitingReply => request.state = State::Done(Completion::Accessed(payload)),
+            State::AwaitingReply { ordered } => {
+                self.journal.unapplied -= usize::from(ordered);
+                request.state = State::Done(Completion::Accessed(payload));
+            }
             _ => {}
         }
     }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Engine, PeerMessage, State};
+use super::{Completion, Engine, PeerMessage, State};
 use crate::ProcessId;
 use crate::journal::{Entry, RequestId};
 use crate::message::ContextId;
@@ -22,21 +22,28 @@ impl Engine {
     }
 
     /// The simulated network carries `data` there and `reply_bytes` back; the header is free.
+    /// Without a header the round trip is only simulated. An `ordered` operation must follow
+    /// [`Self::begin_turn`], and the simulation stays at this rank until it has taken effect.
     pub fn access(
         &mut self,
         to: ProcessId,
         window: ContextId,
-        header: &[u8],
-        data: &[u8],
+        (header, data): (&[u8], &[u8]),
         reply_bytes: u64,
+        ordered: bool,
     ) -> RequestId {
-        let request = self.add_request(window, State::AwaitingReply);
+        let ordered = ordered && !self.journal.is_threaded();
+        self.journal.unapplied += usize::from(ordered);
+        let request = self.add_request(window, State::AwaitingReply { ordered });
         let message = PeerMessage::Access {
             window,
             request,
             header: header.len() as u64,
         };
-        self.dispatch(to, message, [header, data].concat().into());
+        match header.is_empty() {
+            true => self.handle_reply(request, Bytes::new()),
+            false => self.dispatch(to, message, [header, data].concat().into()),
+        }
         self.journal.post(
             Entry::Access {
                 request,
@@ -49,12 +56,12 @@ impl Engine {
         request
     }
 
-    /// Whether the target has really carried the operation out, whatever the simulated time.
-    pub fn is_applied(&self, id: RequestId) -> bool {
-        !self
-            .requests
-            .get(&id)
-            .is_some_and(|request| matches!(request.state, State::AwaitingReply))
+    /// Takes the reply once it has really come, whatever the simulated time.
+    pub fn take_reply(&mut self, id: RequestId) -> Option<Bytes> {
+        match &mut self.requests.get_mut(&id)?.state {
+            State::Done(Completion::Accessed(reply)) => Some(std::mem::take(reply)),
+            _ => None,
+        }
     }
 
     pub(super) fn handle_access(

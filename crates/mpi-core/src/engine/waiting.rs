@@ -281,12 +281,16 @@ impl Engine {
     }
 
     /// Waits until the simulation has got to this rank. It then stays there until the rank goes on.
-    pub fn begin_turn(&mut self) -> Asking {
-        Asking(self.journal.ask(Query::Clock))
+    /// `None` if it is there already, or if the rank has threads, whose order nothing can fix.
+    pub fn begin_turn(&mut self) -> Option<Asking> {
+        (!self.journal.is_threaded() && !self.journal.has_turn())
+            .then(|| Asking(self.journal.ask(Query::Clock)))
     }
 
     pub fn poll_ruling(&mut self, asking: &Asking) -> Option<Ruling> {
-        Some(match self.journal.take_answer(asking.0)?.outcome {
+        let outcome = self.journal.take_answer(asking.0)?.outcome;
+        self.journal.gain_turn();
+        Some(match outcome {
             Outcome::Ruling(ruling) => ruling,
             _ => Ruling::Granted,
         })

@@ -40,6 +40,10 @@ pub struct Writer {
     /// Polls that will keep failing until `quiet_until`.
     hopeless: Vec<Goal>,
     quiet_until: Moment,
+    /// The simulation stands at this rank, whose entries since its last ruling took no time.
+    has_turn: bool,
+    /// Operations that must really take effect before the simulation may leave this rank.
+    pub(super) unapplied: usize,
 }
 
 impl Writer {
@@ -67,6 +71,8 @@ impl Writer {
             failed_polls: 0,
             hopeless: Vec::new(),
             quiet_until: Moment::START,
+            has_turn: false,
+            unapplied: 0,
         }
     }
 
@@ -182,7 +188,7 @@ impl Writer {
     }
 
     pub fn poll_batch(&mut self) -> Option<Vec<Entry>> {
-        self.has_unsent().then(|| {
+        (self.has_unsent() && self.unapplied == 0).then(|| {
             self.sent += self.unsent.len() as u64;
             (self.has_news, self.prompted) = (false, false);
             std::mem::take(&mut self.unsent)
@@ -298,6 +304,15 @@ impl Writer {
         Some(answer)
     }
 
+    pub(super) fn has_turn(&mut self) -> bool {
+        self.begin_call();
+        self.has_turn
+    }
+
+    pub(super) fn gain_turn(&mut self) {
+        self.has_turn = true;
+    }
+
     pub(super) fn drop_question(&mut self, question: QuestionId) {
         self.questions.remove(&question);
     }
@@ -381,6 +396,7 @@ impl Writer {
         if !self.is_timed() {
             return;
         }
+        self.has_turn &= matches!(entry, Entry::Access { .. } | Entry::Define(_));
         if entry.is_call() {
             self.write_site();
         }
