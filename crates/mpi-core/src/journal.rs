@@ -52,6 +52,8 @@ pub enum Entry {
     Sleep(Span),
     /// The cost of a clock reading, or of a poll that the rank knew would fail.
     Delay(Span),
+    /// With [`Settings::observed`], every clock reading and its cost, which depends on the network.
+    Reading(Span),
     /// The entries that follow come from this place.
     Site(SiteId),
     Define(Box<Definition>),
@@ -124,6 +126,7 @@ impl Entry {
             self,
             Sleep(_)
                 | Delay(_)
+                | Reading(_)
                 | Send { .. }
                 | Receive { .. }
                 | ReceiveClaimed(_)
@@ -155,13 +158,15 @@ pub enum Definition {
     TeamEnd(TeamId),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Site {
     pub function: String,
     /// The executable or library that made the call; empty if unknown.
     pub object: String,
     /// The return address, as that file's own symbols and debug information count it.
     pub address: u64,
+    /// File and line, once the launcher has looked them up.
+    pub source: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -258,6 +263,8 @@ pub struct Settings {
     pub steady_pace: Option<f64>,
     /// Entries, or KiB sent, between two checkpoints.
     pub checkpoint_interval: u64,
+    /// The run is recorded or analysed.
+    pub observed: bool,
 }
 
 impl Settings {
@@ -272,6 +279,7 @@ impl Settings {
             clock_tick: Span::from_nanos(1),
             steady_pace: None,
             checkpoint_interval: u64::MAX,
+            observed: false,
         }
     }
 

@@ -37,6 +37,7 @@ impl Sites {
                         function: function.to_owned(),
                         object,
                         address,
+                        source: None,
                     },
                 });
                 next

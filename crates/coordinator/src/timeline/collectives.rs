@@ -8,9 +8,9 @@ use smpi_mpi_core::message::{ContextId, Envelope, SendMode};
 use smpi_mpi_core::time::{Moment, Span};
 use smpi_mpi_core::{Group, ProcessId};
 
-use super::Timeline;
 use super::agenda::Event;
 use super::rank::Pending;
+use super::{Origin, Timeline};
 
 pub(super) struct Run {
     pub name: &'static str,
@@ -149,7 +149,8 @@ impl Timeline {
                 SendMode::Standard,
             );
             posted += self.network.send_overhead(process, bytes, mode, false);
-            let Some(key) = self.create(envelope, to, bytes, mode, posted) else {
+            let origin = Origin::Collective(request);
+            let Some(key) = self.create(envelope, to, bytes, mode, posted, origin) else {
                 return;
             };
             if !mode.completes_at_once(bytes, self.settings.eager_limit) {

@@ -6,9 +6,9 @@ use smpi_mpi_core::journal::{Match, RequestId};
 use smpi_mpi_core::message::{ContextId, Envelope, Pattern, SendMode};
 use smpi_mpi_core::time::{Moment, Span};
 
-use super::Timeline;
 use super::agenda::Event;
 use super::rank::Pending;
+use super::{Happening, Origin, Timeline};
 use crate::network::Transfer;
 
 pub(super) struct Message {
@@ -50,7 +50,7 @@ impl Timeline {
         bytes: u64,
         mode: SendMode,
     ) {
-        let Some(key) = self.create(envelope, to, bytes, mode, self.now) else {
+        let Some(key) = self.create(envelope, to, bytes, mode, self.now, Origin::Program) else {
             return;
         };
         let message = &mut self.messages[key];
@@ -132,7 +132,7 @@ impl Timeline {
         bytes: u64,
         reply_bytes: u64,
     ) {
-        if let Some(key) = self.create_one_sided(origin, to, bytes) {
+        if let Some(key) = self.create_one_sided(origin, to, bytes, Origin::Program) {
             self.messages[key].reply = Some((request, reply_bytes));
             self.ranks[origin.index()]
                 .pending
@@ -148,6 +148,7 @@ impl Timeline {
         bytes: u64,
         mode: SendMode,
         posted: Moment,
+        origin: Origin,
     ) -> Option<usize> {
         let planned = match self.ranks.get(to.index()) {
             Some(_) => self
@@ -158,8 +159,15 @@ impl Timeline {
         let transfer = planned
             .map_err(|cause| self.fail(envelope.source, cause))
             .ok()?;
-        self.traffic.messages += 1;
-        self.traffic.bytes = self.traffic.bytes.saturating_add(bytes);
+        self.traffic.add(bytes);
+        self.tell(Happening::Posted {
+            key: self.messages.vacant_key(),
+            from: envelope.source,
+            to,
+            bytes,
+            at: posted,
+            origin,
+        });
         let (sender, receiver, reply) = (None, None, None);
         Some(self.messages.insert(Message {
             envelope,
@@ -191,6 +199,11 @@ impl Timeline {
         } else {
             message.posted.max(posted)
         };
+        if departure > message.posted && message.stage == Stage::Held {
+            let (at, receiver) = (departure, request);
+            self.onlooker
+                .tell(self.now, Happening::HeldBack { key, at, receiver });
+        }
         match message.stage {
             Stage::Held => self.depart(key, departure),
             Stage::Underway => {}
@@ -199,6 +212,7 @@ impl Timeline {
     }
 
     pub(super) fn start_flow(&mut self, key: usize) {
+        self.tell(Happening::Flowing(key));
         if self
             .network
             .start_flow(self.now, &self.messages[key].transfer, key as u64)
@@ -218,6 +232,8 @@ impl Timeline {
             message.sender.take(),
             message.reply,
         );
+        self.onlooker
+            .tell(self.now, Happening::Delivered(key, sender));
         if message.receiver.is_some() || reply.is_some() {
             self.retire(key);
         }
@@ -225,20 +241,26 @@ impl Timeline {
             self.complete(from, request, Span::ZERO);
         }
         if let Some((request, bytes)) = reply
-            && let Some(key) = self.create_one_sided(to, from, bytes)
+            && let Some(key) = self.create_one_sided(to, from, bytes, Origin::Reply)
         {
             self.messages[key].receiver = Some(request);
         }
     }
 
     /// A message that needs no receive, and so leaves at once.
-    fn create_one_sided(&mut self, from: ProcessId, to: ProcessId, bytes: u64) -> Option<usize> {
+    fn create_one_sided(
+        &mut self,
+        from: ProcessId,
+        to: ProcessId,
+        bytes: u64,
+        origin: Origin,
+    ) -> Option<usize> {
         let envelope = Envelope {
             context: ContextId::default(),
             source: from,
             tag: 0,
         };
-        let key = self.create(envelope, to, bytes, SendMode::Standard, self.now)?;
+        let key = self.create(envelope, to, bytes, SendMode::Standard, self.now, origin)?;
         self.messages[key].stage = Stage::Underway;
         self.agenda.add(
             self.now + self.messages[key].transfer.latency,
@@ -254,6 +276,8 @@ impl Timeline {
         .get(&request) else {
             return;
         };
+        let Message { to, envelope, .. } = self.messages[key];
+        self.tell(Happening::Matched(to, request, envelope));
         if open {
             self.report_match(key, request);
         }
@@ -286,6 +310,7 @@ impl Timeline {
 
     fn retire(&mut self, key: usize) {
         let message = self.messages.remove(key);
+        self.tell(Happening::Retired(key, message.receiver));
         if let Some(request) = message.receiver {
             self.complete(message.to, request, message.transfer.receive_overhead);
         }

@@ -7,7 +7,9 @@ mod agenda;
 mod collectives;
 mod deadlock;
 mod messages;
+mod observer;
 mod rank;
+mod steering;
 mod waits;
 
 use std::collections::VecDeque;
@@ -23,7 +25,10 @@ use smpi_mpi_core::time::{Moment, Span};
 use self::agenda::{Agenda, Event};
 pub use self::deadlock::Stuck;
 use self::messages::{Message, Pairs};
+use self::observer::Onlooker;
+pub use self::observer::{Absence, Happening, MessageKey, Observer, Origin, Purpose};
 use self::rank::{Activity, Rank};
+use self::waits::Deadline;
 use crate::network::{Network, Scenario};
 
 /// Tokens for the network's computations have this bit; the others name messages.
@@ -51,6 +56,13 @@ pub struct Traffic {
     pub bytes: u64,
 }
 
+impl Traffic {
+    pub fn add(&mut self, bytes: u64) {
+        self.messages += 1;
+        self.bytes = self.bytes.saturating_add(bytes);
+    }
+}
+
 pub struct Timeline {
     network: Network,
     algorithms: Algorithms,
@@ -74,6 +86,7 @@ pub struct Timeline {
     first_stall: Option<ProcessId>,
     has_threads: bool,
     failure: Option<String>,
+    onlooker: Onlooker,
 }
 
 impl Timeline {
@@ -87,6 +100,7 @@ impl Timeline {
             clock_tick: scenario.clock_tick,
             steady_pace: None,
             checkpoint_interval: (CHECKPOINT_BUDGET / ranks.max(1) as u64).clamp(256, 4096),
+            observed: false,
         };
         let mut timeline = Self {
             network: scenario.network,
@@ -109,6 +123,7 @@ impl Timeline {
             first_stall: None,
             has_threads: false,
             failure: None,
+            onlooker: Onlooker::default(),
         };
         timeline.add_ranks(ranks);
         timeline
@@ -251,6 +266,14 @@ impl Timeline {
         }
     }
 
+    fn admit_spawned(&mut self, parent: ProcessId) {
+        let count = self.registry.processes() - self.ranks.len();
+        if count > 0 {
+            self.tell(Happening::Spawned { parent, count });
+            self.add_ranks(count);
+        }
+    }
+
     fn standstill(&self) -> Status {
         if self.finished_ranks == self.ranks.len() {
             Status::Finished
@@ -291,9 +314,16 @@ impl Timeline {
 
     fn play(&mut self, process: ProcessId, entry: Entry) {
         let rank = &mut self.ranks[process.index()];
+        if !rank.overhead_paid {
+            self.onlooker
+                .tell(self.now, Happening::Entry(process, &entry));
+        }
         match entry {
+            Entry::Reading(Span::ZERO) => {}
             Entry::Compute(measured) => self.compute(process, measured),
-            Entry::Sleep(span) | Entry::Delay(span) => self.pause(process, span),
+            Entry::Sleep(span) | Entry::Delay(span) | Entry::Reading(span) => {
+                self.pause(process, span)
+            }
             Entry::Site(site) => rank.site = site,
             Entry::Define(definition) => rank.define(*definition),
             Entry::Send {
@@ -348,7 +378,10 @@ impl Timeline {
                 goal,
                 patience,
                 question,
-            } => self.wait(process, goal, patience, question),
+            } => {
+                let deadline = patience.map(|patience| Deadline::Soft(self.now + patience));
+                self.wait(process, goal, deadline, question);
+            }
             Entry::Ask { query, question } => self.ask(process, query, question),
             Entry::Checkpoint => {
                 self.held_up -= usize::from(rank.open_checkpoints == MAX_OPEN_CHECKPOINTS);
@@ -393,6 +426,12 @@ impl Timeline {
     }
 
     fn go_idle(&mut self, process: ProcessId, all_waiting: bool) {
+        let absence = match self.settings.pacing {
+            _ if !self.ranks[process.index()].waits.is_empty() => Absence::Waiting,
+            Some(Pacing::Wall) => Absence::Computing,
+            _ => Absence::Elsewhere,
+        };
+        self.tell(Happening::Absent(process, absence));
         self.idle_ranks += 1;
         self.stop(process, Activity::Idle { all_waiting });
     }

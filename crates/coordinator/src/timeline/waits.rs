@@ -7,16 +7,30 @@ use smpi_mpi_core::journal::{
 use smpi_mpi_core::registry::{Petition, Petitioner, Ruling};
 use smpi_mpi_core::time::{Moment, Span};
 
-use super::Timeline;
 use super::agenda::Event;
 use super::rank::{Activity, Pending};
+use super::{Happening, Timeline};
 
 pub(super) struct Wait {
     pub awaited: Awaited,
     pub site: SiteId,
-    /// When a poll gives up.
-    deadline: Option<Moment>,
+    deadline: Option<Deadline>,
     question: Option<QuestionId>,
+}
+
+/// When a poll gives up.
+#[derive(Clone, Copy)]
+pub(super) enum Deadline {
+    /// Or sooner, if anything arrives or completes at the rank.
+    Soft(Moment),
+    Firm(Moment),
+}
+
+impl Deadline {
+    fn moment(self) -> Moment {
+        let (Self::Soft(moment) | Self::Firm(moment)) = self;
+        moment
+    }
 }
 
 pub(super) enum Awaited {
@@ -33,10 +47,9 @@ impl Timeline {
         &mut self,
         process: ProcessId,
         goal: Goal,
-        patience: Option<Span>,
+        deadline: Option<Deadline>,
         question: Option<QuestionId>,
     ) {
-        let deadline = patience.map(|patience| self.now + patience);
         if self.begin(
             process,
             Awaited::Goal { goal, complete: 0 },
@@ -44,7 +57,7 @@ impl Timeline {
             question,
         ) && let Some(deadline) = deadline
         {
-            self.agenda.add(deadline, Event::Review(process));
+            self.agenda.add(deadline.moment(), Event::Review(process));
         }
     }
 
@@ -73,6 +86,7 @@ impl Timeline {
 
     pub(super) fn retire_request(&mut self, process: ProcessId, request: RequestId) {
         self.ranks[process.index()].pending.remove(&request);
+        self.tell(Happening::Completed(process, request));
         self.disturb(process);
     }
 
@@ -81,7 +95,9 @@ impl Timeline {
         let rank = &mut self.ranks[process.index()];
         let mut may_end = false;
         for wait in &mut rank.waits {
-            wait.deadline = wait.deadline.map(|_| self.now);
+            if let Some(Deadline::Soft(moment)) = &mut wait.deadline {
+                *moment = self.now;
+            }
             may_end |= match &wait.awaited {
                 _ if wait.deadline.is_some() => true,
                 Awaited::Goal {
@@ -107,11 +123,11 @@ impl Timeline {
     }
 
     /// True if the wait has to last.
-    fn begin(
+    pub(super) fn begin(
         &mut self,
         process: ProcessId,
         awaited: Awaited,
-        deadline: Option<Moment>,
+        deadline: Option<Deadline>,
         question: Option<QuestionId>,
     ) -> bool {
         let rank = &self.ranks[process.index()];
@@ -141,12 +157,13 @@ impl Timeline {
         };
         let given_up = || {
             wait.deadline
-                .filter(|deadline| *deadline <= self.now)
+                .filter(|deadline| deadline.moment() <= self.now)
                 .map(|_| (self.failure_outcome(), Span::ZERO))
         };
         let Some((outcome, overhead)) = met.or_else(given_up) else {
             return false;
         };
+        self.tell(wait.ending(process, Some(&outcome)));
         // A rank that finalizes early hurries nobody, so its question was not counted.
         self.held_up += usize::from(wait.is_finalize());
         if let Some(question) = wait.question {
@@ -198,6 +215,7 @@ impl Timeline {
                     rank.matcher.take(&probe.pattern);
                     self.claim(key, request);
                 }
+                self.tell(Happening::Found(key));
                 let message = &self.messages[key];
                 Some((
                     Outcome::Found(Found {
@@ -227,6 +245,7 @@ impl Timeline {
         let rank = &mut self.ranks[process.index()];
         match rank.pending.get(&request) {
             Some(Pending::Receiving { pattern, .. }) if rank.matcher.cancel(pattern, &request) => {
+                self.tell(Happening::Cancelled(process, request));
                 self.retire_request(process, request);
                 Outcome::Done
             }
@@ -243,17 +262,9 @@ impl Timeline {
                 own = Some(ruling);
                 continue;
             }
-            let mut waits = self.ranks[to.process.index()].waits.iter_mut();
-            if let Some(Wait {
-                awaited: Awaited::Ruling { ruling: slot, .. },
-                ..
-            }) = waits.find(|wait| wait.question == Some(to.question))
-            {
-                *slot = Some(ruling);
-            }
-            self.disturb(to.process);
+            self.hand_ruling(to.process, Some(to.question), ruling, petitioner.process);
         }
-        self.add_ranks(self.registry.processes() - self.ranks.len());
+        self.admit_spawned(petitioner.process);
         self.begin(
             petitioner.process,
             Awaited::Ruling {
@@ -263,6 +274,25 @@ impl Timeline {
             None,
             Some(petitioner.question),
         );
+    }
+
+    pub(super) fn hand_ruling(
+        &mut self,
+        process: ProcessId,
+        question: Option<QuestionId>,
+        ruling: Ruling,
+        by: ProcessId,
+    ) {
+        let mut waits = self.ranks[process.index()].waits.iter_mut();
+        if let Some(Wait {
+            awaited: Awaited::Ruling { ruling: slot, .. },
+            ..
+        }) = waits.find(|wait| wait.question == question)
+        {
+            *slot = Some(ruling);
+        }
+        self.tell(Happening::Released { process, by });
+        self.disturb(process);
     }
 
     fn answer(

@@ -330,14 +330,13 @@ impl Writer {
     /// A reading that finds the clock where the last one left it moves it on, a little further
     /// each time, so that a loop which waits for the clock ends.
     pub(super) fn finish_reading(&mut self, mut now: Moment) -> Moment {
-        match self.last_reading {
-            Some(last) if now <= last => {
-                self.readings_in_a_row += 1;
-                let cost = self.settings.clock_tick.times(self.readings_in_a_row);
-                self.pass(Entry::Delay(cost), Some(cost));
-                now = last + cost;
-            }
-            _ => self.readings_in_a_row = 0,
+        let stuck_at = self.last_reading.filter(|last| now <= *last);
+        self.readings_in_a_row = stuck_at.map_or(0, |_| self.readings_in_a_row + 1);
+        let cost = self.settings.clock_tick.times(self.readings_in_a_row);
+        now = stuck_at.unwrap_or(now) + cost;
+        match self.settings.observed {
+            true => self.pass(Entry::Reading(cost), Some(cost)),
+            false => self.pass(Entry::Delay(cost), Some(cost)),
         }
         self.last_reading = Some(now);
         self.just_read_clock = true;

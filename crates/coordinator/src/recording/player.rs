@@ -1,0 +1,263 @@
+//! Feeds records to a timeline, and holds it to the recorded choices.
+
+use std::iter::Peekable;
+use std::vec;
+
+use rustc_hash::FxHashMap;
+use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::group::MAX_PROCESSES;
+use smpi_mpi_core::journal::{Entry, Query, QuestionId, RequestId};
+use smpi_mpi_core::message::{ContextId, Tag};
+use smpi_mpi_core::registry::{Lock, Petition};
+use smpi_mpi_core::time::{Moment, Span};
+
+use super::locks::Releases;
+use super::{Fate, Record};
+use crate::timeline::{Status, Stuck, Timeline};
+
+/// No message has it, so a receive that asks for it lasts until it is cancelled.
+const NO_TAG: Tag = Tag::MIN;
+
+pub trait Source {
+    type Error;
+
+    /// The next records of a rank, with the fates of their receives. `None` at its journal's end.
+    fn next_block(&mut self, process: ProcessId) -> Result<Option<Vec<Record>>, Self::Error>;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    Finished,
+    /// The journal of some rank ends before its `MPI_Finalize`.
+    CutShort,
+    Deadlock(Vec<Stuck>),
+    Failed(String),
+}
+
+#[derive(Default)]
+struct Cursor {
+    records: Option<Peekable<vec::IntoIter<Record>>>,
+    last_reading: Option<Moment>,
+    readings_in_a_row: u64,
+}
+
+/// What must have happened before a rank may go on.
+#[derive(Clone, Copy)]
+enum Gate {
+    Lock(ContextId, Lock, u64),
+    /// Processes are numbered in the order of their spawning.
+    Processes(usize),
+}
+
+pub struct Player {
+    pub timeline: Timeline,
+    /// How many records have been played, and how many of them were choices.
+    pub records: u64,
+    pub choices: u64,
+    /// Whether some rank had computing to do, whether or not it counted.
+    pub computed: bool,
+    cursors: Vec<Cursor>,
+    releases: Releases,
+    gated: Vec<(ProcessId, Gate)>,
+    meetings: FxHashMap<u64, ProcessId>,
+    cut_short: bool,
+    batch: Vec<Entry>,
+}
+
+impl Player {
+    /// The timeline must be new.
+    pub fn new(timeline: Timeline) -> Self {
+        Self {
+            timeline,
+            records: 0,
+            choices: 0,
+            computed: false,
+            cursors: Vec::new(),
+            releases: Releases::default(),
+            gated: Vec::new(),
+            meetings: FxHashMap::default(),
+            cut_short: false,
+            batch: Vec::new(),
+        }
+    }
+
+    /// Plays until some rank needs more records, and gives it those. `None` if there is more to play.
+    pub fn step<S: Source + ?Sized>(&mut self, source: &mut S) -> Result<Option<Ending>, S::Error> {
+        let status = self.timeline.run(None);
+        while self.timeline.poll_notice().is_some() {}
+        Ok(match status {
+            Status::HeldUpBy(process) => self.feed(process, source)?,
+            Status::Failed(cause) => Some(Ending::Failed(cause)),
+            _ if self.cut_short => Some(Ending::CutShort),
+            Status::Deadlock(stuck) => Some(Ending::Deadlock(stuck)),
+            Status::Finished | Status::Quiet | Status::Until(_) => Some(Ending::Finished),
+        })
+    }
+
+    fn feed<S: Source + ?Sized>(
+        &mut self,
+        process: ProcessId,
+        source: &mut S,
+    ) -> Result<Option<Ending>, S::Error> {
+        let processes = self.timeline.processes();
+        self.cursors.resize_with(processes, Cursor::default);
+        let cursor = &mut self.cursors[process.index()];
+        let Some(records) = cursor.records.as_mut().filter(|records| records.len() > 0) else {
+            cursor.records = source.next_block(process)?.map(pin_receives);
+            if cursor.records.is_none() {
+                self.cut_short = true;
+                self.timeline.halt(process);
+            }
+            return Ok(None);
+        };
+
+        // Plain entries go in a batch. The others need the simulation to have got to them.
+        let (before, computes) = (records.len(), self.timeline.measures_compute());
+        let is_plain = |record: &Record| {
+            matches!(record, Record::Entry(_) | Record::Fate(..) | Record::Choice)
+        };
+        while let Some(record) = records.next_if(is_plain) {
+            match record {
+                Record::Entry(entry @ Entry::Compute(_)) => {
+                    self.computed = true;
+                    self.batch.extend(computes.then_some(entry));
+                }
+                Record::Entry(entry) => self.batch.push(entry),
+                other => self.choices += u64::from(other == Record::Choice),
+            }
+        }
+        if records.len() < before {
+            self.records += (before - records.len()) as u64;
+            self.timeline.submit(process, self.batch.drain(..));
+            return Ok(None);
+        }
+        let gate = match records.peek() {
+            Some(&Record::Lock { window, lock, turn }) => Some(Gate::Lock(window, lock, turn)),
+            Some(&Record::Spawn { first, count }) => {
+                if first.index() < processes || count > MAX_PROCESSES.saturating_sub(first.index())
+                {
+                    let cause = format!("rank {process} spawns processes that cannot exist");
+                    return Ok(Some(Ending::Failed(cause)));
+                }
+                Some(Gate::Processes(first.index()))
+            }
+            _ => None,
+        };
+        match gate.filter(|gate| !gate.is_open(&self.releases, processes)) {
+            Some(gate) => {
+                self.gated.push((process, gate));
+                self.timeline.hold(process, gate.petition());
+            }
+            None => {
+                self.records += 1;
+                if let Some(record) = records.next() {
+                    self.act(process, record);
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn act(&mut self, process: ProcessId, record: Record) {
+        let ask = |query| {
+            let question = QuestionId::default();
+            [Entry::Ask { query, question }]
+        };
+        match record {
+            Record::Reading => {
+                let cost = self.cursors[process.index()]
+                    .read_clock(self.timeline.now(), self.timeline.clock_tick());
+                self.timeline.submit(process, [Entry::Reading(cost)]);
+            }
+            Record::Polled(goal, span) => self.timeline.linger(process, goal, span),
+            Record::Cancel(request) => self.timeline.submit(process, ask(Query::Cancel(request))),
+            Record::Finalize => {
+                let petition = Box::new(Petition::Finalize);
+                self.timeline
+                    .submit(process, ask(Query::Registry(petition)));
+            }
+            Record::Unlock { window, lock } => {
+                self.releases.add(window, lock);
+                self.open_gates(process);
+            }
+            Record::Spawn { count, .. } => {
+                self.timeline.spawn(process, count);
+                self.open_gates(process);
+            }
+            Record::Meet(meeting) => match self.meetings.remove(&meeting) {
+                Some(other) => self.timeline.release(other, process),
+                None => {
+                    self.meetings.insert(meeting, process);
+                    self.timeline.hold(process, nameless_petition());
+                }
+            },
+            Record::Lock { .. } | Record::Entry(_) | Record::Fate(..) | Record::Choice => {}
+        }
+    }
+
+    fn open_gates(&mut self, by: ProcessId) {
+        let processes = self.timeline.processes();
+        let opens = |(_, gate): &mut (ProcessId, Gate)| gate.is_open(&self.releases, processes);
+        for (process, _) in self.gated.extract_if(.., opens) {
+            self.timeline.release(process, by);
+        }
+    }
+}
+
+impl Gate {
+    fn is_open(self, releases: &Releases, processes: usize) -> bool {
+        match self {
+            Self::Lock(window, lock, turn) => releases.conflicting(window, lock) >= turn,
+            Self::Processes(wanted) => processes >= wanted,
+        }
+    }
+
+    /// What a deadlock report says that the rank waits for.
+    fn petition(self) -> Petition {
+        match self {
+            Self::Lock(window, lock, _) => Petition::Lock { window, lock },
+            Self::Processes(_) => nameless_petition(),
+        }
+    }
+}
+
+fn nameless_petition() -> Petition {
+    let name = String::new();
+    Petition::Lookup { name }
+}
+
+impl Cursor {
+    /// As in a live rank, only a reading that finds the clock where the last one left it costs time.
+    fn read_clock(&mut self, now: Moment, tick: Span) -> Span {
+        let stands_still = self.last_reading.is_some_and(|last| now <= last);
+        self.readings_in_a_row = if stands_still {
+            self.readings_in_a_row + 1
+        } else {
+            0
+        };
+        let cost = tick.times(self.readings_in_a_row);
+        self.last_reading = Some(now + cost);
+        cost
+    }
+}
+
+/// Messages with one envelope never overtake each other, so to name it is to name the message.
+fn pin_receives(mut records: Vec<Record>) -> Peekable<vec::IntoIter<Record>> {
+    let mut fates: FxHashMap<RequestId, Fate> = FxHashMap::default();
+    for record in records.iter_mut().rev() {
+        match record {
+            Record::Fate(request, fate) => drop(fates.insert(*request, *fate)),
+            Record::Entry(Entry::Receive {
+                request, pattern, ..
+            }) if !fates.is_empty() => match fates.remove(request) {
+                Some(Fate::Matched(source, tag)) => {
+                    (pattern.source, pattern.tag) = (Some(source), Some(tag));
+                }
+                Some(Fate::Cancelled) => pattern.tag = Some(NO_TAG),
+                Some(Fate::Later) | None => {}
+            },
+            _ => {}
+        }
+    }
+    records.into_iter().peekable()
+}

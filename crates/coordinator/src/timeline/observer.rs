@@ -1,0 +1,154 @@
+//! Lets an onlooker follow the simulation, without any say in it.
+
+use std::any::Any;
+
+use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::journal::{Entry, Goal, Outcome, RequestId, SiteId};
+use smpi_mpi_core::message::Envelope;
+use smpi_mpi_core::registry::Petition;
+use smpi_mpi_core::time::Moment;
+
+use super::Timeline;
+use super::waits::{Awaited, Wait};
+
+pub trait Observer: Any + Send {
+    fn observe(&mut self, now: Moment, happening: &Happening);
+}
+
+/// Names a message from [`Happening::Posted`] until [`Happening::Retired`], and is then reused.
+pub type MessageKey = usize;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Happening<'a> {
+    /// The rank has got to this entry of its journal.
+    Entry(ProcessId, &'a Entry),
+    /// The simulation goes on without the rank, until its next entry or the end of a wait.
+    Absent(ProcessId, Absence),
+    Spawned {
+        parent: ProcessId,
+        count: usize,
+    },
+    /// `at` is later than now if the sender has overheads to pay first.
+    Posted {
+        key: MessageKey,
+        from: ProcessId,
+        to: ProcessId,
+        bytes: u64,
+        at: Moment,
+        origin: Origin,
+    },
+    /// A receive of the program's has found its message.
+    Matched(ProcessId, RequestId, Envelope),
+    Cancelled(ProcessId, RequestId),
+    /// The message could not leave before `at`, when this receive was posted.
+    HeldBack {
+        key: MessageKey,
+        at: Moment,
+        receiver: RequestId,
+    },
+    /// The message's latency has passed.
+    Flowing(MessageKey),
+    /// With the sender's request, if that has waited for this.
+    Delivered(MessageKey, Option<RequestId>),
+    /// The message is delivered and, unless it is a one-sided operation, has its receive.
+    Retired(MessageKey, Option<RequestId>),
+    Completed(ProcessId, RequestId),
+    /// A probe has found this message, and its wait is about to end.
+    Found(MessageKey),
+    /// What `by` has just done ends a wait of `process` for a ruling.
+    Released {
+        process: ProcessId,
+        by: ProcessId,
+    },
+    /// Without an outcome, the simulation is over and the rank still waits.
+    WaitEnded {
+        process: ProcessId,
+        site: SiteId,
+        purpose: Purpose<'a>,
+        outcome: Option<&'a Outcome>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Absence {
+    /// One of its threads waits in a call.
+    Waiting,
+    /// The simulation keeps pace with the real clock, and the rank is between calls.
+    Computing,
+    /// It waits for something other than MPI.
+    Elsewhere,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Origin {
+    /// The entry that the sender has just got to.
+    Program,
+    /// A round of this collective of the sender's.
+    Collective(RequestId),
+    /// The one-sided operation that has just been retired.
+    Reply,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Purpose<'a> {
+    Goal(&'a Goal),
+    Ruling(&'a Petition),
+}
+
+/// Costs one test while nobody observes.
+#[derive(Default)]
+pub(super) struct Onlooker(Option<Box<dyn Observer>>);
+
+impl Onlooker {
+    #[inline]
+    pub fn tell(&mut self, now: Moment, happening: Happening) {
+        if let Some(observer) = &mut self.0 {
+            observer.observe(now, &happening);
+        }
+    }
+}
+
+impl Wait {
+    pub(super) fn ending<'a>(
+        &'a self,
+        process: ProcessId,
+        outcome: Option<&'a Outcome>,
+    ) -> Happening<'a> {
+        Happening::WaitEnded {
+            process,
+            site: self.site,
+            purpose: match &self.awaited {
+                Awaited::Goal { goal, .. } => Purpose::Goal(goal),
+                Awaited::Ruling { petition, .. } => Purpose::Ruling(petition),
+            },
+            outcome,
+        }
+    }
+}
+
+impl Timeline {
+    /// Call it before anything is played, and before the ranks get their settings.
+    pub fn observe(&mut self, observer: impl Observer) {
+        self.onlooker = Onlooker(Some(Box::new(observer)));
+        self.settings.observed = true;
+    }
+
+    pub fn observer<O: Observer>(&mut self) -> Option<&mut O> {
+        (self.onlooker.0.as_deref_mut()? as &mut dyn Any).downcast_mut()
+    }
+
+    /// Tells the observer which waits have not ended, and hands it back.
+    pub fn dismiss<O: Observer>(&mut self) -> Option<Box<O>> {
+        for (process, rank) in (0..).map(ProcessId).zip(&self.ranks) {
+            for wait in &rank.waits {
+                self.onlooker.tell(self.now, wait.ending(process, None));
+            }
+        }
+        (self.onlooker.0.take()? as Box<dyn Any>).downcast().ok()
+    }
+
+    #[inline]
+    pub(super) fn tell(&mut self, happening: Happening) {
+        self.onlooker.tell(self.now, happening);
+    }
+}
