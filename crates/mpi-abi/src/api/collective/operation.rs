@@ -8,6 +8,7 @@ use smpi_mpi_core::reducer::Reducer;
 use smpi_rank_daemon::{Completion, Lane, RequestId};
 
 use crate::api::request::Request;
+use crate::api::tool::COLLECTIVES;
 use crate::buffer::Buffer;
 use crate::prelude::*;
 
@@ -52,6 +53,7 @@ impl Operation {
         self.input
             .iter()
             .for_each(|block| block.pack_onto(&mut input));
+        COLLECTIVES.count(input.len());
         let (call, reducer) = (self.call.clone(), self.reducer.clone());
         comm.daemon()
             .collective(comm.team(), lane, call, blocking, input, reducer)

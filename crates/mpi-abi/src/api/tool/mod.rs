@@ -1,1 +1,65 @@
-//! Tools.
+//! The tool interface, `MPI_T`, which has its own initialisation and its own error codes.
+
+mod catalogue;
+mod control;
+mod event;
+mod performance;
+mod query;
+
+use std::sync::Mutex;
+
+pub use self::catalogue::{COLLECTIVES, MESSAGES};
+pub use self::control::*;
+pub use self::event::*;
+pub use self::performance::*;
+pub use self::query::*;
+use crate::handle::lock;
+use crate::param::Handler;
+use crate::prelude::*;
+
+static INITIALISATIONS: Mutex<usize> = Mutex::new(0);
+
+/// Nobody sees more of these errors than the code.
+fn refusal(code: i32) -> Error {
+    Error { code: Some(code), ..ErrorClass::Other.because("") }
+}
+
+/// A handler that needs the interface to be initialised, and fails only with its codes.
+pub struct Tool<F>(pub F);
+
+impl<Params, F: Handler<Params>> Handler<Params> for Tool<F> {
+    fn run(self, args: Args) -> Result<i64, Failure> {
+        if *lock(&INITIALISATIONS) == 0 {
+            return Err(refusal(constants::T_ERR_NOT_INITIALIZED).into());
+        }
+        self.0.run(args).map_err(|mut failure| {
+            failure.error.code.get_or_insert(constants::T_ERR_INVALID);
+            failure
+        })
+    }
+}
+
+/// The standard leaves its meaning to a profiling library that replaces it.
+pub fn pcontrol() -> Result<()> {
+    Ok(())
+}
+
+pub fn t_init_thread(required: i32, provided: Result<Out<i32>>) -> Result<()> {
+    provided.map_err(|_| refusal(constants::T_ERR_INVALID))?.set(required);
+    *lock(&INITIALISATIONS) += 1;
+    Ok(())
+}
+
+pub fn t_finalize() -> Result<()> {
+    fn free_all<T: Object>() {
+        T::registry().handles().into_iter().for_each(|handle| drop(handle.remove()));
+    }
+    let mut count = lock(&INITIALISATIONS);
+    *count = count.saturating_sub(1);
+    if *count == 0 {
+        free_all::<Control>();
+        free_all::<Meter>();
+        free_all::<MeterSession>();
+    }
+    Ok(())
+}
