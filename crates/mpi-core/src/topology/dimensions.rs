@@ -5,7 +5,7 @@ use crate::{Result, ensure};
 /// Replaces the zeros of `dimensions`, in falling order, so that all multiply to `ranks`.
 ///
 /// The largest and the smallest new factor differ by as little as possible. Among equals, the
-/// larger factors are as small as possible.
+/// smaller factors are as large as possible.
 pub fn balance_dimensions(ranks: u32, dimensions: &mut [u32]) -> Result<()> {
     ensure!(ranks > 0, Arg, "a grid needs at least one rank");
     let given =
@@ -55,7 +55,13 @@ impl Search {
         if rest == 1 {
             let smallest = self.factors.last().filter(|_| free == 0).unwrap_or(&1);
             let spread = self.factors.first().unwrap_or(&1) - smallest;
-            if spread < self.best_spread {
+            let rises_higher = || {
+                let by_ones = self.factors.len().cmp(&self.best.len());
+                by_ones
+                    .then_with(|| self.factors.iter().rev().cmp(self.best.iter().rev()))
+                    .is_gt()
+            };
+            if spread < self.best_spread || (spread == self.best_spread && rises_higher()) {
                 self.best_spread = spread;
                 self.best.clone_from(&self.factors);
             }
@@ -71,9 +77,9 @@ impl Search {
             if !rest.is_multiple_of(factor) {
                 continue;
             }
-            // To improve on the best, every factor must be at least `floor`.
+            // To equal the best, every factor must be at least `floor`.
             let largest = self.factors.first().copied().unwrap_or(factor);
-            let floor = (largest + 1).saturating_sub(self.best_spread);
+            let floor = largest.saturating_sub(self.best_spread);
             if floor > 0 && reaches(floor, free - 1, rest / factor + 1) {
                 break;
             }
@@ -86,6 +92,8 @@ impl Search {
 
 #[cfg(test)]
 mod tests {
+    use std::cmp::Reverse;
+
     use super::*;
     use crate::ErrorClass;
 
@@ -103,12 +111,12 @@ mod tests {
 
     #[test]
     fn three_factors_are_the_closest_of_all() {
-        for ranks in 1..400u32 {
+        for ranks in (1..400u32).chain([5040, 6240]) {
             let divisors = || (1..=ranks).filter(|&size| ranks.is_multiple_of(size));
             let best = divisors()
                 .flat_map(|a| divisors().map(move |b| [a, b, ranks / a / b]))
                 .filter(|&[a, b, c]| a >= b && b >= c && a * b * c == ranks)
-                .min_by_key(|&[a, b, c]| (a - c, a, b));
+                .min_by_key(|&[a, b, c]| (a - c, Reverse((c, b))));
             assert_eq!(balanced(ranks, [0; 3]).ok(), best);
         }
     }

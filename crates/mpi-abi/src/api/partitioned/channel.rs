@@ -30,17 +30,26 @@ pub struct Cut {
 
 impl Cut {
     pub fn encode(self) -> Vec<u8> {
-        [self.partitions, self.bytes].map(|word| (word as u64).to_le_bytes()).concat()
+        [self.partitions, self.bytes]
+            .map(|word| (word as u64).to_le_bytes())
+            .concat()
     }
 
     pub fn decode(encoded: &[u8]) -> Self {
         let word = |index: usize| u64::from_le_bytes(encoded.as_chunks().0[index]) as usize;
-        Self { partitions: word(0), bytes: word(1) }
+        Self {
+            partitions: word(0),
+            bytes: word(1),
+        }
     }
 
     pub fn check(self, partition: usize) -> Result<()> {
         let count = self.partitions;
-        ensure!(partition < count, Arg, "partition is {partition}, but there are {count}");
+        ensure!(
+            partition < count,
+            Arg,
+            "partition is {partition}, but there are {count}"
+        );
         Ok(())
     }
 
@@ -106,8 +115,18 @@ impl Param for Channel {
         let Tag(Some(tag)) = args.get(5)? else {
             return Err(ErrorClass::Tag.because("a partitioned call must name its tag"));
         };
-        let cut = Cut { partitions, bytes: buffer.size() / partitions.max(1) };
-        Ok(Self { buffer, cut, peer, tag, comm, number: 0 })
+        let cut = Cut {
+            partitions,
+            bytes: buffer.size() / partitions.max(1),
+        };
+        Ok(Self {
+            buffer,
+            cut,
+            peer,
+            tag,
+            comm,
+            number: 0,
+        })
     }
 }
 
@@ -135,8 +154,18 @@ impl Channel {
     }
 
     pub fn send(&self, message: usize, mode: SendMode, payload: Vec<u8>) -> Option<RequestId> {
-        let (to, context) = (self.comm.peers().process(self.peer?), self.comm.context().private());
-        Some(self.daemon().send(to, context, self.tag_of(message), mode, false, payload.into()))
+        let (to, context) = (
+            self.comm.peers().process(self.peer?),
+            self.comm.context().private(),
+        );
+        Some(self.daemon().send(
+            to,
+            context,
+            self.tag_of(message),
+            mode,
+            false,
+            payload.into(),
+        ))
     }
 
     pub fn receive(&self, message: usize) -> Option<RequestId> {

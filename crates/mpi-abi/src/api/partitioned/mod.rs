@@ -48,7 +48,9 @@ fn mark_ready(
     partitions: impl Iterator<Item = usize>,
 ) -> Result<(), Failure> {
     let sender = end_of::<Sender>(request, "MPI_Psend_init")?;
-    sender.mark_ready(partitions).map_err(|error| sender.channel.blame().for_error(error))
+    sender
+        .mark_ready(partitions)
+        .map_err(|error| sender.channel.blame().for_error(error))
 }
 
 pub fn pready(partition: usize, request: Handle<Request>) -> Result<(), Failure> {
@@ -59,11 +61,19 @@ pub fn pready_range(low: usize, high: usize, request: Handle<Request>) -> Result
     mark_ready(request, low..=high)
 }
 
-pub fn pready_list(len: usize, list: Array<usize>, request: Handle<Request>) -> Result<(), Failure> {
+pub fn pready_list(
+    len: usize,
+    list: Array<usize>,
+    request: Handle<Request>,
+) -> Result<(), Failure> {
     mark_ready(request, list.to_vec(len)?.into_iter())
 }
 
-pub fn parrived(request: Handle<Request>, partition: usize, flag: Out<bool>) -> Result<(), Failure> {
+pub fn parrived(
+    request: Handle<Request>,
+    partition: usize,
+    flag: Out<bool>,
+) -> Result<(), Failure> {
     if request.is_null() {
         flag.set(true);
         return Ok(());

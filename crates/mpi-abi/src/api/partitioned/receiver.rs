@@ -28,7 +28,10 @@ struct State {
 
 impl Receiver {
     pub fn new(channel: Channel) -> Self {
-        Self { channel, state: Mutex::default() }
+        Self {
+            channel,
+            state: Mutex::default(),
+        }
     }
 
     pub fn start(&self) {
@@ -44,8 +47,13 @@ impl Receiver {
         let own = self.channel.cut;
         own.check(partition)?;
         loop {
-            let missing = self.collect(|cut| cut.messages_with(own.bytes_of(partition..partition + 1)));
-            if !self.channel.daemon().wait(&missing, Quorum::All, Patience::Poll) {
+            let missing =
+                self.collect(|cut| cut.messages_with(own.bytes_of(partition..partition + 1)));
+            if !self
+                .channel
+                .daemon()
+                .wait(&missing, Quorum::All, Patience::Poll)
+            {
                 return Ok(false);
             }
             if missing.is_empty() {
@@ -55,16 +63,19 @@ impl Receiver {
     }
 
     fn post(&self, cut: Cut) -> Vec<Option<RequestId>> {
-        (0..cut.messages()).map(|message| self.channel.receive(message)).collect()
+        (0..cut.messages())
+            .map(|message| self.channel.receive(message))
+            .collect()
     }
 
     /// Unpacks those of the `wanted` messages that are complete. Gives what to wait for next.
     fn collect(&self, wanted: impl FnOnce(Cut) -> Range<usize>) -> Requests {
         let state = &mut *lock(&self.state);
-        let take = |receive: &mut Option<RequestId>| match self.channel.daemon().take((*receive)?)? {
-            Completion::Received { payload, .. } => receive.take().map(|_| payload),
-            _ => unreachable!("a partitioned receive cannot be cancelled"),
-        };
+        let take =
+            |receive: &mut Option<RequestId>| match self.channel.daemon().take((*receive)?)? {
+                Completion::Received { payload, .. } => receive.take().map(|_| payload),
+                _ => unreachable!("a partitioned receive cannot be cancelled"),
+            };
         if let Some(announced) = take(&mut state.announcement) {
             state.receives = self.post(*state.cut.insert(Cut::decode(&announced)));
         }
@@ -95,11 +106,17 @@ impl Custom for Receiver {
             (Some(source), Some(cut)) => Status {
                 source: source as i32,
                 tag: self.channel.tag as i32,
-                bytes: cut.bytes_of(0..cut.partitions).end.min(self.channel.buffer.size()) as u64,
+                bytes: cut
+                    .bytes_of(0..cut.partitions)
+                    .end
+                    .min(self.channel.buffer.size()) as u64,
                 ..Status::EMPTY
             },
             _ => Status::PROC_NULL,
         };
-        Outcome { status, error: state.error.clone() }
+        Outcome {
+            status,
+            error: state.error.clone(),
+        }
     }
 }

@@ -28,17 +28,25 @@ struct State {
 
 impl Sender {
     pub fn new(channel: Channel) -> Self {
-        Self { channel, state: Mutex::default() }
+        Self {
+            channel,
+            state: Mutex::default(),
+        }
     }
 
     pub fn start(&self) {
         let (cut, mut state) = (self.channel.cut, lock(&self.state));
         state.starts += 1;
         state.ready = vec![false; cut.partitions];
-        state.unready = (0..cut.messages()).map(|at| cut.partitions_in(at).len()).collect();
+        state.unready = (0..cut.messages())
+            .map(|at| cut.partitions_in(at).len())
+            .collect();
         state.unsent = cut.messages();
         if state.starts == 1 {
-            state.sends.extend(self.channel.send(ANNOUNCEMENT, SendMode::Buffered, cut.encode()));
+            state.sends.extend(
+                self.channel
+                    .send(ANNOUNCEMENT, SendMode::Buffered, cut.encode()),
+            );
         }
     }
 
@@ -51,8 +59,16 @@ impl Sender {
     fn mark(&self, partition: usize) -> Result<()> {
         let (cut, mut state) = (self.channel.cut, lock(&self.state));
         cut.check(partition)?;
-        ensure!(!state.ready.is_empty(), Request, "the request has not been started");
-        ensure!(!state.ready[partition], Arg, "partition {partition} is ready already");
+        ensure!(
+            !state.ready.is_empty(),
+            Request,
+            "the request has not been started"
+        );
+        ensure!(
+            !state.ready[partition],
+            Arg,
+            "partition {partition} is ready already"
+        );
         state.ready[partition] = true;
         let message = cut.message_of(partition);
         state.unready[message] -= 1;
@@ -61,10 +77,18 @@ impl Sender {
         }
         // The first time, the receiver posts its receives only once it has seen the announcement,
         // in a call that it need not make before our wait returns.
-        let mode = if state.starts == 1 { SendMode::Buffered } else { SendMode::Standard };
+        let mode = if state.starts == 1 {
+            SendMode::Buffered
+        } else {
+            SendMode::Standard
+        };
         let mut payload = Vec::new();
-        self.channel.buffer.pack_part_onto(cut.bytes_of(cut.partitions_in(message)), &mut payload);
-        state.sends.extend(self.channel.send(message, mode, payload));
+        self.channel
+            .buffer
+            .pack_part_onto(cut.bytes_of(cut.partitions_in(message)), &mut payload);
+        state
+            .sends
+            .extend(self.channel.send(message, mode, payload));
         state.unsent -= 1;
         Ok(())
     }
@@ -86,7 +110,10 @@ impl Custom for Sender {
     fn release(&self) -> Result<()> {
         let mut state = lock(&self.state);
         state.ready.clear();
-        state.sends.drain(..).for_each(|send| self.channel.daemon().abandon(send));
+        state
+            .sends
+            .drain(..)
+            .for_each(|send| self.channel.daemon().abandon(send));
         Ok(())
     }
 }

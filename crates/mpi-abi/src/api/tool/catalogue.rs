@@ -17,7 +17,10 @@ pub static COLLECTIVES: Tally = Tally::new();
 
 impl Tally {
     const fn new() -> Self {
-        Self { operations: AtomicU64::new(0), bytes: AtomicU64::new(0) }
+        Self {
+            operations: AtomicU64::new(0),
+            bytes: AtomicU64::new(0),
+        }
     }
 
     pub fn count(&self, bytes: usize) {
@@ -115,11 +118,17 @@ pub static CATEGORIES: &[Entry<Category>] = &[
     Entry {
         name: "smpi_simulation",
         description: "How the job is being simulated.",
-        facts: Category { control: CONTROL.len(), performance: 0 },
+        facts: Category {
+            control: CONTROL.len(),
+            performance: 0,
+        },
     },
     Entry {
         name: "smpi_traffic",
         description: "What this process has sent.",
-        facts: Category { control: 0, performance: PERFORMANCE.len() },
+        facts: Category {
+            control: 0,
+            performance: PERFORMANCE.len(),
+        },
     },
 ];

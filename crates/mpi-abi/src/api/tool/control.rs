@@ -55,11 +55,16 @@ pub fn t_cvar_handle_free(handle: Out<Handle<Control>>) -> Result<()> {
 pub fn t_cvar_read(handle: Result<Control>, address: Address) -> Result<()> {
     let Control(setting) = handle.map_err(bad_handle)?;
     let daemon = Daemon::get().ok_or_else(|| refusal(constants::T_ERR_NOT_ACCESSIBLE))?;
-    let (settings, value) = (daemon.settings(), Buffer::new(address, 1, setting.datatype().into())?);
+    let (settings, value) = (
+        daemon.settings(),
+        Buffer::new(address, 1, setting.datatype().into())?,
+    );
     match setting {
         Setting::Number(read) => value.unpack(&read(&settings).to_ne_bytes()),
         Setting::Pacing => {
-            let index = PACINGS.iter().position(|(_, pacing)| *pacing == settings.pacing);
+            let index = PACINGS
+                .iter()
+                .position(|(_, pacing)| *pacing == settings.pacing);
             value.unpack(&(index.expect("all are listed") as i32).to_ne_bytes())
         }
     }

@@ -21,7 +21,10 @@ static INITIALISATIONS: Mutex<usize> = Mutex::new(0);
 
 /// Nobody sees more of these errors than the code.
 fn refusal(code: i32) -> Error {
-    Error { code: Some(code), ..ErrorClass::Other.because("") }
+    Error {
+        code: Some(code),
+        ..ErrorClass::Other.because("")
+    }
 }
 
 /// A handler that needs the interface to be initialised, and fails only with its codes.
@@ -45,14 +48,19 @@ pub fn pcontrol() -> Result<()> {
 }
 
 pub fn t_init_thread(required: i32, provided: Result<Out<i32>>) -> Result<()> {
-    provided.map_err(|_| refusal(constants::T_ERR_INVALID))?.set(required);
+    provided
+        .map_err(|_| refusal(constants::T_ERR_INVALID))?
+        .set(required);
     *lock(&INITIALISATIONS) += 1;
     Ok(())
 }
 
 pub fn t_finalize() -> Result<()> {
     fn free_all<T: Object>() {
-        T::registry().handles().into_iter().for_each(|handle| drop(handle.remove()));
+        T::registry()
+            .handles()
+            .into_iter()
+            .for_each(|handle| drop(handle.remove()));
     }
     let mut count = lock(&INITIALISATIONS);
     *count = count.saturating_sub(1);

@@ -55,7 +55,9 @@ impl Meter {
     fn catch_up(&mut self) {
         if let Some(counted) = &mut self.counted {
             let total = (self.total)();
-            self.value = self.value.wrapping_add(total - std::mem::replace(counted, total));
+            self.value = self
+                .value
+                .wrapping_add(total - std::mem::replace(counted, total));
         }
     }
 }
@@ -78,7 +80,9 @@ impl InSession {
             meter.catch_up();
             (meter.session == self.0).then(|| action(meter))
         });
-        outcome.map_err(bad_handle)?.ok_or_else(|| refusal(constants::T_ERR_INVALID_HANDLE))
+        outcome
+            .map_err(bad_handle)?
+            .ok_or_else(|| refusal(constants::T_ERR_INVALID_HANDLE))
     }
 
     fn meters(self) -> impl Iterator<Item = Handle<Meter>> {
@@ -98,7 +102,9 @@ pub fn t_pvar_session_create(session: Out<MeterSession>) -> Result<()> {
 
 pub fn t_pvar_session_free(place: Out<InSession>) -> Result<()> {
     let session = place.get()?;
-    session.meters().try_for_each(|meter| meter.remove().map(drop))?;
+    session
+        .meters()
+        .try_for_each(|meter| meter.remove().map(drop))?;
     place.set_null(HandleKind::Tool);
     session.0.remove().map(drop)
 }
@@ -111,7 +117,12 @@ pub fn t_pvar_handle_alloc(
     count: Out<usize>,
 ) -> Result<()> {
     let total = entry(PERFORMANCE, index)?.facts.read;
-    handle.set(Meter { session, total, value: 0, counted: None });
+    handle.set(Meter {
+        session,
+        total,
+        value: 0,
+        counted: None,
+    });
     count.set(1);
     Ok(())
 }
@@ -126,9 +137,9 @@ pub fn t_pvar_handle_free(session: InSession, place: Out<Handle<Meter>>) -> Resu
 /// For the calls that take `MPI_T_PVAR_ALL_HANDLES` too.
 pub fn on_meters(action: fn(&mut Meter)) -> impl Fn(InSession, Handle<Meter>) -> Result<()> {
     move |session, meter| match meter.raw() {
-        constants::T_PVAR_ALL_HANDLES => {
-            session.meters().try_for_each(|meter| session.with(meter, action))
-        }
+        constants::T_PVAR_ALL_HANDLES => session
+            .meters()
+            .try_for_each(|meter| session.with(meter, action)),
         _ => session.with(meter, action),
     }
 }

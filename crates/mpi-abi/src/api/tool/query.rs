@@ -33,7 +33,11 @@ impl WantedText {
     fn set(&self, text: &str) -> Result<()> {
         let Some(length) = &self.1 else { return Ok(()) };
         let room = if self.0.is_null() { 0 } else { length.get()? };
-        let written = if room == 0 { text.len() } else { self.0.set_within(text, room)? };
+        let written = if room == 0 {
+            text.len()
+        } else {
+            self.0.set_within(text, room)?
+        };
         length.set(written + 1);
         Ok(())
     }
@@ -58,7 +62,8 @@ pub struct Description {
 impl Description {
     fn set(&self, datatype: Predefined, enumeration: Option<i64>, text: &str) -> Result<()> {
         self.datatype.set(datatype.into());
-        self.enumeration.set(enumeration.unwrap_or(constants::T_ENUM_NULL.into()));
+        self.enumeration
+            .set(enumeration.unwrap_or(constants::T_ENUM_NULL.into()));
         self.binding.set(constants::T_BIND_NO_OBJECT);
         self.text.set(text)
     }
@@ -78,11 +83,17 @@ impl Param for Description {
 }
 
 pub(super) fn entry<T>(entries: &'static [Entry<T>], index: i64) -> Result<&'static Entry<T>> {
-    let found = usize::try_from(index).ok().and_then(|index| entries.get(index));
+    let found = usize::try_from(index)
+        .ok()
+        .and_then(|index| entries.get(index));
     found.ok_or_else(|| refusal(constants::T_ERR_INVALID_INDEX))
 }
 
-fn find<T>(entries: &[Entry<T>], fits: impl Fn(&Entry<T>) -> bool, index: Out<usize>) -> Result<()> {
+fn find<T>(
+    entries: &[Entry<T>],
+    fits: impl Fn(&Entry<T>) -> bool,
+    index: Out<usize>,
+) -> Result<()> {
     let found = entries.iter().position(fits);
     index.set(found.ok_or_else(|| refusal(constants::T_ERR_INVALID_NAME))?);
     Ok(())
@@ -113,7 +124,11 @@ pub fn t_cvar_get_index(name: String, index: Out<usize>) -> Result<()> {
 }
 
 pub fn t_pvar_get_index(name: String, class: i32, index: Out<usize>) -> Result<()> {
-    find(PERFORMANCE, |entry| entry.name == name && entry.facts.class == class, index)
+    find(
+        PERFORMANCE,
+        |entry| entry.name == name && entry.facts.class == class,
+        index,
+    )
 }
 
 pub fn t_category_get_index(name: String, index: Out<usize>) -> Result<()> {
@@ -184,7 +199,9 @@ pub fn t_category_get_num_events(index: i64, count: Out<usize>) -> Result<()> {
 }
 
 fn ensure_enumeration(handle: i64) -> Result<()> {
-    (handle == PACING_ENUM).then_some(()).ok_or_else(|| refusal(constants::T_ERR_INVALID_HANDLE))
+    (handle == PACING_ENUM)
+        .then_some(())
+        .ok_or_else(|| refusal(constants::T_ERR_INVALID_HANDLE))
 }
 
 pub fn t_enum_get_info(handle: i64, count: Wanted<usize>, name: WantedText) -> Result<()> {
@@ -193,10 +210,20 @@ pub fn t_enum_get_info(handle: i64, count: Wanted<usize>, name: WantedText) -> R
     name.set("smpi_pacing")
 }
 
-pub fn t_enum_get_item(handle: i64, index: i64, value: Wanted<i64>, name: WantedText) -> Result<()> {
+pub fn t_enum_get_item(
+    handle: i64,
+    index: i64,
+    value: Wanted<i64>,
+    name: WantedText,
+) -> Result<()> {
     ensure_enumeration(handle)?;
-    let item = usize::try_from(index).ok().and_then(|index| PACINGS.get(index));
-    name.set(item.ok_or_else(|| refusal(constants::T_ERR_INVALID_INDEX))?.0)?;
+    let item = usize::try_from(index)
+        .ok()
+        .and_then(|index| PACINGS.get(index));
+    name.set(
+        item.ok_or_else(|| refusal(constants::T_ERR_INVALID_INDEX))?
+            .0,
+    )?;
     value.set(index);
     Ok(())
 }

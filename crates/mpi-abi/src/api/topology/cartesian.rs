@@ -65,7 +65,9 @@ pub fn cart_sub(comm: Comm, keep: Array<bool>, created: Out<Option<Comm>>) -> Re
     let grid = grid_of(&comm)?;
     let (slice, ranks) = grid.slice(comm.rank(), &keep.to_vec(grid.axes().len())?);
     let members = ranks.into_iter().map(|rank| comm.group().process(rank));
-    let sub = comm.derive(Some(members.collect()))?;
+    // As in MPICH and SimGrid, there is a single grid of no dimensions, as MPI_Cart_create makes.
+    let is_member = comm.rank() == 0 || !slice.axes().is_empty();
+    let sub = comm.derive(is_member.then(|| members.collect()))?;
     created.set(sub.inspect(|sub| sub.set_topology(Topology::Cartesian(slice))));
     Ok(())
 }
