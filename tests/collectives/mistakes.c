@@ -22,7 +22,8 @@ int main(int argc, char **argv) {
     CHECK_EQ(MPI_Neighbor_alltoall(a, 1, MPI_INT, b, 1, MPI_INT, WORLD), MPI_ERR_TOPOLOGY);
 
     /* Ranks that hear of it through others learn of a wrong size too. */
-    CHECK_EQ(MPI_Bcast(a, rank ? 1 : 2, MPI_INT, 0, WORLD), rank ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+    int too_long[] = {MPI_SUCCESS, MPI_ERR_TRUNCATE, MPI_ERR_TRUNCATE, MPI_ERR_NOT_SAME};
+    CHECK_EQ(MPI_Bcast(a, rank ? 1 : 2, MPI_INT, 0, WORLD), too_long[rank]);
     CHECK_EQ(MPI_Bcast(a, rank ? 2 : 1, MPI_INT, 0, WORLD), rank ? MPI_ERR_NOT_SAME : MPI_SUCCESS);
     CHECK(MPI_Allreduce(a, b, rank == 2 ? 2 : 1, MPI_INT, MPI_SUM, WORLD) != MPI_SUCCESS);
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::engine::{Completion, Engine, Patience, Quorum, Target};
-use smpi_mpi_core::journal::{Found, RequestId};
+use smpi_mpi_core::journal::{Found, RequestId, Settings};
 use smpi_mpi_core::message::{ContextId, Pattern, SendMode, Tag};
 use smpi_mpi_core::registry::{Petition, Ruling};
 use smpi_mpi_core::time::Moment;
@@ -23,6 +23,10 @@ pub type Finish = Box<dyn FnOnce(Completion) + Send>;
 impl Daemon {
     pub fn host_of(&self, process: ProcessId) -> u32 {
         self.lock().directory[process.index()].host
+    }
+
+    pub fn settings(&self) -> Settings {
+        self.lock().engine.journal.settings().clone()
     }
 
     pub fn mint_context(&self) -> ContextId {

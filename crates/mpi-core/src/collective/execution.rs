@@ -91,11 +91,9 @@ pub struct Execution {
     next_step: usize,
     buffers: Vec<Buffer>,
     reducer: Option<Reducer>,
-    /// The first wrong size. The schedule goes on regardless, so that no peer is left waiting.
+    /// The first wrong size. The schedule goes on, so that no peer is left waiting, but with
+    /// empty messages, so that none takes what it gets for good data.
     error: Option<Error>,
-    /// By how much that size was off. So is all that this rank sends from then on, because the
-    /// ranks that it reaches must not take it for good data.
-    excess: isize,
 }
 
 impl Execution {
@@ -108,7 +106,6 @@ impl Execution {
             next_step: 0,
             reducer,
             error: None,
-            excess: 0,
         };
         if let Some(region) = execution.schedule.input {
             execution.accept(None, input.into(), region);
@@ -120,10 +117,11 @@ impl Execution {
     pub fn advance(&mut self, exchange: &mut impl Exchange) -> Progress {
         while let Some(step) = self.schedule.steps.get(self.next_step) {
             match *step {
+                Step::Send { peer, .. } if self.error.is_some() => {
+                    exchange.send(peer, Bytes::new())
+                }
                 Step::Send { peer, from } => {
-                    let payload = self.buffers[from.buffer].read(from);
-                    let len = payload.len().saturating_add_signed(self.excess);
-                    exchange.send(peer, resized(payload, len));
+                    exchange.send(peer, self.buffers[from.buffer].read(from));
                 }
                 Step::Receive { peer, into } => match exchange.receive(peer) {
                     Some(payload) => self.accept(Some(peer), payload, into),
@@ -149,6 +147,7 @@ impl Execution {
                     let bytes = self.buffers[from.buffer].read(from);
                     spread(&bytes, pieces, self.buffers[into.buffer].edit(into));
                 }
+                Step::Combine { .. } if self.error.is_some() => {}
                 Step::Combine { .. } if self.reducer.as_ref().is_some_and(|r| r.calls_user) => {
                     return Progress::NeedsUserOperator;
                 }
@@ -183,21 +182,14 @@ impl Execution {
         })
     }
 
-    fn accept(&mut self, peer: Option<usize>, payload: Bytes, into: Region) {
-        let (actual, expected) = (payload.len(), into.len as usize);
-        if actual != expected && self.error.is_none() {
-            let class = if actual > expected {
-                ErrorClass::Truncate
-            } else {
-                ErrorClass::NotSame
-            };
-            let sender = peer.map_or("this rank".into(), |peer| format!("rank {peer}"));
-            self.error = Some(class.because(format!(
-                "{sender} sends {actual} bytes where the arguments here call for {expected}"
-            )));
-            self.excess = actual as isize - expected as isize;
+    fn accept(&mut self, peer: Option<usize>, mut payload: Bytes, into: Region) {
+        let expected = into.len as usize;
+        if payload.len() != expected {
+            self.error
+                .get_or_insert_with(|| wrong_size(peer, payload.len(), expected));
+            payload = vec![0; expected].into();
         }
-        self.buffers[into.buffer].write(into, resized(payload, expected));
+        self.buffers[into.buffer].write(into, payload);
     }
 
     fn combine(&mut self, left: Region, right: Region) {
@@ -210,13 +202,20 @@ impl Execution {
     }
 }
 
-fn resized(payload: Bytes, len: usize) -> Bytes {
-    if payload.len() == len {
-        return payload;
-    }
-    let mut bytes = Vec::from(payload);
-    bytes.resize(len, 0);
-    bytes.into()
+fn wrong_size(peer: Option<usize>, actual: usize, expected: usize) -> Error {
+    let class = if actual > expected {
+        ErrorClass::Truncate
+    } else {
+        ErrorClass::NotSame
+    };
+    let sent = match peer {
+        None => format!("this rank gives {actual} bytes"),
+        Some(peer) if actual > 0 => format!("rank {peer} sends {actual} bytes"),
+        Some(peer) => format!("rank {peer} has found that sizes differ, or sends nothing,"),
+    };
+    class.because(format!(
+        "{sent} where the arguments here call for {expected} bytes"
+    ))
 }
 
 fn collect(from: &[u8], pieces: &[Range<u64>], len: u64) -> Bytes {

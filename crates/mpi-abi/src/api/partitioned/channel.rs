@@ -85,9 +85,11 @@ pub enum Direction {
     Out,
 }
 
-/// How many channels a communicator has had with each peer and tag.
+type PeerAndTag = (Option<usize>, message::Tag);
+
+/// How many channels of each kind a communicator has had.
 #[derive(Default)]
-struct Numbers(Mutex<FxHashMap<(Direction, Option<usize>, message::Tag), i64>>);
+struct Numbers(Mutex<FxHashMap<(Direction, PeerAndTag), i64>>);
 
 /// The arguments from `buf` to `comm`.
 pub struct Channel {
@@ -135,7 +137,9 @@ impl Channel {
     pub fn numbered(mut self, direction: Direction) -> Self {
         let numbers = self.comm.extension::<Numbers>();
         let mut numbers = lock(&numbers.0);
-        let next = numbers.entry((direction, self.peer, self.tag)).or_default();
+        let next = numbers
+            .entry((direction, (self.peer, self.tag)))
+            .or_default();
         self.number = *next % (1 << CHANNEL_BITS);
         *next += 1;
         self

@@ -60,6 +60,7 @@ impl Outbound {
         if self.mode == Buffered {
             ensure_room(&self.comm, self.buffer.size())?;
         }
+        super::tool::MESSAGES.count(self.buffer.size());
         Ok(Some(self.comm.daemon().send(
             to,
             self.comm.context(),

@@ -41,6 +41,8 @@ enum Need {
     Nothing,
     OtherThread,
     Daemon(Requests),
+    /// What [`super::Custom`] work awaits now.
+    Custom(Requests),
 }
 
 fn need(handle: Handle<Request>) -> Result<Need> {
@@ -53,13 +55,13 @@ fn need(handle: Handle<Request>) -> Result<Need> {
         Work::Pending(ids, _) => Ok(Need::Daemon(ids.clone())),
         Work::Custom(work) => Err(work.clone()),
     })?;
-    Ok(known.unwrap_or_else(|work| work.awaits().map_or(Need::OtherThread, Need::Daemon)))
+    Ok(known.unwrap_or_else(|work| work.awaits().map_or(Need::OtherThread, Need::Custom)))
 }
 
 impl Manner {
     /// Whether all the requests are complete.
     fn all(self, handles: &[Handle<Request>]) -> Result<bool> {
-        let mut ids = SmallVec::<[_; 16]>::new();
+        let (mut ids, mut staged) = (SmallVec::<[_; 16]>::new(), false);
         for &handle in handles {
             let mut needed = need(handle)?;
             if matches!(needed, Need::OtherThread) {
@@ -71,11 +73,23 @@ impl Manner {
                 });
                 needed = need(handle)?;
             }
-            if let Need::Daemon(more) = needed {
+            staged |= matches!(needed, Need::Custom(_));
+            if let Need::Daemon(more) | Need::Custom(more) = needed {
                 ids.extend(more);
             }
         }
-        Ok(self.daemon.wait(&ids, Quorum::All, self.patience))
+        if !self.daemon.wait(&ids, Quorum::All, self.patience) {
+            return Ok(false);
+        }
+        // Custom work may have a further stage.
+        let goes_on = |&handle: &Handle<Request>| match need(handle) {
+            Ok(Need::Custom(more)) => more.iter().any(|&id| !self.daemon.is_complete(id)),
+            _ => false,
+        };
+        match staged && handles.iter().any(goes_on) {
+            true => self.all(handles),
+            false => Ok(true),
+        }
     }
 
     /// The indices of complete requests, or `None` if no request is active.
@@ -87,7 +101,7 @@ impl Manner {
                 match need(handle)? {
                     Need::Nothing => {}
                     Need::OtherThread => needs_thread = true,
-                    Need::Daemon(ids) => {
+                    Need::Daemon(ids) | Need::Custom(ids) => {
                         let before = missing.len();
                         missing.extend(ids.into_iter().filter(|id| !self.daemon.is_complete(*id)));
                         complete.extend((missing.len() == before).then_some(index));
@@ -108,7 +122,7 @@ impl Manner {
                     await_other_threads(self.daemon, || {
                         handles
                             .iter()
-                            .any(|&handle| matches!(need(handle), Ok(Need::Daemon(_))))
+                            .any(|&handle| matches!(need(handle), Ok(Need::Custom(_))))
                     });
                     continue;
                 }
