@@ -127,7 +127,10 @@ impl Installation {
         for (name, text) in HEADERS {
             self.place_file(&include.join(name), text.as_bytes())?;
         }
-        for (name, bytes) in smpi_mpi_abi::SHIMS {
+        for (name, bytes) in smpi_mpi_abi::SHIMS
+            .iter()
+            .chain([&smpi_rank_daemon::CLOCK_LIBRARY])
+        {
             self.place_file(&lib.join(name), bytes)?;
         }
         for (name, library) in FORTRAN_LIBRARIES {

@@ -99,9 +99,11 @@ impl<In: DeserializeOwned> Endpoint<In> {
         server
             .as_mut()
             .map(|server| server.transport_config(transport.clone()));
-        client
-            .as_mut()
-            .map(|client| client.transport_config(transport));
+        client.as_mut().map(|client| {
+            client
+                .transport_config(transport)
+                .initial_dst_cid_provider(Arc::new(link::random_connection_id))
+        });
         Ok(Self {
             name,
             role,

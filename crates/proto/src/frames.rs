@@ -1,6 +1,7 @@
 //! What ranks and the coordinator say to each other. Ranks send each other [`PeerMessage`]s.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 pub use smpi_mpi_core::engine::PeerMessage;
@@ -60,6 +61,8 @@ pub struct Listing {
 pub struct Welcome {
     pub world: Group,
     pub parents: Option<Party>,
+    /// The calendar time at which the job started.
+    pub epoch: Duration,
     pub app_number: u32,
     /// `None`: there is no simulated host, so the real one counts.
     pub host_name: Option<String>,

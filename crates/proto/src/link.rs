@@ -2,11 +2,15 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use quinn::congestion::CubicConfig;
-use quinn::{AckFrequencyConfig, Dir, EndpointConfig, StreamId, TransportConfig};
+use quinn::{
+    AckFrequencyConfig, ConnectionId, ConnectionIdGenerator, Dir, EndpointConfig, StreamId,
+    TransportConfig,
+};
+use rustix::rand::{GetRandomFlags, getrandom};
 use serde::de::DeserializeOwned;
 use smpi_mpi_core::ProcessId;
 
@@ -16,12 +20,38 @@ use crate::stream::{Decoder, Item};
 /// The largest packet of which a full batch still fits in one UDP send.
 const LOOPBACK_MTU: u16 = 6500;
 pub(crate) const MAX_BATCH: usize = 10;
+const CONNECTION_ID_BYTES: usize = 8;
+
+/// quinn's own generators use a thread-local that is gone by the time exit handlers run, and
+/// programs call `MPI_Finalize` from those.
+struct ConnectionIds;
+
+impl ConnectionIdGenerator for ConnectionIds {
+    fn generate_cid(&mut self) -> ConnectionId {
+        random_connection_id()
+    }
+
+    fn cid_len(&self) -> usize {
+        CONNECTION_ID_BYTES
+    }
+
+    fn cid_lifetime(&self) -> Option<Duration> {
+        None
+    }
+}
+
+pub(crate) fn random_connection_id() -> ConnectionId {
+    let mut id = [0; CONNECTION_ID_BYTES];
+    getrandom(&mut id, GetRandomFlags::empty()).expect("the system provides random numbers");
+    ConnectionId::new(&id)
+}
 
 pub(crate) fn endpoint_config() -> EndpointConfig {
     let mut config = EndpointConfig::default();
     config
         .max_udp_payload_size(LOOPBACK_MTU)
         .expect("the size is within QUIC's bounds");
+    config.cid_generator(|| Box::new(ConnectionIds));
     config
 }
 

@@ -11,11 +11,12 @@ thread_local! {
     static DEPTH: Cell<u32> = const { Cell::new(0) };
     static CALLER: Cell<(&'static str, usize)> = const { Cell::new(("", 0)) };
     static SITE: Cell<Option<SiteId>> = const { Cell::new(None) };
+    static HAS_CALLED: Cell<bool> = const { Cell::new(false) };
     static REAL_TIME: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Whether this thread is running the daemon's own code, which must see the real clock.
-pub fn keeps_real_time() -> bool {
+pub(crate) fn keeps_real_time() -> bool {
     REAL_TIME.get()
 }
 
@@ -56,9 +57,18 @@ impl Daemon {
         }
     }
 
-    /// Whether this thread is in an MPI call, or in a callback under one.
-    pub fn is_in_call(&self) -> bool {
-        DEPTH.get() > 0
+    /// Whether this thread, between its MPI calls, may write in the journal as if it made one.
+    pub(crate) fn may_call_on_programs_behalf(&self) -> bool {
+        HAS_CALLED.get() && DEPTH.get() == 0 && {
+            let state = self.lock();
+            state.engine.journal.is_threaded() || (state.inside == 0 && state.watch.is_caller())
+        }
+    }
+
+    /// The thread that starts MPI lives in simulated time from then on.
+    pub(crate) fn adopt_this_thread(&self) {
+        HAS_CALLED.set(true);
+        self.lock().note_caller();
     }
 
     /// Runs `wait` as if the program were between calls. For waiting on the program's other threads.
@@ -71,6 +81,7 @@ impl Daemon {
 
     /// The lock, for an operation that goes in the journal.
     pub(crate) fn lock_for_call(&self) -> Locked<'_> {
+        HAS_CALLED.set(true);
         let mut state = self.lock();
         if state.engine.journal.is_timed() {
             let state = &mut *state;

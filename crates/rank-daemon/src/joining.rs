@@ -19,7 +19,7 @@ use crate::call::RealTime;
 use crate::operations::FIRST_SERIAL;
 use crate::reactor::{Reactor, Source};
 use crate::state::{Job, State, Wires};
-use crate::{Daemon, Identity, background, logging};
+use crate::{Daemon, Identity, background, logging, program_clock, threads};
 
 /// Processes can be spawned without limit, so the universe is simply larger than the job.
 const SPARE_UNIVERSE: u32 = 64;
@@ -47,9 +47,12 @@ impl Daemon {
         });
         let daemon = started.as_ref().map_err(Clone::clone)?;
         if first && matches!(daemon.lock().job, Job::Joined(_)) {
+            threads::track_existing();
             background::spawn(daemon).map_err(|cause| {
                 ErrorClass::Other.because(format!("cannot start a thread: {cause}"))
             })?;
+            daemon.adopt_this_thread();
+            program_clock::attach(daemon.simulated_clock.then_some(daemon.epoch));
         }
         Ok(daemon)
     }
@@ -80,7 +83,6 @@ impl Daemon {
         let mut state = self.lock();
         state.flush(&self.reactor);
         state.job = Job::Left;
-        state.stopwatch.disable();
         state.engine.journal.close();
         state.ring_timer(&self.reactor);
     }
@@ -134,6 +136,7 @@ impl Daemon {
                 let welcome = Welcome {
                     world: Group::consecutive(ProcessId(0), 1),
                     parents: None,
+                    epoch: Duration::ZERO,
                     app_number: 0,
                     host_name: None,
                     settings: Settings::untimed(),
@@ -151,6 +154,7 @@ impl Daemon {
         unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
         let Welcome {
             world,
+            epoch,
             parents,
             app_number,
             host_name,
@@ -180,6 +184,7 @@ impl Daemon {
             timed,
             simulated_clock,
             started: Instant::now(),
+            epoch,
             serial: AtomicU64::new(FIRST_SERIAL),
             has_orphans: AtomicBool::new(false),
             state: Mutex::new(state),

@@ -9,25 +9,27 @@ mod call;
 mod joining;
 mod logging;
 mod operations;
+mod program_clock;
 mod reactor;
 mod sites;
 mod state;
 mod stopwatch;
 mod team;
-pub mod threads;
+mod threads;
 mod watch;
 
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Condvar, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub use smpi_mpi_core::engine::{Completion, Patience, Quorum, Target};
 pub use smpi_mpi_core::journal::{Found, Lane, RequestId};
 use smpi_mpi_core::registry::Party;
 use smpi_mpi_core::{Group, ProcessId};
 
-pub use self::call::{CallGuard, keeps_real_time};
+pub use self::call::CallGuard;
+pub use self::program_clock::{CLOCK_LIBRARY, REAL_CLOCKS_VARIABLE};
 use self::reactor::Reactor;
 use self::state::State;
 pub use self::team::Team;
@@ -52,6 +54,8 @@ pub struct Daemon {
     timed: bool,
     simulated_clock: bool,
     started: Instant,
+    /// The calendar time at which the simulated clock showed zero.
+    epoch: Duration,
     /// Numbers contexts and teams.
     serial: AtomicU64,
     has_orphans: AtomicBool,

@@ -11,12 +11,15 @@ use smpi_mpi_core::message::{ContextId, Pattern, SendMode, Tag};
 use smpi_mpi_core::registry::{Petition, Ruling};
 use smpi_mpi_core::time::Moment;
 
-use crate::Daemon;
 use crate::call::RealTime;
 use crate::state::State;
+use crate::threads::{self, Wakefulness};
+use crate::{Daemon, program_clock};
 
 /// Serial numbers below this name a process's initial contexts.
 pub(crate) const FIRST_SERIAL: u64 = 2;
+
+const LONGEST_REAL_SLEEP: Duration = Duration::from_millis(10);
 
 pub type Finish = Box<dyn FnOnce(Completion) + Send>;
 
@@ -212,9 +215,11 @@ impl Daemon {
     /// The time since the job started, on the clock that the program lives by.
     pub fn elapsed(&self) -> Moment {
         if self.simulated_clock {
-            return self.exchange(Engine::begin_reading, |engine, reading| {
+            let now = self.exchange(Engine::begin_reading, |engine, reading| {
                 engine.poll_reading(reading)
             });
+            program_clock::note_reading(now);
+            return now;
         }
         let _real_time = RealTime::begin();
         Moment::START + self.started.elapsed().into()
@@ -228,12 +233,12 @@ impl Daemon {
         1e-9
     }
 
-    pub fn sleep(&self, duration: Duration) {
-        if self.simulated_clock {
-            self.lock_for_call().engine.journal.sleep(duration.into());
-        } else {
+    pub(crate) fn sleep(&self, duration: Duration) {
+        self.lock_for_call().engine.journal.sleep(duration.into());
+        // A loop that sleeps until another thread is done would otherwise race through simulated time.
+        if threads::are_several() && self.lock().watch.survey() == Wakefulness::Runnable {
             let _real_time = RealTime::begin();
-            self.step_outside(|| std::thread::sleep(duration));
+            std::thread::sleep(duration.min(LONGEST_REAL_SLEEP));
         }
     }
 

@@ -15,7 +15,7 @@ use crate::threads::{self, cpu_time};
 const UNINTERRUPTED: Duration = Duration::from_micros(4);
 const CALIBRATION_RUNS: usize = 15;
 
-fn wall_time() -> Duration {
+pub(crate) fn wall_time() -> Duration {
     let time = clock_gettime(ClockId::Monotonic);
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
@@ -54,10 +54,6 @@ impl Stopwatch {
             cpu: Duration::ZERO,
             running: false,
         }
-    }
-
-    pub fn disable(&mut self) {
-        self.enabled = false;
     }
 
     /// This thread leaves the library. Unless `others_call` MPI too, a new stretch starts for all.

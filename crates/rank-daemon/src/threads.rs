@@ -24,9 +24,35 @@ pub(crate) fn current() -> Pid {
 }
 
 /// Counts this thread's CPU time as the rank's. Call it at the start of each of the program's threads.
-pub fn track_current() {
+pub(crate) fn track_current() {
     // It fails only while the thread is being destroyed.
     let _ = TRACKED.try_with(|_| {});
+}
+
+/// Counts the threads that the program started before MPI.
+pub(crate) fn track_existing() {
+    track_current();
+    all().into_iter().flatten().for_each(track);
+}
+
+fn track(id: Pid) {
+    let mut ledger = ledger();
+    if ledger.threads.iter().all(|thread| thread.id != id) {
+        ledger.threads.push(Thread {
+            id,
+            since: Some(cpu_time(id)),
+        });
+        COUNT.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+fn all() -> Option<impl Iterator<Item = Pid>> {
+    let tasks = fs::read_dir("/proc/self/task").ok()?;
+    Some(
+        tasks
+            .flatten()
+            .filter_map(|task| Pid::from_raw(task.file_name().to_str()?.parse().ok()?)),
+    )
 }
 
 /// A thread's CPU time. Zero once it has ended.
@@ -58,13 +84,8 @@ struct Tracked(Pid);
 
 impl Tracked {
     fn begin() -> Self {
-        let (mut ledger, id) = (ledger(), current());
-        ledger.threads.push(Thread {
-            id,
-            since: Some(cpu_time(id)),
-        });
-        COUNT.fetch_add(1, Ordering::Relaxed);
-        Self(id)
+        track(current());
+        Self(current())
     }
 }
 
@@ -124,12 +145,9 @@ pub(crate) enum Wakefulness {
 
 /// How awake the most awake thread is, of those that are not `excepted`.
 pub(crate) fn survey(excepted: impl Fn(Pid) -> bool) -> Wakefulness {
-    let Ok(tasks) = fs::read_dir("/proc/self/task") else {
+    let Some(ids) = all() else {
         return Wakefulness::Runnable;
     };
-    let ids = tasks
-        .flatten()
-        .filter_map(|task| Pid::from_raw(task.file_name().to_str()?.parse().ok()?));
     ids.filter(|id| !excepted(*id))
         .map(wakefulness)
         .max()

@@ -51,7 +51,7 @@ impl Watch {
             .is_none_or(|caller| caller == threads::current())
     }
 
-    fn survey(&self) -> Wakefulness {
+    pub fn survey(&self) -> Wakefulness {
         threads::survey(|thread| self.in_calls.contains(&thread) || self.background == Some(thread))
     }
 

@@ -20,6 +20,8 @@ pub struct Summary {
     pub messages: u64,
     pub bytes: u64,
     pub reproducible: bool,
+    #[serde(skip)]
+    pub caveat: Option<String>,
     pub warnings: Vec<String>,
     pub exit_status: u8,
     pub error: Option<String>,
@@ -36,6 +38,7 @@ impl Summary {
             messages: 0,
             bytes: 0,
             reproducible: false,
+            caveat: None,
             warnings: Vec::new(),
             exit_status: 0,
             error: None,
@@ -46,6 +49,7 @@ impl Summary {
         self.simulated_seconds = totals.simulated.map(Span::seconds);
         (self.messages, self.bytes) = (totals.messages, totals.bytes);
         self.reproducible = totals.reproducible;
+        self.caveat = totals.caveat;
         self.warnings.extend(totals.warnings);
     }
 }
@@ -75,6 +79,9 @@ impl fmt::Display for Summary {
             "\n  messages        {} ({})",
             self.messages,
             with_prefix(self.bytes as f64, "B")
-        )
+        )?;
+        self.caveat
+            .iter()
+            .try_for_each(|caveat| write!(f, "\n  not reproducible: {caveat}"))
     }
 }

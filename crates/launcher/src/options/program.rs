@@ -46,6 +46,10 @@ pub struct SharedFlags {
     /// The MPI that prebuilt programs were built for [default: the one that they load]
     #[arg(long, value_enum, ignore_case = true)]
     abi: Option<Abi>,
+
+    /// Leave the program's own clocks and sleeps real; only MPI_Wtime is simulated
+    #[arg(long)]
+    real_clocks: bool,
 }
 
 /// A command and its first arguments, split as a shell would.
@@ -83,6 +87,11 @@ pub fn resolve(
         shared
             .abi
             .map(|abi| (Abi::VARIABLE.into(), abi.soname().into())),
+    );
+    common.extend(
+        shared
+            .real_clocks
+            .then(|| (smpi_rank_daemon::REAL_CLOCKS_VARIABLE.into(), "1".into())),
     );
     common.extend(parts.iter().flat_map(|(flags, _)| exports(&flags.export)));
     let resolve_one = |(flags, command): &(ProgramFlags, Vec<OsString>)| {

@@ -191,6 +191,15 @@ impl Clockwork {
                 ..Totals::default()
             };
         };
+        let stall = |rank| {
+            format!(
+                "rank {rank} waited for something outside MPI, and the simulation went on without it"
+            )
+        };
+        let threads = timeline
+            .has_threads()
+            .then(|| "several threads of one rank called MPI".to_owned());
+        let caveat = timeline.first_stall().map(stall).or(threads);
         Totals {
             simulated: Some(timeline.now() - Moment::START),
             messages: timeline.traffic().messages,
@@ -200,9 +209,8 @@ impl Clockwork {
                 .iter()
                 .filter_map(|wall| wall.warning(timeline.now()))
                 .collect(),
-            reproducible: self.wall.is_none()
-                && timeline.first_stall().is_none()
-                && !timeline.has_threads(),
+            reproducible: self.wall.is_none() && caveat.is_none(),
+            caveat,
         }
     }
 }

@@ -61,6 +61,8 @@ pub struct Totals {
     pub warnings: Vec<String>,
     /// Nothing but measured compute time can differ in another run.
     pub reproducible: bool,
+    /// Why a run on the simulated clock is not.
+    pub caveat: Option<String>,
 }
 
 struct Shared {

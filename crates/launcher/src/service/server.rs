@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use bytes::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -35,6 +35,7 @@ pub(super) struct Server {
     /// The worlds after those, each with its parents and the number of ranks that have not joined.
     starting: VecDeque<(Group, Option<Party>, usize)>,
     clockwork: Clockwork,
+    epoch: Option<Duration>,
     failed: bool,
 }
 
@@ -63,6 +64,7 @@ impl Server {
             members,
             directory: Vec::new(),
             clockwork,
+            epoch: None,
             failed: false,
         }
     }
@@ -167,6 +169,9 @@ impl Server {
     }
 
     fn welcome(&mut self, world: &Group, parents: Option<Party>) {
+        let epoch = *self
+            .epoch
+            .get_or_insert_with(|| UNIX_EPOCH.elapsed().unwrap_or_default());
         let known = self.directory.len();
         for process in world.iter() {
             let listing = |address: SocketAddr| Listing {
@@ -189,6 +194,7 @@ impl Server {
             let welcome = Welcome {
                 world: world.clone(),
                 parents: parents.clone(),
+                epoch,
                 app_number,
                 host_name,
                 settings,

@@ -74,6 +74,21 @@ pub fn prepare(
         ));
     }
     prepend(variables, "LD_LIBRARY_PATH", folder.as_os_str());
+    // A whole path survives a script that resets the search path.
+    let (clocks, _) = smpi_rank_daemon::CLOCK_LIBRARY;
+    let has_space = folder.as_os_str().as_encoded_bytes().contains(&b' ');
+    let clocks = if has_space {
+        clocks.into()
+    } else {
+        folder.join(clocks)
+    };
+    prepend(variables, "LD_PRELOAD", clocks.as_os_str());
+    // AddressSanitizer otherwise refuses to run behind any preloaded library.
+    prepend(
+        variables,
+        "ASAN_OPTIONS",
+        "verify_asan_link_order=0".as_ref(),
+    );
     // A bare name, which the search path finds: LD_PRELOAD would split a path at its spaces.
     let chosen = variables.get(OsStr::new(Abi::VARIABLE)).cloned();
     if let Some(soname) = &chosen {

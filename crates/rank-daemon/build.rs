@@ -1,0 +1,32 @@
+//! Builds the library that the launcher preloads into ranks.
+
+use std::env;
+use std::path::Path;
+
+const SOURCE: &str = "preload/clocks.c";
+
+fn main() {
+    println!("cargo::rerun-if-changed={SOURCE}");
+    let library = Path::new(&env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR")).join("clocks.so");
+    let mut command = cc::Build::new()
+        .opt_level(2)
+        .debug(false)
+        .get_compiler()
+        .to_command();
+    // Cancelling a thread unwinds through the stand-ins.
+    command
+        .args([
+            "-shared",
+            "-s",
+            "-fexceptions",
+            "-U_FORTIFY_SOURCE",
+            SOURCE,
+            "-ldl",
+            "-o",
+        ])
+        .arg(library);
+    assert!(
+        command.status().is_ok_and(|status| status.success()),
+        "{command:?} failed"
+    );
+}

@@ -1,0 +1,66 @@
+/* threads NAME: one way of using threads with MPI. */
+#include <check.h>
+#include <pthread.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { THREADS = 3 };
+static int rank;
+
+static void in_threads(void *(*work)(void *)) {
+    pthread_t threads[THREADS];
+    for (long i = 0; i < THREADS; i++) CHECK_EQ(pthread_create(&threads[i], NULL, work, (void *)i), 0);
+    for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
+}
+
+static void *exchange(void *tag) {
+    for (int round = 0, value; round < 20; round++) {
+        value = round;
+        if (round % 2 == rank) MPI_Ssend(&value, 1, MPI_INT, 1 - rank, (long)tag, MPI_COMM_WORLD);
+        else MPI_Recv(&value, 1, MPI_INT, 1 - rank, (long)tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        CHECK_EQ(value, round);
+    }
+    return NULL;
+}
+
+static void *receive(void *tag) {
+    MPI_Recv(NULL, 0, MPI_INT, 1 - rank, (long)tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    return NULL;
+}
+
+static void *send_late(void *tag) {
+    usleep(400000);
+    MPI_Send(NULL, 0, MPI_INT, 1 - rank, (long)tag, MPI_COMM_WORLD);
+    return NULL;
+}
+
+static void *compute(void *index) {
+    struct timespec used;
+    do clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    while (used.tv_nsec < 20000000 * ((long)index + 1));
+    return NULL;
+}
+
+int main(int argc, char **argv) {
+    int provided;
+    pthread_t helper;
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
+    CHECK_EQ(provided, MPI_THREAD_MULTIPLE);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (!strcmp(argv[1], "exchange")) {
+        in_threads(exchange);
+    } else if (!strcmp(argv[1], "deadlock")) {
+        in_threads(receive);
+    } else if (!strcmp(argv[1], "late")) {
+        pthread_create(&helper, NULL, send_late, NULL);
+        receive(NULL);
+        pthread_join(helper, NULL);
+    } else {
+        /* The threads use 20, 40 and 60 ms of CPU, whatever else the machine does. */
+        double start = MPI_Wtime();
+        in_threads(compute);
+        double stretch = MPI_Wtime() - start;
+        CHECK(stretch > 0.055 && stretch < 0.09);
+    }
+    return MPI_Finalize();
+}
