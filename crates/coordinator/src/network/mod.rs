@@ -1,9 +1,41 @@
 //! The simulated machine: hosts, links, and the flows that share them.
 
+mod disturbance;
+mod explanation;
+mod fabric;
+mod hosts;
+mod model;
+mod platform;
+mod profile;
+pub mod simgrid;
+mod solver;
+mod source;
+#[cfg(test)]
+mod tests;
+mod traffic;
+
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::collective::Algorithms;
 use smpi_mpi_core::message::SendMode;
 use smpi_mpi_core::time::{Moment, Span};
+
+pub use disturbance::{Distribution, Disturbances, Jitter, Slowdown};
+pub use explanation::{Crossing, Explanation, Limit};
+pub use fabric::LinkUsage;
+pub use hosts::Placement;
+pub use model::Model;
+pub use platform::cluster::Topology;
+pub use platform::dragonfly::Dragonfly;
+pub use platform::fat_tree::Tier;
+pub use platform::link::{Family, Sharing};
+pub use platform::{MAX_HOSTS, Platform};
+pub use source::{Source, suggestion};
+
+use fabric::Fabric;
+use hosts::Hosts;
+use model::{Overhead, Overheads};
+use solver::{Demand, Hop};
+use traffic::Traffic;
 
 /// Everything that decides how long a job takes, but the program.
 pub struct Scenario {
@@ -32,6 +64,38 @@ impl Scenario {
     }
 }
 
+/// What a network is made from.
+pub struct Blueprint {
+    pub platform: Platform,
+    pub model: Model,
+    /// How many processes the job starts with.
+    pub ranks: usize,
+    pub placement: Placement,
+    /// This machine's speed in flop/s. By default it is that of the platform's first host.
+    pub machine_speed: Option<f64>,
+    /// Makes every host this many times faster.
+    pub speed_factor: f64,
+    pub disturbances: Disturbances,
+}
+
+impl Blueprint {
+    /// One rank on each host in turn, and nothing amiss.
+    pub fn new(platform: Platform, model: Model, ranks: usize) -> Self {
+        Self {
+            platform,
+            model,
+            ranks,
+            placement: Placement {
+                slots: None,
+                per_slot: 1,
+            },
+            machine_speed: None,
+            speed_factor: 1.0,
+            disturbances: Disturbances::default(),
+        }
+    }
+}
+
 /// How one message will travel.
 #[derive(Clone, Copy, Debug)]
 pub struct Transfer {
@@ -43,193 +107,237 @@ pub struct Transfer {
     pub departs_at_once: bool,
     /// What the receiver pays once the flow has ended.
     pub receive_overhead: Span,
-    links: [usize; 2],
-    bytes: u64,
+    hosts: (u32, u32),
+    wire_bytes: u64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct LinkUsage {
-    pub name: String,
-    pub bytes: u64,
-    /// In bytes per second.
-    pub bandwidth: f64,
-}
-
-struct Flow {
-    token: u64,
-    links: [usize; 2],
-    left: f64,
-    rate: f64,
-}
-
+/// The same calls give the same times on every machine. Their `now` must never go back.
 pub struct Network {
-    latency: Span,
-    bandwidth: f64,
-    eager_limit: u64,
-    pace: f64,
-    carried: Vec<u64>,
-    flows: Vec<Flow>,
-    now: Moment,
+    fabric: Fabric,
+    hosts: Hosts,
+    traffic: Traffic,
+    jitter: Option<Jitter>,
 }
 
 impl Network {
-    /// Each process on a host of its own, with a full-duplex link to one non-blocking switch.
-    pub fn star(latency: Span, bytes_per_second: f64, eager_limit: u64) -> Self {
-        Self {
-            latency,
-            bandwidth: bytes_per_second,
-            eager_limit,
-            pace: 1.0,
-            carried: Vec::new(),
-            flows: Vec::new(),
-            now: Moment::START,
-        }
+    /// Fails if a disturbance names nothing, or two of the ranks have no route between them.
+    pub fn new(blueprint: Blueprint) -> Result<Self, String> {
+        let Blueprint {
+            platform,
+            model,
+            disturbances,
+            ..
+        } = blueprint;
+        let mut traffic = Traffic::default();
+        let mut hosts = Hosts::new(
+            &platform,
+            blueprint.placement,
+            blueprint.machine_speed,
+            blueprint.speed_factor,
+        );
+        hosts.populate(
+            &platform,
+            blueprint.ranks,
+            &disturbances.hosts,
+            &mut traffic,
+        )?;
+        let fabric = Fabric::new(platform, model, &disturbances.links)?;
+        Ok(Self {
+            fabric,
+            hosts,
+            traffic,
+            jitter: disturbances.jitter,
+        })
     }
 
-    pub fn with_speed(self, factor: f64) -> Self {
-        Self {
-            pace: 1.0 / factor,
-            ..self
-        }
+    /// Each process on a host of its own, with a full-duplex link to one non-blocking switch.
+    pub fn star(latency: Span, bytes_per_second: f64, eager_limit: u64) -> Self {
+        Platform::generated(
+            Topology::Flat(MAX_HOSTS),
+            latency.seconds(),
+            bytes_per_second,
+            1,
+        )
+        .and_then(|platform| Self::new(Blueprint::new(platform, Model::plain(eager_limit), 0)))
+        .expect("a star is within every limit")
+    }
+
+    pub fn platform(&self) -> &Platform {
+        &self.fabric.platform
+    }
+
+    pub fn model(&self) -> &Model {
+        &self.fabric.model
     }
 
     pub fn host_of(&self, process: ProcessId) -> u32 {
-        process.0
+        self.hosts.host_of(process)
     }
 
     pub fn host_name(&self, host: u32) -> String {
-        format!("host{host}")
+        self.platform().host_name(host)
     }
 
     pub fn eager_limit(&self) -> u64 {
-        self.eager_limit
+        self.model().eager_limit
     }
 
     /// What the sender pays before the send is posted.
-    pub fn send_overhead(&self, _: ProcessId, _: u64, _: SendMode, _blocking: bool) -> Span {
-        Span::ZERO
+    pub fn send_overhead(
+        &self,
+        from: ProcessId,
+        bytes: u64,
+        mode: SendMode,
+        blocking: bool,
+    ) -> Span {
+        match blocking {
+            true if mode == SendMode::Standard && bytes >= self.eager_limit() => Span::ZERO,
+            true => self.overhead(from, bytes, |overheads| &overheads.send),
+            false => self.overhead(from, bytes, |overheads| &overheads.nonblocking_send),
+        }
     }
 
     pub fn plan(
         &mut self,
-        _now: Moment,
+        now: Moment,
         from: ProcessId,
         to: ProcessId,
         bytes: u64,
         mode: SendMode,
     ) -> Result<Transfer, String> {
-        let latency = if from == to { Span::ZERO } else { self.latency };
+        let hosts = (self.host_of(from), self.host_of(to));
+        let route = self.fabric.route(hosts.0, hosts.1, &mut self.traffic)?;
+        let model = &self.fabric.model;
+        let wire_bytes = bytes.saturating_add(model.envelope_bytes);
+        let mut latency = Span::from_seconds(
+            self.fabric.terms(&route, now).latency * model.latency_factors.at(wire_bytes),
+        );
+        if let Some(jitter) = self.jitter.as_mut().filter(|_| hosts.0 != hosts.1) {
+            latency += jitter.draw(from);
+        }
+        let envelope_delay = match route.varies {
+            true => {
+                self.traffic
+                    .up_from(self.fabric.hops(&route), now + latency)?
+                    - now
+            }
+            false => latency,
+        };
         Ok(Transfer {
-            envelope_delay: latency,
+            envelope_delay: if model.envelope_travels {
+                envelope_delay
+            } else {
+                Span::ZERO
+            },
             latency,
-            departs_at_once: bytes < self.eager_limit && mode != SendMode::Synchronous,
-            receive_overhead: Span::ZERO,
-            links: [2 * from.index(), 2 * to.index() + 1],
-            bytes: if from == to { 0 } else { bytes },
+            departs_at_once: model.departs_at_once(bytes, mode),
+            receive_overhead: match mode.completes_at_once(bytes, model.eager_limit) {
+                true => self.overhead(to, bytes, |overheads| &overheads.receive),
+                false => Span::ZERO,
+            },
+            hosts,
+            wire_bytes,
         })
     }
 
     /// Starts a transfer whose latency has passed. True if it is over at once.
     pub fn start_flow(&mut self, now: Moment, transfer: &Transfer, token: u64) -> bool {
-        if transfer.bytes == 0 {
+        let Transfer {
+            hosts: (from, to),
+            wire_bytes,
+            ..
+        } = *transfer;
+        let route = self
+            .fabric
+            .route(from, to, &mut self.traffic)
+            .expect("the plan found this route");
+        self.fabric.count(&route, wire_bytes);
+        let hops = self.fabric.hops(&route);
+        if wire_bytes == 0 && (!route.varies || self.traffic.up_from(hops, now) == Ok(now)) {
             return true;
         }
-        self.drain(now);
-        for link in transfer.links {
-            self.carried.resize(self.carried.len().max(link + 1), 0);
-            self.carried[link] += transfer.bytes;
-        }
-        self.flows.push(Flow {
-            token,
-            links: transfer.links,
-            left: transfer.bytes as f64,
-            rate: 0.0,
-        });
+        // The factor applies after sharing, so it stretches the work and leaves the rate alone.
+        let work = wire_bytes as f64 / self.fabric.model.bandwidth_factors.at(wire_bytes);
+        let terms = self.fabric.terms(&route, now);
+        let demand = Demand {
+            work,
+            weight: terms.weight,
+            cap: terms.cap,
+        };
+        self.traffic.start(now, hops, route.varies, demand, token);
         false
     }
 
     /// The delay of a computation, or `None` if `advance` will report its end.
     pub fn compute(
         &mut self,
-        _: Moment,
-        _: ProcessId,
+        now: Moment,
+        process: ProcessId,
         measured: Span,
-        _token: u64,
+        token: u64,
     ) -> Option<Span> {
-        Some(measured.scaled(self.pace))
+        let processor = self.hosts.processor(self.platform(), process);
+        let Some(resource) = processor.cores else {
+            return Some(measured.scaled(processor.pace));
+        };
+        let demand = Demand {
+            work: measured.seconds() * processor.pace,
+            weight: 1.0,
+            cap: f64::INFINITY,
+        };
+        self.traffic.start(
+            now,
+            &[Hop {
+                resource,
+                load: 1.0,
+            }],
+            true,
+            demand,
+            token,
+        );
+        None
     }
 
     /// The factor from measured to simulated time, if it never changes.
-    pub fn steady_pace(&self, _: ProcessId) -> Option<f64> {
-        Some(self.pace)
+    pub fn steady_pace(&self, process: ProcessId) -> Option<f64> {
+        let processor = self.hosts.processor(self.platform(), process);
+        processor.cores.is_none().then_some(processor.pace)
     }
 
+    /// The next end of a flow, or change of a link under one. Sharing waits for this call.
     pub fn next_event(&mut self) -> Option<Moment> {
-        if self.flows.iter().any(|flow| flow.rate == 0.0) {
-            self.share();
-        }
-        self.flows
-            .iter()
-            .map(|flow| self.now + Span::from_seconds(flow.left / flow.rate))
-            .min()
+        self.traffic.next_event()
     }
 
     /// Moves to `now`, the time of the next event, and appends the tokens that end then.
     pub fn advance(&mut self, now: Moment, finished: &mut Vec<u64>) {
-        let since = self.now;
-        let ended = |flow: &mut Flow| {
-            flow.rate > 0.0 && since + Span::from_seconds(flow.left / flow.rate) <= now
-        };
-        finished.extend(self.flows.extract_if(.., ended).map(|flow| flow.token));
-        self.drain(now);
-        self.share();
+        self.traffic.advance(now, finished);
     }
 
-    /// Names a link that never heals, if a flow waits on one.
+    /// Names a link or a host that never heals, once a flow waits on it. No event follows.
     pub fn stuck(&self) -> Option<String> {
-        None
+        self.traffic.stuck()
     }
 
     pub fn link_usage(&self) -> Vec<LinkUsage> {
-        let usage = |(link, &bytes): (usize, &u64)| LinkUsage {
-            name: format!("host{}-{}", link / 2, ["up", "down"][link % 2]),
-            bytes,
-            bandwidth: self.bandwidth,
-        };
-        self.carried.iter().enumerate().map(usage).collect()
+        self.fabric.usage()
     }
 
-    fn drain(&mut self, now: Moment) {
-        let elapsed = (now - self.now).seconds();
-        self.flows
-            .iter_mut()
-            .for_each(|flow| flow.left -= flow.rate * elapsed);
-        self.now = now;
+    /// The links from one process to another, as indices into `link_usage`.
+    pub fn route_links(&self, from: ProcessId, to: ProcessId) -> Result<Vec<usize>, String> {
+        self.fabric.used_links(self.host_of(from), self.host_of(to))
     }
 
-    fn share(&mut self) {
-        let mut links = vec![(self.bandwidth, 0.0); self.carried.len()];
-        for flow in &mut self.flows {
-            flow.rate = 0.0;
-            flow.links.iter().for_each(|&link| links[link].1 += 1.0);
-        }
-        loop {
-            let shares: Vec<f64> = links
-                .iter()
-                .map(|&(left, users)| if users > 0.0 { left / users } else { f64::MAX })
-                .collect();
-            let level = shares.iter().copied().fold(f64::MAX, f64::min);
-            if level == f64::MAX {
-                return;
-            }
-            for flow in &mut self.flows {
-                if flow.rate == 0.0 && flow.links.iter().any(|&link| shares[link] == level) {
-                    flow.rate = level;
-                    for link in flow.links {
-                        links[link] = (links[link].0 - level, links[link].1 - 1.0);
-                    }
-                }
-            }
-        }
+    fn overhead(
+        &self,
+        process: ProcessId,
+        bytes: u64,
+        kind: impl Fn(&Overheads) -> &Option<Overhead>,
+    ) -> Span {
+        let host = self.platform().host(self.host_of(process));
+        let table = kind(&host.overheads)
+            .as_ref()
+            .or(kind(&self.model().overheads).as_ref());
+        table.map_or(Span::ZERO, |table| table.at(bytes))
     }
 }

@@ -1,0 +1,125 @@
+//! How the time of one message comes about.
+
+use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::message::SendMode;
+use smpi_mpi_core::time::{Moment, Span};
+
+use super::platform::Path;
+use super::{Network, Sharing};
+
+pub struct Crossing {
+    pub name: String,
+    pub latency: Span,
+    pub bandwidth: f64,
+    pub sharing: Sharing,
+}
+
+/// A blocking standard send at time zero, alone on the network, whose receive is posted.
+pub struct Explanation {
+    pub links: Vec<Crossing>,
+    /// From the hosts' coordinates, in a Vivaldi zone.
+    pub distance_latency: Span,
+    pub route_latency: Span,
+    pub latency_factor: f64,
+    pub wire_bytes: u64,
+    /// In bytes per second, before the factor.
+    pub rate: f64,
+    pub limit: Limit,
+    pub bandwidth_factor: f64,
+    pub send_overhead: Span,
+    pub latency: Span,
+    /// With the cuts and changes that it meets.
+    pub flow: Span,
+    pub receive_overhead: Span,
+    pub mean_jitter: Option<Span>,
+    pub departs_at_once: bool,
+}
+
+/// What holds the rate down.
+pub enum Limit {
+    Link { name: String, load: f64 },
+    Window(f64),
+}
+
+impl Explanation {
+    pub fn total(&self) -> Span {
+        self.send_overhead + self.latency + self.flow + self.receive_overhead
+    }
+}
+
+impl Network {
+    /// The times come from really sending the message, so they cannot differ from a job's.
+    pub fn explain(
+        mut self,
+        from: ProcessId,
+        to: ProcessId,
+        bytes: u64,
+    ) -> Result<Explanation, String> {
+        let (source, target) = (self.host_of(from), self.host_of(to));
+        let mean_jitter = self
+            .jitter
+            .take()
+            .filter(|_| source != target)
+            .map(|jitter| jitter.mean());
+        let send_overhead = self.send_overhead(from, bytes, SendMode::Standard, true);
+        let posted = Moment::START + send_overhead;
+        let transfer = self.plan(posted, from, to, bytes, SendMode::Standard)?;
+        let start = posted + transfer.latency;
+        let (mut end, mut finished) = (start, Vec::new());
+        if !self.start_flow(start, &transfer, 0) {
+            while finished.is_empty() {
+                end = self
+                    .next_event()
+                    .ok_or_else(|| self.stuck().unwrap_or_default())?;
+                self.advance(end, &mut finished);
+            }
+        }
+
+        let loads = self.fabric.loads(source, target, &mut self.traffic)?;
+        let (fabric, mut path) = (&self.fabric, Path::default());
+        let (links, model) = (&fabric.platform.links, &fabric.model);
+        fabric.platform.route(source, target, &mut path)?;
+        let route_latency = path.links.iter().fold(path.distance_latency, |sum, &link| {
+            sum + fabric.state(link, posted).0
+        });
+        let link_limit = |(link, load)| {
+            (
+                fabric.state(link, start).1 / load,
+                Limit::Link {
+                    name: links.name(link),
+                    load,
+                },
+            )
+        };
+        let window_limit = (
+            model.window_rate(route_latency),
+            Limit::Window(model.window),
+        );
+        let limits = loads.into_iter().map(link_limit).chain([window_limit]);
+        let (rate, limit) = limits
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .expect("the window is a limit");
+        let crossing = |&link| Crossing {
+            name: links.name(link),
+            latency: Span::from_seconds(fabric.state(link, posted).0),
+            bandwidth: fabric.state(link, start).1,
+            sharing: links.spec(link).sharing,
+        };
+        Ok(Explanation {
+            links: path.links.iter().map(crossing).collect(),
+            distance_latency: Span::from_seconds(path.distance_latency),
+            route_latency: Span::from_seconds(route_latency),
+            latency_factor: model.latency_factors.at(transfer.wire_bytes),
+            wire_bytes: transfer.wire_bytes,
+            rate,
+            limit,
+            bandwidth_factor: model.bandwidth_factors.at(transfer.wire_bytes),
+            send_overhead,
+            latency: transfer.latency,
+            flow: end - start,
+            receive_overhead: transfer.receive_overhead,
+            mean_jitter,
+            departs_at_once: transfer.departs_at_once,
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! Where the processes run, and how fast they compute there.
+
+use std::collections::BTreeMap;
+
+use smpi_mpi_core::ProcessId;
+
+use super::disturbance::Slowdown;
+use super::platform::Platform;
+use super::solver::{Capacity, ResourceId};
+use super::traffic::{Resource, Traffic};
+
+/// Processes take the slots in turn, `per_slot` at a time, and start over after the last.
+#[derive(Clone, Debug)]
+pub struct Placement {
+    /// The host of each slot. `None` is each host in turn.
+    pub slots: Option<Vec<u32>>,
+    pub per_slot: u32,
+}
+
+/// How a host turns measured time into simulated time.
+#[derive(Clone, Copy)]
+pub struct Processor {
+    pub pace: f64,
+    /// Only where ranks outnumber the cores, or the speed changes.
+    pub cores: Option<ResourceId>,
+}
+
+pub struct Hosts {
+    placement: Placement,
+    count: u32,
+    /// In flop/s, on the scale of the platform's speeds.
+    machine_speed: f64,
+    speed_factor: f64,
+    /// By host, for those that a rank or a disturbance names.
+    processors: Vec<Option<Processor>>,
+}
+
+impl Hosts {
+    pub fn new(
+        platform: &Platform,
+        placement: Placement,
+        machine_speed: Option<f64>,
+        speed_factor: f64,
+    ) -> Self {
+        let machine_speed = machine_speed.or(platform.host(0).speed).unwrap_or(1.0);
+        Self {
+            placement,
+            count: platform.host_count(),
+            machine_speed,
+            speed_factor,
+            processors: Vec::new(),
+        }
+    }
+
+    pub fn populate(
+        &mut self,
+        platform: &Platform,
+        ranks: usize,
+        slowdowns: &[Slowdown],
+        traffic: &mut Traffic,
+    ) -> Result<(), String> {
+        let mut hosts = BTreeMap::<u32, (u32, Vec<&Slowdown>)>::new();
+        for rank in 0..ranks as u32 {
+            hosts.entry(self.host_of(ProcessId(rank))).or_default().0 += 1;
+        }
+        platform.check_routes(hosts.keys().copied())?;
+        for slowdown in slowdowns {
+            hosts
+                .entry(platform.host_named(&slowdown.name)?)
+                .or_default()
+                .1
+                .push(slowdown);
+        }
+        for (host, (ranks, slowdowns)) in hosts {
+            let spec = platform.host(host);
+            let (mut pace, mut variation) =
+                (self.nominal_pace(platform, host), spec.variation.clone());
+            for slowdown in slowdowns {
+                match slowdown.is_constant() {
+                    true => pace /= slowdown.factor,
+                    false => variation.factors.push(slowdown.profile()),
+                }
+            }
+            let cores = (ranks > spec.cores || !variation.is_constant()).then(|| {
+                let multiples = Capacity {
+                    total: spec.cores.into(),
+                    per_flow: 1.0,
+                };
+                let label = || format!("host `{}`", platform.host_name(host));
+                traffic.add(
+                    Resource {
+                        nominal: 1.0,
+                        multiples,
+                    },
+                    variation,
+                    label,
+                )
+            });
+            self.processors.resize(host as usize, None);
+            self.processors.push(Some(Processor { pace, cores }));
+        }
+        Ok(())
+    }
+
+    pub fn host_of(&self, process: ProcessId) -> u32 {
+        let slot = process.0 / self.placement.per_slot;
+        match &self.placement.slots {
+            Some(slots) => slots[slot as usize % slots.len()],
+            None => slot % self.count,
+        }
+    }
+
+    pub fn processor(&self, platform: &Platform, process: ProcessId) -> Processor {
+        let host = self.host_of(process);
+        let known = self.processors.get(host as usize).copied().flatten();
+        known.unwrap_or_else(|| Processor {
+            pace: self.nominal_pace(platform, host),
+            cores: None,
+        })
+    }
+
+    fn nominal_pace(&self, platform: &Platform, host: u32) -> f64 {
+        platform
+            .host(host)
+            .speed
+            .map_or(1.0, |speed| self.machine_speed / speed)
+            / self.speed_factor
+    }
+}

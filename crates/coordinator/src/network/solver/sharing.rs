@@ -1,0 +1,389 @@
+//! Finds each flow's bottleneck and each bottleneck's level.
+//!
+//! The shares are max-min fair when no resource is overloaded, every bottleneck is full, and no
+//! flow crosses a bottleneck whose level is below that of its own. *Settling* a resource makes
+//! this true there, given the levels elsewhere, and may unsettle others. The lowest true level
+//! is right once its resource has settled, then the next lowest, and so on.
+//!
+//! Most resources have room to spare. A bottleneck reserves room on them for a *ceiling* above
+//! its level, and leaves them alone until the level gets there.
+
+use std::cmp::Reverse;
+use std::mem::take;
+
+use super::{Cell, Resource, Solver};
+
+/// Levels closer than this, relatively, are equal: rounding must not move flows about.
+const TOLERANCE: f64 = 1e-11;
+/// From a level to its new ceiling, and the most that a ceiling may stay above its level.
+const HEADROOM: f64 = 1.25;
+const MAX_HEADROOM: f64 = 1.6;
+/// A resource stays watched until its reservations fall below this part of its capacity.
+const UNWATCH_BELOW: f64 = 0.9;
+
+/// Buffers that keep their memory between uses.
+#[derive(Default)]
+pub struct Scratch {
+    /// Cells, each with its bottleneck's level.
+    faster: Vec<(f64, u32)>,
+    captured: Vec<u32>,
+    affected: Vec<u32>,
+}
+
+impl Resource {
+    /// No level that this resource imposes can be lower.
+    fn equal_share(&self) -> f64 {
+        self.capacity / self.weight.max(1e-30)
+    }
+}
+
+impl Solver {
+    pub(super) fn share(&mut self) {
+        if self.arrivals.is_empty() && self.unsettled.is_empty() && self.needing_due.is_empty() {
+            return;
+        }
+        self.tolerance = TOLERANCE;
+        for index in 0..self.arrivals.len() {
+            self.admit(self.arrivals[index]);
+        }
+        self.arrivals.clear();
+
+        let patience = 64 * (self.resources.len() + 16);
+        let mut settled = 0;
+        while let Some(Reverse((_, id))) = self.unsettled.pop() {
+            self.settle(id);
+            self.resources[id as usize].queued = false;
+            settled += 1;
+            if settled == patience {
+                // Only rounding could keep tied levels chasing each other for this long.
+                (self.tolerance, settled) = (self.tolerance * 2.0, 0);
+            }
+        }
+
+        while let Some(id) = self.needing_due.pop() {
+            let resource = &mut self.resources[id as usize];
+            resource.needs_due = false;
+            match resource.next_end() {
+                Some((end, _)) => self
+                    .member_ends
+                    .set(id, end.0, &mut self.resource_positions),
+                None => drop(self.member_ends.remove(id, &mut self.resource_positions)),
+            }
+        }
+    }
+
+    /// Guesses a new flow's bottleneck. Settling corrects a wrong guess.
+    fn admit(&mut self, id: u32) {
+        let flow = &self.flows[id as usize];
+        let share = |resource: u32| {
+            (
+                self.resources[resource as usize].equal_share().to_bits(),
+                resource,
+            )
+        };
+        let (level, bottleneck) = (flow.steps.iter().map(|step| share(step.resource)).min())
+            .expect("a flow that is not alone has a resource");
+        let work = flow.demand.work;
+        if self.resources[bottleneck as usize].members.is_empty() {
+            self.set_level(bottleneck, f64::from_bits(level));
+        }
+        self.attach(id, bottleneck, work);
+    }
+
+    fn settle(&mut self, id: u32) {
+        let resource = &self.resources[id as usize];
+        let (capacity, old_level) = (resource.capacity, resource.level);
+        let (mut own, mut others, mut reserved, mut highest) = (0.0, 0.0, 0.0, 0.0_f64);
+        for &cell in &resource.crossing {
+            let cell = &self.cells[cell as usize];
+            let bottleneck = &self.resources[cell.bottleneck as usize];
+            reserved += cell.weight * bottleneck.ceiling;
+            if cell.bottleneck == id {
+                own = cell.weight;
+            } else {
+                others += cell.weight * bottleneck.level;
+                highest = highest.max(bottleneck.level);
+            }
+        }
+        let resource = &mut self.resources[id as usize];
+        (resource.reserved, resource.load) = (reserved, others + own * old_level);
+
+        let margin = 1.0 + self.tolerance;
+        let is_bottleneck = !resource.members.is_empty();
+        if !is_bottleneck && others <= capacity * margin {
+            return;
+        }
+        let mut level = fill(capacity - others, own);
+        if highest > level * margin {
+            level = self.choose_captives(id, own, level * margin);
+        }
+        if !is_bottleneck || level > old_level * margin || level * margin < old_level {
+            self.set_level(id, level);
+        }
+        while let Some(flow) = self.scratch.captured.pop() {
+            let work = self.detach(flow);
+            self.attach(flow, id, work);
+        }
+    }
+
+    /// Lists the flows that `id` must slow down to its level, and returns that level.
+    fn choose_captives(&mut self, id: u32, mut own: f64, lowest_level: f64) -> f64 {
+        let resource = &self.resources[id as usize];
+        let Scratch {
+            faster, captured, ..
+        } = &mut self.scratch;
+        let load = |&(level, cell): &(f64, u32)| level * self.cells[cell as usize].weight;
+        let mut room = resource.capacity;
+        faster.clear();
+        for &cell in &resource.crossing {
+            let bottleneck = self.cells[cell as usize].bottleneck;
+            let entry = (self.resources[bottleneck as usize].level, cell);
+            match bottleneck == id {
+                true => {}
+                false if entry.0 > lowest_level => faster.push(entry),
+                false => room -= load(&entry),
+            }
+        }
+        faster.sort_unstable_by_key(|&(level, cell)| (level.to_bits(), cell));
+
+        let mut faster_load: f64 = faster.iter().map(load).sum();
+        let margin = 1.0 + self.tolerance;
+        while let Some(entry) =
+            faster.pop_if(|(level, _)| *level > fill(room - faster_load, own) * margin)
+        {
+            let cell = &self.cells[entry.1 as usize];
+            captured.extend(cell.flows.iter().map(|&(flow, _)| flow));
+            own += cell.weight;
+            let before = faster_load;
+            faster_load -= load(&entry);
+            if faster_load < before / 16.0 {
+                // The subtraction cancelled too many digits.
+                faster_load = faster.iter().map(load).sum();
+            }
+        }
+        fill(room - faster.iter().map(load).sum::<f64>(), own)
+    }
+
+    fn set_level(&mut self, id: u32, level: f64) {
+        let resource = self.catch_up(id);
+        let rise = level - resource.level;
+        resource.level = level;
+        let (mut ceiling_rise, mut reach) = (0.0, resource.watched_cells);
+        if level > resource.ceiling || level * MAX_HEADROOM < resource.ceiling {
+            (ceiling_rise, reach) = (level * HEADROOM - resource.ceiling, resource.cells.len());
+            resource.ceiling = level * HEADROOM;
+        }
+
+        // Reviews reorder the cells, so they wait until the walk is over.
+        let cells = take(&mut resource.cells);
+        for &cell in &cells[..reach] {
+            let cell = &self.cells[cell as usize];
+            let crossed = &mut self.resources[cell.resource as usize];
+            crossed.load += cell.weight * rise;
+            crossed.reserved += cell.weight * ceiling_rise;
+            if !crossed.queued {
+                self.scratch.affected.push(cell.resource);
+            }
+        }
+        self.resources[id as usize].cells = cells;
+        while let Some(crossed) = self.scratch.affected.pop() {
+            self.review(crossed);
+        }
+    }
+
+    /// Brings a bottleneck's progress up to date, before its level or its members change.
+    fn catch_up(&mut self, id: u32) -> &mut Resource {
+        let resource = &mut self.resources[id as usize];
+        if resource.members.is_empty() {
+            resource.progress = 0.0;
+        } else if resource.since != self.now {
+            resource.progress += resource.level * (self.now - resource.since).seconds();
+        }
+        resource.since = self.now;
+        if !std::mem::replace(&mut resource.needs_due, true) {
+            self.needing_due.push(id);
+        }
+        resource
+    }
+
+    /// Decides, after a change to a resource's load, whether to watch it and to settle it.
+    pub(super) fn review(&mut self, id: u32) {
+        let resource = &self.resources[id as usize];
+        let is_bottleneck = !resource.members.is_empty();
+        let bound = resource.capacity * if resource.watched { UNWATCH_BELOW } else { 1.0 };
+        if resource.watched != (is_bottleneck || resource.reserved > bound) {
+            self.toggle_watch(id);
+        }
+        let resource = &mut self.resources[id as usize];
+        let overloaded =
+            resource.watched && resource.load > resource.capacity * (1.0 + self.tolerance);
+        if (is_bottleneck || overloaded) && !resource.queued {
+            resource.queued = true;
+            let level = if is_bottleneck {
+                resource.level
+            } else {
+                resource.equal_share()
+            };
+            self.unsettled.push(Reverse((level.to_bits(), id)));
+        }
+    }
+
+    fn toggle_watch(&mut self, id: u32) {
+        let watched = !self.resources[id as usize].watched;
+        let mut load = 0.0;
+        for index in 0..self.resources[id as usize].crossing.len() {
+            let cell = self.resources[id as usize].crossing[index];
+            self.file_cell(cell, watched);
+            let cell = &self.cells[cell as usize];
+            load += cell.weight * self.resources[cell.bottleneck as usize].level;
+        }
+        let resource = &mut self.resources[id as usize];
+        (resource.watched, resource.load) = (watched, load);
+    }
+
+    /// Moves a cell across the border between its bottleneck's watched and other cells.
+    fn file_cell(&mut self, id: u32, watched: bool) {
+        let Cell {
+            bottleneck,
+            in_bottleneck,
+            ..
+        } = self.cells[id as usize];
+        let bottleneck = &mut self.resources[bottleneck as usize];
+        let border = bottleneck.watched_cells - usize::from(!watched);
+        bottleneck.watched_cells = border + usize::from(watched);
+        self.cells[bottleneck.cells[border] as usize].in_bottleneck = in_bottleneck;
+        self.cells[id as usize].in_bottleneck = border as u32;
+        bottleneck.cells.swap(border, in_bottleneck as usize);
+    }
+
+    fn attach(&mut self, id: u32, bottleneck: u32, work: f64) {
+        let weight = self.flows[id as usize].demand.weight;
+        self.flows[id as usize].bottleneck = bottleneck;
+        let Resource {
+            progress,
+            level,
+            ceiling,
+            ..
+        } = *self.catch_up(bottleneck);
+        let goal = (progress + work / weight).to_bits();
+        self.resources[bottleneck as usize]
+            .members
+            .set(id, goal, &mut self.flow_positions);
+
+        for index in 0..self.flows[id as usize].steps.len() {
+            let resource = self.flows[id as usize].steps[index].resource;
+            let cell = self.cell_for(bottleneck, resource);
+            let step = &mut self.flows[id as usize].steps[index];
+            let added = step.load * weight;
+            let Cell { flows, weight, .. } = &mut self.cells[cell as usize];
+            (step.cell, step.in_cell) = (cell, flows.len() as u32);
+            flows.push((id, index as u32));
+            *weight += added;
+            let crossed = &mut self.resources[resource as usize];
+            crossed.load += added * level;
+            crossed.reserved += added * ceiling;
+            self.review(resource);
+        }
+    }
+
+    /// Takes a flow from its bottleneck, and returns the work that it has left.
+    pub(super) fn detach(&mut self, id: u32) -> f64 {
+        let flow = &self.flows[id as usize];
+        let (bottleneck, weight) = (flow.bottleneck, flow.demand.weight);
+        let Resource {
+            progress,
+            level,
+            ceiling,
+            ..
+        } = *self.catch_up(bottleneck);
+        let goal = (self.resources[bottleneck as usize]
+            .members
+            .remove(id, &mut self.flow_positions))
+        .expect("a flow is a member of its bottleneck");
+
+        for index in 0..self.flows[id as usize].steps.len() {
+            let step = self.flows[id as usize].steps[index];
+            let removed = step.load * weight;
+            let crossed = &mut self.resources[step.resource as usize];
+            crossed.load -= removed * level;
+            crossed.reserved -= removed * ceiling;
+            let cell = &mut self.cells[step.cell as usize];
+            cell.weight -= removed;
+            cell.flows.swap_remove(step.in_cell as usize);
+            if let Some(&(moved, hop)) = cell.flows.get(step.in_cell as usize) {
+                self.flows[moved as usize].steps[hop as usize].in_cell = step.in_cell;
+            } else if cell.flows.is_empty() {
+                self.free_cell(step.cell);
+            }
+            self.review(step.resource);
+        }
+        let left = (f64::from_bits(goal) - progress) * weight;
+        if left > 0.0 { left } else { 0.0 }
+    }
+
+    fn cell_for(&mut self, bottleneck: u32, resource: u32) -> u32 {
+        let fresh = self
+            .free_cells
+            .last()
+            .copied()
+            .unwrap_or(self.cells.len() as u32);
+        let id = *self
+            .cell_index
+            .entry((bottleneck, resource))
+            .or_insert(fresh);
+        if id != fresh {
+            return id;
+        }
+        if self.free_cells.pop().is_none() {
+            self.cells.push(Cell::default());
+        }
+        let cell = &mut self.cells[id as usize];
+        (cell.bottleneck, cell.resource, cell.weight) = (bottleneck, resource, 0.0);
+        let cells = &mut self.resources[bottleneck as usize].cells;
+        cell.in_bottleneck = cells.len() as u32;
+        cells.push(id);
+        let crossed = &mut self.resources[resource as usize];
+        cell.in_resource = crossed.crossing.len() as u32;
+        crossed.crossing.push(id);
+        if crossed.watched {
+            self.file_cell(id, true);
+        }
+        id
+    }
+
+    fn free_cell(&mut self, id: u32) {
+        let Cell {
+            bottleneck,
+            resource,
+            in_resource,
+            ..
+        } = self.cells[id as usize];
+        if self.resources[resource as usize].watched {
+            self.file_cell(id, false);
+        }
+        let in_bottleneck = self.cells[id as usize].in_bottleneck;
+        let cells = &mut self.resources[bottleneck as usize].cells;
+        cells.swap_remove(in_bottleneck as usize);
+        if let Some(&moved) = cells.get(in_bottleneck as usize) {
+            self.cells[moved as usize].in_bottleneck = in_bottleneck;
+        }
+        let crossed = &mut self.resources[resource as usize];
+        crossed.crossing.swap_remove(in_resource as usize);
+        if let Some(&moved) = crossed.crossing.get(in_resource as usize) {
+            self.cells[moved as usize].in_resource = in_resource;
+        } else if crossed.crossing.is_empty() {
+            (crossed.load, crossed.reserved) = (0.0, 0.0);
+        }
+        self.cell_index.remove(&(bottleneck, resource));
+        self.free_cells.push(id);
+    }
+}
+
+/// The level at which flows of this weight take up the room.
+fn fill(room: f64, weight: f64) -> f64 {
+    if room > 0.0 && weight > 0.0 {
+        room / weight
+    } else {
+        0.0
+    }
+}

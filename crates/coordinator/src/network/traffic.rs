@@ -1,0 +1,170 @@
+//! The flows under way, on resources whose capacity may change with time.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashMap;
+use smpi_mpi_core::time::Moment;
+
+use super::profile::Variation;
+use super::solver::{Capacity, Demand, Hop, ResourceId, Solver};
+
+/// A link, or the cores of a host.
+pub struct Resource {
+    pub nominal: f64,
+    /// The capacity, in multiples of the present value.
+    pub multiples: Capacity,
+}
+
+impl Resource {
+    fn capacity(&self, value: f64) -> Capacity {
+        let times = |multiple: f64| {
+            if multiple.is_finite() {
+                multiple * value
+            } else {
+                multiple
+            }
+        };
+        Capacity {
+            total: times(self.multiples.total),
+            per_flow: times(self.multiples.per_flow),
+        }
+    }
+}
+
+struct Varying {
+    resource: Resource,
+    variation: Variation,
+    /// Such as "link `wan`".
+    label: String,
+    /// Whether the solver has the present capacity. Changes are followed only under flows, so
+    /// that a periodic profile does not hide a deadlock.
+    followed: bool,
+}
+
+#[derive(Default)]
+pub struct Traffic {
+    solver: Solver,
+    varying: FxHashMap<ResourceId, Varying>,
+    changes: BinaryHeap<Reverse<(Moment, ResourceId)>>,
+    stuck: Option<String>,
+}
+
+impl Traffic {
+    pub fn add(
+        &mut self,
+        resource: Resource,
+        variation: Variation,
+        label: impl FnOnce() -> String,
+    ) -> ResourceId {
+        let id = self
+            .solver
+            .add_resource(resource.capacity(resource.nominal));
+        if !variation.is_constant() {
+            self.varying.insert(
+                id,
+                Varying {
+                    resource,
+                    variation,
+                    label: label(),
+                    followed: false,
+                },
+            );
+        }
+        id
+    }
+
+    /// The first moment from `now` on at which all these resources are up.
+    pub fn up_from(&self, hops: &[Hop], now: Moment) -> Result<Moment, String> {
+        hops.iter()
+            .filter_map(|hop| self.varying.get(&hop.resource))
+            .try_fold(now, |at, varying| {
+                varying
+                    .variation
+                    .up_from(at)
+                    .ok_or_else(|| varying.never_heals(at))
+            })
+    }
+
+    /// `varies` says whether any of the hops may.
+    pub fn start(&mut self, now: Moment, hops: &[Hop], varies: bool, demand: Demand, token: u64) {
+        for hop in hops.iter().filter(|_| varies) {
+            if self
+                .varying
+                .get(&hop.resource)
+                .is_some_and(|varying| !varying.followed)
+            {
+                self.follow(hop.resource, now);
+            }
+        }
+        self.solver.start(now, hops, demand, token);
+    }
+
+    pub fn next_event(&mut self) -> Option<Moment> {
+        if self.stuck.is_some() {
+            return None;
+        }
+        while let Some(&Reverse((_, id))) = self.changes.peek()
+            && !self.solver.is_used(id)
+        {
+            self.changes.pop();
+            self.follow_no_more(id);
+        }
+        let change = self.changes.peek().map(|&Reverse((at, _))| at);
+        self.solver.next_end().into_iter().chain(change).min()
+    }
+
+    pub fn advance(&mut self, now: Moment, finished: &mut Vec<u64>) {
+        self.solver.advance(now, finished);
+        while let Some(&Reverse((at, id))) = self.changes.peek()
+            && at <= now
+        {
+            self.changes.pop();
+            if self.solver.is_used(id) {
+                self.follow(id, now)
+            } else {
+                self.follow_no_more(id)
+            }
+        }
+    }
+
+    pub fn stuck(&self) -> Option<String> {
+        self.stuck.clone()
+    }
+
+    /// Brings the capacity of a resource that a flow needs up to date.
+    fn follow(&mut self, id: ResourceId, now: Moment) {
+        let Some(varying) = self.varying.get_mut(&id) else {
+            return;
+        };
+        varying.followed = true;
+        let value = varying.variation.at(varying.resource.nominal, now);
+        self.solver
+            .set_capacity(now, id, varying.resource.capacity(value));
+        let next = if value > 0.0 {
+            varying.variation.next_change(now)
+        } else {
+            varying.variation.up_from(now)
+        };
+        match next {
+            Some(at) => self.changes.push(Reverse((at, id))),
+            None if value > 0.0 => {}
+            None => self.stuck = Some(varying.never_heals(now)),
+        }
+    }
+
+    fn follow_no_more(&mut self, id: ResourceId) {
+        self.varying
+            .entry(id)
+            .and_modify(|varying| varying.followed = false);
+    }
+}
+
+impl Varying {
+    fn never_heals(&self, now: Moment) -> String {
+        format!(
+            "{} is needed at {now}, but it is down and never comes back",
+            self.label
+        )
+    }
+}
