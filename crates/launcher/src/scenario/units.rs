@@ -3,7 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
 use smpi_mpi_core::time::Span;
 
 /// Splits `1.5 Gbps` into its number and its unit.
@@ -87,8 +86,7 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
 }
 
 /// Bytes per second, above zero and possibly infinite.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bandwidth(pub f64);
 
 impl FromStr for Bandwidth {
@@ -129,14 +127,6 @@ impl FromStr for Bandwidth {
             return Err(format!("a bandwidth of `{text}` would carry nothing"));
         }
         Ok(Self(bytes_per_second))
-    }
-}
-
-impl TryFrom<String> for Bandwidth {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
     }
 }
 

@@ -1,0 +1,35 @@
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+use smpi_launch::tools;
+
+/// Tools around smpi-launch
+#[derive(Parser)]
+#[command(name = "smpi", version)]
+enum Tool {
+    Platform(tools::ShowPlatform),
+    Explain(tools::Explain),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Tool::parse_from(tools::with_double_dashes(std::env::args_os())) {
+        Tool::Platform(tool) => tool.run(),
+        Tool::Explain(tool) => tool.run(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever reads the output has seen enough.
+        Err(error)
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("smpi: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
