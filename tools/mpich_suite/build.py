@@ -19,7 +19,7 @@ FEATURES = """STDC_HEADERS HAVE_STDIO_H HAVE_STDLIB_H HAVE_STDARG_H HAVE_STDINT_
     HAVE_USLEEP HAVE_H_ADDR_LIST HAVE_LONG_DOUBLE HAVE_LONG_LONG HAVE__BOOL
     HAVE_FLOAT__COMPLEX HAVE_DOUBLE__COMPLEX HAVE_LONG_DOUBLE__COMPLEX
     USE_LONG_DOUBLE_COMPLEX HAVE_MPI_IO HAVE_MPI_SPAWN HAVE_MPI_WIN_CREATE
-    MPIO_USES_MPI_REQUEST"""
+    MPIO_USES_MPI_REQUEST HAVE_MPI_INTEGER16"""
 CONFIG = dict.fromkeys(FEATURES.split(), "1") | {
     "SIZEOF_SHORT": "2",
     "SIZEOF_INT": "4",
@@ -126,7 +126,9 @@ class Builder:
             text = (self.source / "f77/io" / part).read_text()
             (folder / part).write_text(text if language == "f77" else harness_as_f90(text))
         maint = self.source / "maint"
-        must(["perl", maint / "testmerge.in", f"-defn={maint}/common.defn", *parts], folder)
+        script = (maint / "testmerge.in").read_text().replace("@PERL@", "perl")
+        (folder / "testmerge").write_text(script)
+        must(["perl", "testmerge", f"-defn={maint}/common.defn", *parts], folder)
 
     def build(self, directory: str, program: str) -> str | None:
         """Returns None, or the compiler's output if the program does not build."""

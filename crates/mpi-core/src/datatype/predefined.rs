@@ -167,8 +167,8 @@ predefined! {
     Complex16 = 0x2e3, "MPI_COMPLEX16", Complex(Double), Floating;
     Complex32 = 0x2eb, "MPI_COMPLEX32", Complex(Quad), Floating;
     // MPI 3 removed the markers, so the standard ABI has no values for them.
-    LowerBound = 0x2f0, "MPI_LB", Marker, Other;
-    UpperBound = 0x2f1, "MPI_UB", Marker, Other;
+    LowerBound = 0x2fe, "MPI_LB", Marker, Other;
+    UpperBound = 0x2ff, "MPI_UB", Marker, Other;
 }
 
 impl Predefined {

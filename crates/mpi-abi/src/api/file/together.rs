@@ -3,8 +3,9 @@
 use smpi_mpi_core::collective::{Collective, Operands};
 use smpi_mpi_core::datatype::Predefined;
 use smpi_mpi_core::operator::Operator;
-use smpi_rank_daemon::{Completion, RequestId};
+use smpi_rank_daemon::RequestId;
 
+use crate::api::collective::output_of;
 use crate::buffer::Op;
 use crate::prelude::*;
 
@@ -27,10 +28,8 @@ fn start(
 }
 
 pub fn finish(comm: &Comm, request: RequestId) -> Result<Vec<i64>> {
-    let Completion::Collective(output) = comm.daemon().complete(request) else {
-        unreachable!("a collective completes as one");
-    };
-    Ok(output?
+    let output = output_of(comm.daemon().complete(request))?;
+    Ok(output
         .as_chunks()
         .0
         .iter()
