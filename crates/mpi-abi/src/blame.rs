@@ -172,15 +172,16 @@ impl Blame {
         }
     }
 
-    pub(crate) fn invoke(&self, code: i32, description: &str) {
+    /// Returns the code as the handler left it, since MPICH lets it change that.
+    pub(crate) fn invoke(&self, code: i32, description: &str) -> i32 {
         match self.errhandler() {
-            Errhandler::Return => {}
+            Errhandler::Return => code,
             Errhandler::Fatal | Errhandler::Abort => abort(code, description),
             Errhandler::User(user) => {
+                let mut arguments = [self.handle().into(), code.into()];
                 // SAFETY: an error handler takes no buffer.
-                let outcome =
-                    unsafe { user.function.call(&mut [self.handle().into(), code.into()]) };
-                debug_assert!(outcome.is_ok(), "an error handler returns nothing");
+                let outcome = unsafe { user.function.call(&mut arguments) };
+                outcome.map_or(code, |()| arguments[1] as i32)
             }
         }
     }

@@ -66,13 +66,13 @@ fn internal_error(panic: &(dyn Any + Send)) -> Failure {
 fn raise(function: &Function, args: Args, Failure { error, blame }: Failure) -> i32 {
     let code = blame::code_of(&error);
     // The tool interface only ever returns its errors.
-    if function.chapter != Chapter::Tool {
-        let description = format!("{}: {error}", function.signature.name);
-        blame::remember(code, &description);
-        let blame = blame.unwrap_or_else(|| culprit(function, args));
-        blame.invoke(code, &description);
+    if function.chapter == Chapter::Tool {
+        return code;
     }
-    code
+    let description = format!("{}: {error}", function.signature.name);
+    blame::remember(code, &description);
+    let blame = blame.unwrap_or_else(|| culprit(function, args));
+    blame.invoke(code, &description)
 }
 
 fn culprit(function: &Function, args: Args) -> Blame {
