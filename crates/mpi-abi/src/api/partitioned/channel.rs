@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use rustc_hash::FxHashMap;
+use smpi_mpi_core::journal::Requests;
 use smpi_mpi_core::message::{self, Pattern, SendMode};
 use smpi_rank_daemon::RequestId;
 
@@ -151,6 +152,12 @@ impl Channel {
 
     pub fn blame(&self) -> Blame {
         self.comm.blame().clone()
+    }
+
+    /// The `last` message alone, while it is incomplete. Polls that name no others stay cheap.
+    pub fn straggler(&self, last: Option<RequestId>) -> Option<Requests> {
+        last.filter(|&last| !self.daemon().is_complete(last))
+            .map(|last| [last].as_slice().into())
     }
 
     fn tag_of(&self, message: usize) -> message::Tag {

@@ -83,6 +83,12 @@ impl Receiver {
             return state.announcement.into_iter().collect();
         };
         let wanted = wanted(cut);
+        if let Some(last) = self
+            .channel
+            .straggler(state.receives[wanted.clone()].last().copied().flatten())
+        {
+            return last;
+        }
         for message in wanted.clone() {
             if let Some(payload) = take(&mut state.receives[message]) {
                 let start = cut.bytes_of(cut.partitions_in(message)).start;

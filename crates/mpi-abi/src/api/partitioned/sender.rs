@@ -97,7 +97,8 @@ impl Sender {
 impl Custom for Sender {
     fn awaits(&self) -> Option<Requests> {
         let state = lock(&self.state);
-        (state.unsent == 0).then(|| state.sends.clone())
+        let straggler = || self.channel.straggler(state.sends.last().copied());
+        (state.unsent == 0).then(|| straggler().unwrap_or_else(|| state.sends.clone()))
     }
 
     fn finish(&self) -> Outcome {
