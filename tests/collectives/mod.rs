@@ -4,7 +4,13 @@ use crate::support::*;
 
 #[test]
 fn every_form_gives_the_defined_result() {
-    for flags in ["-n 1", "-n 6", "-n 4 --lockstep", "-n 5 --net none"] {
+    for flags in [
+        "-n 1",
+        "-n 6",
+        "-n 4 --lockstep",
+        "-n 5 --net none",
+        "-n 7 --ranks-per-host 3",
+    ] {
         launch(flags, "tests/collectives/intra.c", "").success();
     }
 }
@@ -34,4 +40,46 @@ fn tools_see_settings_and_traffic() {
         "",
     )
     .success();
+}
+
+/// When the last rank ends the collective, in microseconds.
+fn duration(flags: &str, call: &str) -> f64 {
+    let times = launch(
+        &format!("--compute off {flags}"),
+        "tests/collectives/timed.c",
+        call,
+    )
+    .success();
+    let time = |line: &str| line.split(' ').nth(1).unwrap().parse::<f64>().unwrap();
+    times.lines().map(time).fold(0.0, f64::max) * 1e6
+}
+
+#[test]
+fn algorithms_cost_what_their_formulas_say() {
+    // 8 ranks, a latency of 10 us, and 8000 bytes that take 8 us.
+    for (choice, call, expected) in [
+        ("barrier=dissemination", "barrier 0", 3.0 * 10.0),
+        ("bcast=linear", "bcast 2000 3", 10.0 + 7.0 * 8.0),
+        ("allgather=bruck", "allgather 2000", 3.0 * 10.0 + 7.0 * 8.0),
+        ("alltoall=pairwise", "alltoall 2000", 7.0 * (10.0 + 8.0)),
+        ("alltoall=bruck", "alltoall 2000", 3.0 * (10.0 + 4.0 * 8.0)),
+        (
+            "allreduce=recursive_doubling",
+            "allreduce 2000",
+            3.0 * (10.0 + 8.0),
+        ),
+        (
+            "allreduce=rabenseifner",
+            "iallreduce 2000",
+            6.0 * 10.0 + 2.0 * 7.0,
+        ),
+        ("allreduce=ring", "allreduce 2000", 14.0 * (10.0 + 1.0)),
+    ] {
+        let flags = format!("-n 8 --latency 10us --bandwidth 1GB/s --collective {choice}");
+        let measured = duration(&flags, call);
+        assert!(
+            (measured - expected).abs() < 0.01,
+            "{choice}: {measured} us, not {expected}"
+        );
+    }
 }
