@@ -35,10 +35,15 @@ pub enum Petition {
         window: ContextId,
         target: Option<ProcessId>,
     },
-    /// Gives the value that the name had; `None` removes it.
+    /// Gives the port that the name has already, which then stays.
     Publish {
         name: String,
-        value: Option<String>,
+        port: String,
+    },
+    /// Gives 1 if the name had that port.
+    Unpublish {
+        name: String,
+        port: String,
     },
     Lookup {
         name: String,
@@ -48,15 +53,23 @@ pub enum Petition {
     OpenPort {
         port: String,
     },
-    /// Gives 1 if the port was open. Those who wait at it get no partner.
+    /// Gives the callers that still queue at the port.
     ClosePort {
         port: String,
     },
-    /// Pairs one side that accepts with one that connects, oldest first.
+    /// Queues at a port. Whoever takes the caller from the queue sends it a message.
+    Knock {
+        port: String,
+        party: Party,
+    },
+    /// Gives 1 if the caller with this context still queued.
+    Withdraw {
+        port: String,
+        context: ContextId,
+    },
+    /// Waits for the port's next caller.
     Meet {
         port: String,
-        accepts: bool,
-        party: Party,
     },
 }
 
@@ -65,6 +78,12 @@ pub enum Petition {
 pub struct Party {
     pub group: Group,
     pub context: ContextId,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Caller {
+    pub root: ProcessId,
+    pub party: Party,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,7 +129,8 @@ pub enum Ruling {
     Number(i64),
     Text(Option<String>),
     /// `None`: the port is not open.
-    Partner(Option<Party>),
+    Partner(Option<Caller>),
+    Callers(Vec<Caller>),
     Refused(String),
 }
 
@@ -126,6 +146,13 @@ struct WindowLocks {
     wanted: VecDeque<(Petitioner, Lock)>,
 }
 
+/// At most one of the queues is in use.
+#[derive(Debug, Default)]
+struct Port {
+    callers: VecDeque<Caller>,
+    acceptors: VecDeque<Petitioner>,
+}
+
 #[derive(Debug)]
 pub struct Registry {
     processes: usize,
@@ -133,8 +160,7 @@ pub struct Registry {
     counters: BTreeMap<ContextId, i64>,
     locks: BTreeMap<ContextId, WindowLocks>,
     names: BTreeMap<String, String>,
-    /// Those who wait at each open port, all of whom accept or all connect.
-    ports: BTreeMap<String, VecDeque<(Petitioner, bool, Party)>>,
+    ports: BTreeMap<String, Port>,
     broods: VecDeque<Brood>,
 }
 
@@ -191,31 +217,28 @@ impl Registry {
                 rulings.push((petitioner, Ruling::Granted));
                 return rulings;
             }
-            Petition::Publish { name, value } => Ruling::Text(match value {
-                Some(value) => self.names.insert(name.clone(), value.clone()),
-                None => self.names.remove(name),
-            }),
+            Petition::Publish { name, port } => {
+                let earlier = self.names.get(name).cloned();
+                self.names.entry(name.clone()).or_insert(port.clone());
+                Ruling::Text(earlier)
+            }
+            Petition::Unpublish { name, port } => {
+                let published = self.names.get(name) == Some(port);
+                if published {
+                    self.names.remove(name);
+                }
+                Ruling::Number(published.into())
+            }
             Petition::Lookup { name } => Ruling::Text(self.names.get(name).cloned()),
             Petition::Spawn(spawn) => self.spawn(spawn),
             Petition::OpenPort { port } => {
-                self.ports.insert(port.clone(), VecDeque::new());
+                self.ports.insert(port.clone(), Port::default());
                 Ruling::Granted
             }
-            Petition::ClosePort { port } => {
-                let waiting = self.ports.remove(port);
-                let own = (petitioner, Ruling::Number(waiting.is_some().into()));
-                return waiting
-                    .into_iter()
-                    .flatten()
-                    .map(|(other, ..)| (other, Ruling::Partner(None)))
-                    .chain([own])
-                    .collect();
-            }
-            Petition::Meet {
-                port,
-                accepts,
-                party,
-            } => return self.meet(petitioner, port, *accepts, party),
+            Petition::ClosePort { port }
+            | Petition::Knock { port, .. }
+            | Petition::Withdraw { port, .. }
+            | Petition::Meet { port } => return self.use_port(petitioner, port, petition),
         };
         vec![(petitioner, ruling)]
     }
@@ -283,26 +306,43 @@ impl Registry {
         Ruling::Number(first as i64)
     }
 
-    fn meet(
+    fn use_port(
         &mut self,
         petitioner: Petitioner,
-        port: &str,
-        accepts: bool,
-        party: &Party,
+        name: &str,
+        petition: &Petition,
     ) -> Vec<(Petitioner, Ruling)> {
-        let Some(waiting) = self.ports.get_mut(port) else {
+        let Some(port) = self.ports.get_mut(name) else {
             return vec![(petitioner, Ruling::Partner(None))];
         };
-        let Some((other, _, theirs)) =
-            waiting.pop_front_if(|(_, other_accepts, _)| *other_accepts != accepts)
-        else {
-            waiting.push_back((petitioner, accepts, party.clone()));
-            return Vec::new();
-        };
-        vec![
-            (other, Ruling::Partner(Some(party.clone()))),
-            (petitioner, Ruling::Partner(Some(theirs))),
-        ]
+        let mut rulings = Vec::new();
+        match petition {
+            Petition::Knock { party, .. } => {
+                let (root, party) = (petitioner.process, party.clone());
+                port.callers.push_back(Caller { root, party });
+                rulings.push((petitioner, Ruling::Granted));
+            }
+            Petition::Withdraw { context, .. } => {
+                let mut callers = port.callers.iter();
+                let place = callers.position(|caller| caller.party.context == *context);
+                let withdrawn = place.and_then(|place| port.callers.remove(place));
+                rulings.push((petitioner, Ruling::Number(withdrawn.is_some().into())));
+            }
+            Petition::Meet { .. } => port.acceptors.push_back(petitioner),
+            _ => {
+                let Port { callers, acceptors } = std::mem::take(port);
+                self.ports.remove(name);
+                let refusals = acceptors
+                    .into_iter()
+                    .map(|other| (other, Ruling::Partner(None)));
+                let own = (petitioner, Ruling::Callers(callers.into()));
+                return refusals.chain([own]).collect();
+            }
+        }
+        if let Some(acceptor) = port.acceptors.pop_front_if(|_| !port.callers.is_empty()) {
+            rulings.push((acceptor, Ruling::Partner(port.callers.pop_front())));
+        }
+        rulings
     }
 
     fn update_counter(&mut self, counter: ContextId, update: impl FnOnce(i64) -> i64) -> Ruling {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{Entry, Goal, Outcome, Probe, Query, RequestId, SiteId};
 use smpi_mpi_core::message::ContextId;
-use smpi_mpi_core::registry::{Lock, Petition, Ruling};
+use smpi_mpi_core::registry::{Lock, Petition};
 use smpi_mpi_core::time::{Moment, Span};
 
 use super::encoding::Encoder;
@@ -47,6 +47,8 @@ struct Page {
     polls: bool,
     failed_poll: Option<Goal>,
     locks: Vec<(ContextId, Lock)>,
+    /// The rank asks to connect. If that ends a wait at the port, the two ranks get a `meeting`.
+    knocks: bool,
     meeting: Option<u64>,
 }
 
@@ -153,10 +155,7 @@ impl Recorder {
                 Query::Cancel(_) => page.push(Record::Choice),
                 Query::Registry(petition) => {
                     page.held_since = Some(now);
-                    if let Petition::Meet { .. } = **petition {
-                        self.meetings += 1;
-                        page.meeting = Some(self.meetings);
-                    }
+                    page.knocks = matches!(**petition, Petition::Knock { .. });
                     if let Petition::Unlock { window, target } = **petition {
                         let released = |held: &mut (ContextId, Lock)| {
                             (held.0, held.1.target) == (window, target)
@@ -188,9 +187,8 @@ impl Recorder {
                 page.locks.push((window, lock));
                 page.push(Record::Lock { window, lock, turn });
             }
-            Petition::Meet { .. } => {
-                let in_vain = outcome == Some(&Outcome::Ruling(Ruling::Partner(None)));
-                let meeting = page.meeting.take().filter(|_| !in_vain);
+            Petition::Meet { .. } | Petition::Knock { .. } => {
+                let meeting = page.meeting.take();
                 page.push(meeting.map_or(Record::Choice, Record::Meet));
             }
             Petition::Unlock { .. }
@@ -271,8 +269,11 @@ impl Observer for Recorder {
             }
             Happening::Matched(process, request, envelope) => self.pages[process.index()]
                 .decide(request, Fate::Matched(envelope.source, envelope.tag)),
-            Happening::Released { process, by } if self.pages[by.index()].meeting.is_some() => {
-                self.pages[process.index()].meeting = self.pages[by.index()].meeting;
+            Happening::Released { process, by } if self.pages[by.index()].knocks => {
+                self.meetings += 1;
+                for rank in [process, by] {
+                    self.pages[rank.index()].meeting = Some(self.meetings);
+                }
             }
             Happening::Cancelled(process, request) => {
                 let page = &mut self.pages[process.index()];

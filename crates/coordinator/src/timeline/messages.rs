@@ -11,6 +11,9 @@ use super::rank::Pending;
 use super::{Happening, Origin, Timeline};
 use crate::network::Transfer;
 
+/// No one-sided operation is quicker, so that a loop of them lets time pass on any route.
+const QUICKEST_ACCESS: Span = Span::from_nanos(100);
+
 pub(super) struct Message {
     pub envelope: Envelope,
     pub to: ProcessId,
@@ -132,7 +135,7 @@ impl Timeline {
         bytes: u64,
         reply_bytes: u64,
     ) {
-        if let Some(key) = self.create_one_sided(origin, to, bytes, Origin::Program) {
+        if let Some(key) = self.create_one_sided(origin, to, bytes, Origin::Program, self.now) {
             self.messages[key].reply = Some((request, reply_bytes));
             self.ranks[origin.index()]
                 .pending
@@ -226,6 +229,7 @@ impl Timeline {
     pub(super) fn deliver(&mut self, key: usize) {
         let message = &mut self.messages[key];
         message.stage = Stage::Delivered;
+        let earliest_reply = message.posted + QUICKEST_ACCESS;
         let (from, to, sender, reply) = (
             message.envelope.source,
             message.to,
@@ -241,9 +245,10 @@ impl Timeline {
             self.complete(from, request, Span::ZERO);
         }
         if let Some((request, bytes)) = reply
-            && let Some(key) = self.create_one_sided(to, from, bytes, Origin::Reply)
+            && let Some(key) = self.create_one_sided(to, from, bytes, Origin::Reply, earliest_reply)
         {
             self.messages[key].receiver = Some(request);
+            self.disturb(to);
         }
     }
 
@@ -254,6 +259,7 @@ impl Timeline {
         to: ProcessId,
         bytes: u64,
         origin: Origin,
+        earliest: Moment,
     ) -> Option<usize> {
         let envelope = Envelope {
             context: ContextId::default(),
@@ -263,7 +269,7 @@ impl Timeline {
         let key = self.create(envelope, to, bytes, SendMode::Standard, self.now, origin)?;
         self.messages[key].stage = Stage::Underway;
         self.agenda.add(
-            self.now + self.messages[key].transfer.latency,
+            earliest.max(self.now + self.messages[key].transfer.latency),
             Event::Flow(key),
         );
         Some(key)

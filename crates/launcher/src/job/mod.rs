@@ -2,6 +2,7 @@
 
 mod console;
 mod input;
+mod lineage;
 mod lines;
 mod link;
 mod rendezvous;

@@ -19,6 +19,7 @@ use tokio::time::{sleep, timeout};
 
 use super::console::Console;
 use super::input::Input;
+use super::lineage::Lineage;
 use super::link::Link;
 use super::rendezvous::Addresses;
 use super::roster::{Failure, Roster, TIME_FOR_LAST_WORDS};
@@ -105,7 +106,7 @@ impl<'a> Supervisor<'a> {
             credentials: self.credentials.clone(),
             bind: addresses.launcher,
             ports: self.options.flags.machines.ports.clone(),
-            app_numbers: app_numbers.clone(),
+            app_numbers,
             scenario,
             pacing: self.options.flags.pacing(),
         };
@@ -116,21 +117,24 @@ impl<'a> Supervisor<'a> {
         let coordinator = service.address();
         tracing::debug!("the coordinator listens on {coordinator}");
 
-        for (rank, &app) in (0..).zip(&app_numbers) {
-            let mut program = apps[app as usize].program.clone();
-            let place = [
-                ("SMPI_RANK", rank as usize),
-                ("SMPI_SIZE", app_numbers.len()),
-            ];
-            program
-                .variables
-                .extend(place.map(|(name, value)| (name.into(), value.to_string().into())));
-            self.start(ProcessId(rank), program, coordinator, &addresses);
+        let (mut lineage, world) = Lineage::found(apps);
+        for (process, program) in world {
+            self.start(process, program, coordinator, &addresses);
         }
         self.input.request();
         loop {
-            let event = self.next_event().await;
-            self.handle(event)?;
+            match self.next_event().await {
+                Event::Service(ServiceEvent::Spawn {
+                    parent,
+                    first,
+                    programs,
+                }) => {
+                    for (process, program) in lineage.spawn(parent, first, programs) {
+                        self.start(process, program, coordinator, &addresses);
+                    }
+                }
+                event => self.handle(event)?,
+            }
             if let Some(outcome) = self.roster.outcome() {
                 return outcome;
             }
@@ -217,9 +221,8 @@ impl<'a> Supervisor<'a> {
                 return Err(Failure::aborted(process, code, &cause));
             }
             Event::Service(ServiceEvent::Failed(cause)) => return Err(Failure::new(1, cause)),
-            Event::Service(ServiceEvent::Spawn { .. }) => {
-                return Err(Failure::new(1, "spawning is not supported".to_owned()));
-            }
+            // It gets here only while the job is being stopped.
+            Event::Service(ServiceEvent::Spawn { .. }) => {}
             Event::Signal(signal) => return self.handle_signal(signal),
             Event::Input(bytes) => {
                 if bytes.is_empty() {

@@ -74,6 +74,8 @@ impl std::str::FromStr for CommandWords {
 pub struct App {
     pub ranks: usize,
     pub program: Program,
+    /// The words that `--wrapper` has put before the program's own.
+    pub wrapper: Vec<OsString>,
 }
 
 pub fn resolve(
@@ -116,7 +118,10 @@ pub fn resolve(
             .iter()
             .flat_map(|wrapper| &wrapper.0)
             .map(OsString::from);
-        let mut words: Vec<_> = wrapper.chain([locate(name, &directory, &here)]).collect();
+        let mut words: Vec<_> = wrapper
+            .clone()
+            .chain([locate(name, &directory, &here)])
+            .collect();
         words.extend_from_slice(arguments);
         let program = Program {
             path: words.remove(0),
@@ -127,6 +132,7 @@ pub fn resolve(
         Ok(App {
             ranks: flags.ranks.unwrap_or(default_ranks),
             program,
+            wrapper: wrapper.collect(),
         })
     };
     parts.iter().map(resolve_one).collect()

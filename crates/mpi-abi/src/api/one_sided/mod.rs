@@ -37,7 +37,7 @@ impl Param for Assertions {
     }
 }
 
-/// Costs what a failed poll costs, so that a loop which watches the window's memory ends.
-fn poll_in_vain(daemon: &Daemon) {
+/// Costs what a failed poll costs, so that a loop which waits for another rank ends.
+pub fn poll_in_vain(daemon: &Daemon) {
     daemon.wait(&[], Quorum::Some, Patience::Poll);
 }
