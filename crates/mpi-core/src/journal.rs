@@ -207,6 +207,9 @@ pub struct Answer {
     pub now: Moment,
     /// What open receives and claiming probes have matched since the last answer.
     pub matches: Vec<Match>,
+    /// After a wildcard, the oldest messages that wait on its context, each with its sequence
+    /// number. The rank can tell from these what its next wildcards match.
+    pub backlog: Vec<(Envelope, u64)>,
     pub outcome: Outcome,
 }
 

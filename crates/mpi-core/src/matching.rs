@@ -107,8 +107,33 @@ impl<R, M> Matcher<R, M> {
         slot.and_then(|slot| self.remove_receive(slot)).is_some()
     }
 
-    pub fn unexpected(&self) -> impl Iterator<Item = &M> {
-        self.unexpected.values().map(|(_, message)| message)
+    /// The first few unexpected messages of a context, in the order of their arrival.
+    pub fn oldest_in(&self, context: ContextId) -> Vec<&M> {
+        const PER_SENDER: usize = 16;
+        let (mut oldest, mut first_left_out) = (Vec::new(), u64::MAX);
+        for sender in self.senders(context) {
+            let mut messages = self
+                .unexpected
+                .range(lane(context, sender))
+                .map(|(slot, (_, message))| (slot.2, message));
+            oldest.extend(messages.by_ref().take(PER_SENDER));
+            first_left_out = messages
+                .next()
+                .map_or(first_left_out, |(serial, _)| serial.min(first_left_out));
+        }
+        oldest.retain(|(serial, _)| *serial < first_left_out);
+        oldest.sort_unstable_by_key(|(serial, _)| *serial);
+        oldest.into_iter().map(|(_, message)| message).collect()
+    }
+
+    fn senders(&self, context: ContextId) -> impl Iterator<Item = ProcessId> {
+        let sender_from = move |first: ProcessId| {
+            let (slot, _) = self.unexpected.range((context, first, 0)..).next()?;
+            (slot.0 == context).then_some(slot.1)
+        };
+        std::iter::successors(sender_from(ProcessId(0)), move |sender| {
+            sender_from(ProcessId(sender.0 + 1))
+        })
     }
 
     fn remove_receive(&mut self, slot: Slot<Option<ProcessId>>) -> Option<R> {
@@ -127,15 +152,9 @@ impl<R, M> Matcher<R, M> {
         if let Some(source) = pattern.source {
             return oldest_from(source);
         }
-        let sender_from = |first: ProcessId| {
-            let (slot, _) = self.unexpected.range((context, first, 0)..).next()?;
-            (slot.0 == context).then_some(slot.1)
-        };
-        std::iter::successors(sender_from(ProcessId(0)), |sender| {
-            sender_from(ProcessId(sender.0 + 1))
-        })
-        .filter_map(oldest_from)
-        .min_by_key(|slot| slot.2)
+        self.senders(context)
+            .filter_map(oldest_from)
+            .min_by_key(|slot| slot.2)
     }
 }
 

@@ -260,6 +260,7 @@ impl Registry {
             question,
             now: Moment::START,
             matches: Vec::new(),
+            backlog: Vec::new(),
             outcome: Outcome::Ruling(ruling),
         };
         rulings

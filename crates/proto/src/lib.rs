@@ -7,12 +7,14 @@ mod endpoint;
 pub mod frames;
 mod link;
 mod socket;
+mod spinner;
 pub mod stream;
 mod ticket;
 
 pub use credentials::{Credentials, SERVER_NAME};
 pub use endpoint::{Endpoint, Event, Role};
 pub use socket::bind_udp;
+pub use spinner::Spinner;
 pub use ticket::Ticket;
 
 /// Changes whenever a frame does. Processes with different versions refuse each other.

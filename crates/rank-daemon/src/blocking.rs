@@ -1,6 +1,7 @@
 //! The daemon's lock, and blocking under it.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -10,6 +11,13 @@ use crate::Daemon;
 use crate::call::RealTime;
 use crate::reactor::Ready;
 use crate::state::State;
+
+static AT_THE_LOCK: AtomicUsize = AtomicUsize::new(0);
+
+/// Such a thread looks parked to the kernel, but is about to go on.
+pub(crate) fn a_thread_waits_for_the_lock() -> bool {
+    AT_THE_LOCK.load(Ordering::SeqCst) > 0
+}
 
 /// While it is held, the thread's own clock readings are real ones.
 pub(crate) struct Locked<'a> {
@@ -34,10 +42,14 @@ impl Daemon {
     pub(crate) fn lock(&self) -> Locked<'_> {
         let real_time = RealTime::begin();
         // A panic is reported as an MPI error, and aborting the job still needs the state.
-        Locked {
-            state: self.state.lock().unwrap_or_else(PoisonError::into_inner),
-            real_time,
-        }
+        let uncontended = self.state.try_lock().ok();
+        let state = uncontended.unwrap_or_else(|| {
+            AT_THE_LOCK.fetch_add(1, Ordering::SeqCst);
+            let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+            AT_THE_LOCK.fetch_sub(1, Ordering::SeqCst);
+            state
+        });
+        Locked { state, real_time }
     }
 
     /// Retries `attempt` after every input, until it gives a result. The lock is released in between.
@@ -108,9 +120,13 @@ impl Daemon {
             return state;
         }
         state.polling = true;
+        let mut spinner = state.spinner;
+        let Locked { state, real_time } = state;
         drop(state);
-        let ready = self.reactor.wait_as_caller();
+        let ready = self.reactor.wait_as_caller(&mut spinner);
+        drop(real_time);
         let mut state = self.lock();
+        state.spinner = spinner;
         state.polling = false;
         state.serve(ready, &self.reactor);
         self.wake_sleepers(&state);

@@ -13,7 +13,7 @@ use smpi_mpi_core::journal::Settings;
 use smpi_mpi_core::registry::{Petition, Registry};
 use smpi_mpi_core::{ErrorClass, Group, ProcessId, Result};
 use smpi_proto::frames::{COORDINATOR, Listing, ToCoordinator, ToRank, Welcome};
-use smpi_proto::{Endpoint, Event, Role, Ticket, bind_udp};
+use smpi_proto::{Endpoint, Event, Role, Spinner, Ticket, bind_udp};
 
 use crate::call::RealTime;
 use crate::operations::FIRST_SERIAL;
@@ -210,7 +210,7 @@ fn connect(ticket: &Ticket, reactor: &Reactor) -> Result<(Wires, Vec<Listing>, W
         let now = Instant::now();
         control.flush(now);
         reactor.set_timer(control.deadline().map(|deadline| deadline - now));
-        reactor.wait_as_caller();
+        reactor.wait_as_caller(&mut Spinner::default());
         let now = Instant::now();
         control.receive(now);
         control.handle_timeouts(now);

@@ -11,6 +11,8 @@ use std::time::Duration;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 
+use smpi_proto::Spinner;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Source {
     Control = 1,
@@ -94,8 +96,12 @@ impl Reactor {
         Ok(epoll::delete(&self.background, fd)?)
     }
 
-    pub fn wait_as_caller(&self) -> Ready {
-        wait(&self.callers, None)
+    pub fn wait_as_caller(&self, spinner: &mut Spinner) -> Ready {
+        let look = |may_block: bool| {
+            Some(wait(&self.callers, (!may_block).then_some(Duration::ZERO)))
+                .filter(|ready| ready.0 != 0)
+        };
+        spinner.wait(look).unwrap_or_default()
     }
 
     pub fn wait_briefly(&self) -> Ready {

@@ -9,7 +9,7 @@ use smpi_mpi_core::engine::{Engine, Outgoing};
 use smpi_mpi_core::journal::{Notice, RequestId};
 use smpi_mpi_core::registry::Registry;
 use smpi_proto::frames::{COORDINATOR, Listing, PeerMessage, Tally, ToCoordinator, ToRank};
-use smpi_proto::{Endpoint, Event};
+use smpi_proto::{Endpoint, Event, Spinner};
 
 use crate::joining::give_up;
 use crate::operations::Finish;
@@ -50,6 +50,7 @@ pub(crate) struct State {
     pub calls: u64,
     /// A caller waits for the sockets, and nobody else may read them.
     pub polling: bool,
+    pub spinner: Spinner,
     /// Callers that wait for that one.
     pub sleepers: usize,
     /// Something other than the sockets may have ended a wait.
@@ -76,6 +77,7 @@ impl State {
             inside: 0,
             calls: 0,
             polling: false,
+            spinner: Spinner::default(),
             sleepers: 0,
             stirred: false,
             abort_noted: false,

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use rustix::thread::Pid;
 use smpi_mpi_core::time::Span;
 
+use crate::blocking::a_thread_waits_for_the_lock;
 use crate::state::State;
 use crate::threads::{self, Wakefulness};
 
@@ -27,6 +28,8 @@ pub(crate) struct Watch {
     caller: Option<Pid>,
     /// What the coordinator was last told of the threads, and how many answers had come by then.
     reported: Option<(Wakefulness, u64)>,
+    /// Since when the threads outside MPI have looked parked, and how many answers had come by then.
+    first_parked: Option<(Instant, u64)>,
     pub background: Option<Pid>,
     pub threads_allowed: bool,
 }
@@ -38,7 +41,7 @@ impl Watch {
 
     pub fn enter(&mut self) {
         self.in_calls.push(threads::current());
-        (self.stretch, self.reported) = (None, None);
+        (self.stretch, self.reported, self.first_parked) = (None, None, None);
     }
 
     pub fn leave(&mut self) {
@@ -52,7 +55,14 @@ impl Watch {
     }
 
     pub fn survey(&self) -> Wakefulness {
-        threads::survey(|thread| self.in_calls.contains(&thread) || self.background == Some(thread))
+        let found = threads::survey(|thread| {
+            self.in_calls.contains(&thread) || self.background == Some(thread)
+        });
+        if a_thread_waits_for_the_lock() {
+            Wakefulness::Runnable
+        } else {
+            found
+        }
     }
 
     fn look_by(&mut self, deadline: Instant) {
@@ -161,7 +171,25 @@ impl State {
         if journal.is_threaded() && journal.unanswered() < self.inside {
             return;
         }
-        let report = (self.watch.survey(), journal.answers_seen());
+        // The survey is no snapshot: one thread may wake another in the middle of it. So only a
+        // second one, a while later, shows that nothing can wake.
+        let (now, answers) = (Instant::now(), journal.answers_seen());
+        let mut found = self.watch.survey();
+        let first = self
+            .watch
+            .first_parked
+            .filter(|(_, then)| *then == answers)
+            .unwrap_or((now, answers));
+        self.watch.first_parked =
+            (found == Wakefulness::Parked && self.inside > 0).then_some(first);
+        if self
+            .watch
+            .first_parked
+            .is_none_or(|(since, _)| now - since < BLOCKED_LOOK / 2)
+        {
+            found = found.max(Wakefulness::Asleep);
+        }
+        let report = (found, answers);
         if report.0 == Wakefulness::Runnable
             || (self.watch.reported == Some(report)
                 && !journal.is_prompted()

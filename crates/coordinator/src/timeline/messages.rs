@@ -103,6 +103,9 @@ impl Timeline {
                 posted: self.now,
             },
         );
+        if pattern.source.is_none() {
+            rank.wildcard_context = Some(pattern.context);
+        }
         if let Some(key) = rank.matcher.post(pattern, request) {
             self.pair_up(key, request);
         }

@@ -225,6 +225,13 @@ impl Timeline {
                     .next_flow_event
                     .get_or_insert_with(|| self.network.next_event())
             };
+            // A rank that polls for a message behind a lasting cut would keep time going for ever.
+            if planned != Some(self.now)
+                && flow.is_none()
+                && let Some(cause) = self.network.stuck()
+            {
+                return Status::Failed(cause);
+            }
             let next = planned.into_iter().chain(flow).min();
             let Some(next) = next.filter(|next| limit.is_none_or(|limit| *next <= limit)) else {
                 self.now = self.now.max(
@@ -280,10 +287,7 @@ impl Timeline {
         } else if self.ranks.iter().any(Rank::may_wake) {
             Status::Quiet
         } else {
-            self.network.stuck().map_or_else(
-                || Status::Deadlock(self.describe_deadlock()),
-                Status::Failed,
-            )
+            Status::Deadlock(self.describe_deadlock())
         }
     }
 

@@ -70,6 +70,8 @@ pub(super) struct Rank {
     pub waits: Vec<Wait>,
     pub review_due: bool,
     pub unreported_matches: Vec<Match>,
+    /// Where the rank has posted a wildcard since its last answer.
+    pub wildcard_context: Option<ContextId>,
     pub answers: u64,
 }
 

@@ -11,6 +11,9 @@ use super::agenda::Event;
 use super::rank::{Activity, Pending};
 use super::{Happening, Timeline};
 
+/// How many waiting messages an answer lists.
+const BACKLOG: usize = 64;
+
 pub(super) struct Wait {
     pub awaited: Awaited,
     pub site: SiteId,
@@ -305,7 +308,17 @@ impl Timeline {
         let rank = &mut self.ranks[process.index()];
         rank.answers += 1;
         self.held_up -= 1;
+        let waiting = rank
+            .wildcard_context
+            .take()
+            .map_or_else(Vec::new, |context| rank.matcher.oldest_in(context));
+        let backlog = waiting
+            .into_iter()
+            .take(BACKLOG)
+            .map(|key| (self.messages[*key].envelope, self.messages[*key].sequence))
+            .collect();
         let answer = Answer {
+            backlog,
             question,
             now: self.now + overhead,
             matches: std::mem::take(&mut rank.unreported_matches),

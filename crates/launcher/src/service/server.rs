@@ -12,7 +12,7 @@ use smpi_mpi_core::journal::{Answer, Notice, Outcome};
 use smpi_mpi_core::registry::{Brood, Party, Ruling};
 use smpi_mpi_core::{Group, ProcessId};
 use smpi_proto::frames::{Listing, ToCoordinator, ToRank, Welcome};
-use smpi_proto::{Endpoint, Event};
+use smpi_proto::{Endpoint, Event, Spinner};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::clockwork::Clockwork;
@@ -36,6 +36,7 @@ pub(super) struct Server {
     starting: VecDeque<(Group, Option<Party>, usize)>,
     clockwork: Clockwork,
     epoch: Option<Duration>,
+    spinner: Spinner,
     failed: bool,
 }
 
@@ -65,6 +66,7 @@ impl Server {
             directory: Vec::new(),
             clockwork,
             epoch: None,
+            spinner: Spinner::default(),
             failed: false,
         }
     }
@@ -99,20 +101,33 @@ impl Server {
     }
 
     /// False when the service is to stop.
-    fn wait(&self) -> bool {
+    fn wait(&mut self) -> bool {
         let deadline = self
             .endpoint
             .deadline()
             .into_iter()
             .chain(self.clockwork.deadline().filter(|_| !self.failed))
             .min();
-        let timeout =
-            deadline.and_then(|deadline| Timespec::try_from(deadline - Instant::now()).ok());
         let mut sources = [
             PollFd::new(&self.shared.stop, PollFlags::IN),
             PollFd::new(&self.endpoint, PollFlags::IN),
         ];
-        poll(&mut sources, timeout.as_ref()).is_err() || sources[0].revents().is_empty()
+        self.spinner.wait(|may_block| {
+            let left = deadline.map(|deadline| deadline - Instant::now());
+            let timeout = if may_block {
+                left
+            } else {
+                Some(Duration::ZERO)
+            };
+            let ready = poll(
+                &mut sources,
+                timeout
+                    .and_then(|timeout| Timespec::try_from(timeout).ok())
+                    .as_ref(),
+            );
+            (ready != Ok(0) || left == Some(Duration::ZERO)).then_some(())
+        });
+        sources[0].revents().is_empty()
     }
 
     fn handle(&mut self, event: Event<ToCoordinator>) {

@@ -63,6 +63,13 @@ impl Engine {
         if !open && let Some(message) = self.mailbox.matcher.post(pattern, request) {
             self.hand_over(request, message);
         }
+        if let Some((envelope, sequence)) = self.journal.take_from_backlog(&pattern) {
+            self.handle_match(&Match {
+                request,
+                source: envelope.source,
+                sequence,
+            });
+        }
         request
     }
 

@@ -217,6 +217,9 @@ impl Engine {
     }
 
     pub fn begin_probe(&mut self, pattern: Pattern, claims: bool, patience: Patience) -> Probing {
+        if claims {
+            self.journal.forget_backlog();
+        }
         let probe = Probe {
             pattern,
             claim: claims.then(|| self.add_open(pattern)),
@@ -256,6 +259,7 @@ impl Engine {
 
     /// `None` if there is nothing to wait for. Only a receive can be cancelled.
     pub fn begin_cancel(&mut self, id: RequestId) -> Option<Asking> {
+        self.journal.begin_call();
         if !matches!(
             self.requests.get(&id)?.state,
             State::Posted(_) | State::Open

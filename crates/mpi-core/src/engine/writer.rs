@@ -6,6 +6,7 @@ use crate::journal::{
     Answer, Definition, Entry, Goal, MAX_OPEN_CHECKPOINTS, Notice, Pacing, Query, QuestionId,
     Requests, Settings, SiteId,
 };
+use crate::message::{Envelope, Pattern};
 use crate::time::{Moment, Span};
 
 /// The k-th failed poll in a row waits up to k times this, so that spinning ends.
@@ -40,6 +41,8 @@ pub struct Writer {
     /// Polls that will keep failing until `quiet_until`.
     hopeless: Vec<Goal>,
     quiet_until: Moment,
+    /// The last answer's backlog, less what receives have taken since.
+    backlog: Vec<(Envelope, u64)>,
     /// The simulation stands at this rank, whose entries since its last ruling took no time.
     has_turn: bool,
     /// Operations that must really take effect before the simulation may leave this rank.
@@ -70,6 +73,7 @@ impl Writer {
             just_read_clock: false,
             failed_polls: 0,
             hopeless: Vec::new(),
+            backlog: Vec::new(),
             quiet_until: Moment::START,
             has_turn: false,
             unapplied: 0,
@@ -297,10 +301,11 @@ impl Writer {
     }
 
     pub(super) fn take_answer(&mut self, question: QuestionId) -> Option<Answer> {
-        let answer = self.questions.get_mut(&question)?.take()?;
+        let mut answer = self.questions.get_mut(&question)?.take()?;
         self.questions.remove(&question);
         self.clock = (!self.threaded).then_some(answer.now);
         self.last_answered = answer.now;
+        self.backlog = std::mem::take(&mut answer.backlog);
         Some(answer)
     }
 
@@ -311,6 +316,19 @@ impl Writer {
 
     pub(super) fn gain_turn(&mut self) {
         self.has_turn = true;
+    }
+
+    /// The message that a receive, just posted, is known to match.
+    pub(super) fn take_from_backlog(&mut self, pattern: &Pattern) -> Option<(Envelope, u64)> {
+        let position = self
+            .backlog
+            .iter()
+            .position(|(envelope, _)| pattern.accepts(envelope));
+        Some(self.backlog.remove(position.filter(|_| self.runs_ahead())?))
+    }
+
+    pub(super) fn forget_backlog(&mut self) {
+        self.backlog.clear();
     }
 
     pub(super) fn drop_question(&mut self, question: QuestionId) {
@@ -355,7 +373,7 @@ impl Writer {
         self.hopeless.clear();
     }
 
-    fn begin_call(&mut self) {
+    pub(super) fn begin_call(&mut self) {
         self.write_compute();
         self.just_read_clock = false;
     }

@@ -111,6 +111,21 @@ fn status_of(envelope: Envelope, bytes: u64, comm: &Comm) -> Status {
     }
 }
 
+fn deliver(payload: &[u8], buffer: &Buffer) -> Result<()> {
+    buffer.unpack(payload)?;
+    // Programs receive bytes into plain arrays of anything, but in a derived layout this is a mismatch.
+    let bytes = payload.len();
+    let whole = bytes == buffer.size()
+        || buffer.layout().is_contiguous()
+        || buffer.datatype().elements_in(bytes as u64).is_some();
+    ensure!(
+        whole,
+        Type,
+        "the message of {bytes} bytes ends inside an element of the datatype"
+    );
+    Ok(())
+}
+
 fn receiving(id: RequestId, buffer: Buffer, comm: Comm) -> Request {
     Request::new(
         id,
@@ -118,7 +133,7 @@ fn receiving(id: RequestId, buffer: Buffer, comm: Comm) -> Request {
         move |completion| match completion {
             Completion::Received { envelope, payload } => Outcome {
                 status: status_of(envelope, payload.len().min(buffer.size()) as u64, &comm),
-                error: buffer.unpack(&payload).err(),
+                error: deliver(&payload, &buffer).err(),
             },
             _ => Ok(Status {
                 cancelled: true,

@@ -1,0 +1,39 @@
+//! Decides whether to wait for a socket awake.
+//!
+//! Waking an idle core costs more than a message does, so a short wait is better spent spinning.
+//! But a spinner yields, and on a busy machine it may then lose its core for milliseconds.
+
+use std::time::{Duration, Instant};
+
+const SHORT_WAIT: Duration = Duration::from_micros(100);
+/// After losing the core, the spinner rests this many times as long, which bounds the loss.
+const REST_FACTOR: u32 = 50;
+const LONGEST_REST: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Default)]
+pub struct Spinner {
+    last_wait_was_short: bool,
+    rest_until: Option<Instant>,
+}
+
+impl Spinner {
+    /// `look` is told whether it may block, and gives `None` if it found nothing.
+    pub fn wait<T>(&mut self, mut look: impl FnMut(bool) -> Option<T>) -> Option<T> {
+        let start = Instant::now();
+        let spins = self.last_wait_was_short && self.rest_until.is_none_or(|until| until <= start);
+        let (mut now, mut found) = (start, None);
+        while spins && found.is_none() && now - start < SHORT_WAIT {
+            std::thread::yield_now();
+            found = look(false);
+            let before = std::mem::replace(&mut now, Instant::now());
+            if now - before > SHORT_WAIT {
+                self.rest_until = Some(now + LONGEST_REST.min((now - before) * REST_FACTOR));
+            }
+        }
+        if found.is_none() {
+            (found, now) = (look(true), Instant::now());
+        }
+        self.last_wait_was_short = now - start < SHORT_WAIT;
+        found
+    }
+}
