@@ -83,7 +83,7 @@ fn arguments_arrive_unchanged() {
 fn variables_reach_the_programs_they_are_meant_for() {
     let show = "sh -c 'echo $SMPI_RANK $INHERITED $G $X $OWN $E'";
     let line =
-        format!("-genv G -g -x X=a=b -x OWN=0 -env E e {show} : -x OWN=1 -x INHERITED {show}");
+        format!("-genv G -g -x X=a=b -x OWN=0 -env E=e {show} : -x OWN=1 -x INHERITED {show}");
     let output = run(launcher(&line).env("INHERITED", "i")).success();
     assert_eq!(sorted_lines(&output), ["0 i -g a=b 0 e", "1 i -g a=b 1"]);
 }

@@ -17,8 +17,10 @@ TESTBED = [
 ]
 NODES = ["node1", "node2", "node3", "node4"]
 # What a container runs while no job does.
-RESIDENTS = {"tini", "sshd", "munged", "slurmctld", "slurmscriptd", "slurmd", "ps"}
+RESIDENTS = {"tini", "sshd", "munged", "slurmctld", "slurmscriptd", "slurmd"}
+USER = os.getuid()
 PATIENCE = 60
+HEAL = "nft delete table ip cut"
 
 
 def output_of(*command: str, folder: Path | None = None) -> str:
@@ -86,27 +88,24 @@ class Testbed:
         container = self.containers[host]
         return output_of("docker", "exec", container, "sh", "-ec", script)
 
-    def start(self, script: str) -> Job:
-        """Runs a shell's command on the head, as a user would."""
-        login = ["--interactive", "--user", str(os.getuid()), self.containers["head"]]
+    def start(self, script: str, host: str = "head", user: int = USER) -> Job:
+        """Runs a shell's command in a session of its own, as after a login."""
+        login = ["--interactive", "--user", str(user), self.containers[host]]
         return Job(["docker", "exec", *login, "setsid", "--wait", "sh", "-c", f"exec {script}"])
 
     def address(self, host: str) -> str:
         return self.administer("head", f"getent ahostsv4 {host}").split()[0]
 
-    def is_running(self, host: str) -> bool:
-        state = ["--format", "{{.State.Running}}", self.containers[host]]
-        return output_of("docker", "inspect", *state).strip() == "true"
-
     def leftovers(self) -> list[str]:
-        found = []
-        for host in filter(self.is_running, self.containers):
-            for row in output_of(
-                "docker", "exec", self.containers[host], "ps", "-eo", "comm="
-            ).split():
-                if row not in RESIDENTS:
-                    found.append(f"{host}: {row}")
-        return found
+        """The processes of running containers that an idle one does not have."""
+        running = output_of("docker", "ps", "--quiet").split()
+        return [
+            f"{host}: {row.split()[-1]}"
+            for host, container in self.containers.items()
+            if container in running
+            for row in output_of("docker", "top", container, "-o", "pid,comm").splitlines()[1:]
+            if row.split()[-1] not in RESIDENTS
+        ]
 
     @contextmanager
     def dropping(self, rules: dict[str, str]) -> Iterator[None]:
@@ -120,10 +119,20 @@ class Testbed:
             for host in rules:
                 self.administer(host, "nft delete table inet fault")
 
-    def partition(self, host: str) -> dict[str, str]:
-        """Rules that cut a host off in both directions."""
-        others = {other: f"ip saddr {self.address(host)}" for other in self.containers}
-        return others | {host: ""}
+    @contextmanager
+    def partitioning(self, host: str) -> Iterator[str]:
+        """Yields a command with which the host cuts itself off, until it runs `HEAL`.
+
+        It marks what it sends for the others to drop, so the cut is whole in a single step.
+        """
+        others = {other: "ip dscp 1" for other in self.containers if other != host}
+        deaf = "chain in { type filter hook input priority 0; iif != lo drop; };"
+        marking = "chain out { type filter hook output priority 0; ip dscp set 1; };"
+        with self.dropping(others):
+            try:
+                yield f"nft 'table ip cut {{ {deaf} {marking} }}'"
+            finally:
+                self.administer(host, f"nft add table ip cut; {HEAL}")
 
     @contextmanager
     def restarted_afterwards(self, host: str) -> Iterator[None]:

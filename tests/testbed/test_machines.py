@@ -1,5 +1,6 @@
 """Jobs across containers, with a real sshd and a real Slurm."""
 
+import atexit
 import shlex
 import sys
 import tempfile
@@ -9,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import NODES, REPOSITORY, TESTBED, Job, Outcome, Testbed, eventually, output_of
+from harness import HEAL, NODES, REPOSITORY, TESTBED, Job, Outcome, Testbed, eventually, output_of
 
 SSH = f"smpi-launch --machines {','.join(node + ':4' for node in NODES)}"
 SLURM = "salloc --quiet --nodes 4 --ntasks-per-node 4 smpi-launch"
@@ -27,11 +28,10 @@ testbed = Testbed(folder)
 
 
 def setUpModule() -> None:
-    unittest.addModuleCleanup(scratch.cleanup)
     for source in SOURCES:
         flags = ["-O2", f"-I{REPOSITORY}/tests/support", "-lm", "-o", Path(source).stem]
         output_of("smpi-cc", str(REPOSITORY / source), *flags, folder=folder)
-    unittest.addModuleCleanup(testbed.down)
+    atexit.register(testbed.down)
     testbed.up()
 
 
@@ -98,23 +98,25 @@ class Results(Case):
             self.gives_the_results_of_one_machine(SLURM)
 
     def test_across_a_short_partition(self) -> None:
-        partition = testbed.partition("node3")
         for launcher, workload in [(SSH, WORKLOADS[0]), (SLURM, WORKLOADS[1])]:
             # The ranks start inside the partition, and cannot finish before it has healed.
             gate = 'sh -c \'echo ready; until [ -e go ]; do sleep 0.1; done; exec "$0" "$@"\' ./'
+            (folder / "go").unlink(missing_ok=True)
             job = testbed.start(f"{launcher} {workload.replace('./', gate)}")
             job.read_lines(16)
-            with testbed.dropping(partition):
-                (folder / "go").touch()
-                time.sleep(3)
+            with testbed.partitioning("node3") as cut:
+                testbed.administer("node3", f"{cut}; touch go; sleep 3; {HEAL}")
             self.assertEqual(self.succeeds(job), on_one_machine(workload))
-            (folder / "go").unlink()
 
     def test_a_short_partition_among_connected_ranks(self) -> None:
         job = waiting_job(SSH)
-        with testbed.dropping(testbed.partition("node3")):
+        with testbed.partitioning("node3") as cut:
+            outage = testbed.start(
+                f"sh -c {shlex.quote(f'{cut}; echo; sleep 3; {HEAL}')}", "node3", 0
+            )
+            outage.read_lines(1)
             job.write("x")
-            time.sleep(3)
+            self.succeeds(outage)
         self.assertEqual(self.succeeds(job), "x\n" * 16)
 
     def test_a_stopped_rank_keeps_its_connections(self) -> None:
@@ -290,10 +292,10 @@ class Failures(Case):
             self.cannot_start(f"{SSH} ./halo 10 10", 1, *phrases)
 
     def test_a_lasting_partition(self) -> None:
-        partition = testbed.partition("node3")
         for launcher in SSH, SLURM:
             job = waiting_job(launcher)
-            with testbed.dropping(partition):
+            with testbed.partitioning("node3") as cut:
+                testbed.administer("node3", cut)
                 start = time.monotonic()
                 self.check(job.wait(), 1, "machine node3: lost contact", "partitioned")
                 eventually(processes_of_the_job)
@@ -330,4 +332,5 @@ class Failures(Case):
             job = waiting_job(launcher)
             with self.timed():
                 self.signal("head", "KILL", "smpi-launch")
-                self.assertNotEqual(job.wait().status, 0)
+                outcome = job.wait()
+                self.assertNotEqual(outcome.status, 0, outcome)

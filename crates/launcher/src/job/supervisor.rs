@@ -121,7 +121,6 @@ impl<'a> Supervisor<'a> {
         for (process, program) in world {
             self.start(process, program, coordinator, &addresses);
         }
-        self.input.request();
         loop {
             match self.next_event().await {
                 Event::Service(ServiceEvent::Spawn {
@@ -266,7 +265,12 @@ impl<'a> Supervisor<'a> {
                     format!("cannot reach machine {}: {cause}", peer.name),
                 ));
             }
-            Report::Started { process, pid } => tracing::debug!("rank {process} is process {pid}"),
+            Report::Started { process, pid } => {
+                tracing::debug!("rank {process} is process {pid}");
+                if process == ProcessId(0) {
+                    self.input.request();
+                }
+            }
             Report::NotStarted {
                 process,
                 status,

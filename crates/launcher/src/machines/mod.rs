@@ -22,7 +22,7 @@ const MAX_MACHINES: usize = 1024;
 #[command(next_help_heading = "Real machines")]
 pub struct MachineArgs {
     /// Where the ranks really run: a list such as a:4,b:4, or a hostfile
-    #[arg(long, value_name = "LIST|FILE")]
+    #[arg(long, short = 'f', value_name = "LIST|FILE")]
     machines: Option<String>,
 
     /// A list of machines, as for mpiexec

@@ -77,8 +77,9 @@ impl Probe {
         ports: Option<RangeInclusive<u16>>,
     ) -> Result<Self> {
         let mut server = credentials.server_config()?;
-        // The shorter of the two ends' limits applies.
-        server.transport_config(transport(2 * Silence::Peer.limit()));
+        // The shorter of the two ends' limits applies. This end only answers, so that the caller
+        // hears nothing when either direction fails.
+        server.transport_config(transport(2 * Silence::Peer.limit(), None));
         let socket = bind_udp(ip, ports)?;
         let endpoint = Endpoint::new(
             EndpointConfig::default(),
@@ -126,7 +127,7 @@ impl Probe {
         silence: Silence,
     ) -> impl Future<Output = Result<Connection>> + use<> {
         let mut client = self.client.clone();
-        client.transport_config(transport(silence.limit()));
+        client.transport_config(transport(silence.limit(), Some(HEARTBEAT)));
         let endpoint = self.endpoint.clone();
         async move {
             // A handshake retries ever more slowly, and would sleep through a partition's end.
@@ -161,11 +162,11 @@ async fn answer(endpoint: Endpoint) {
     }
 }
 
-fn transport(silence: Duration) -> Arc<TransportConfig> {
+fn transport(silence: Duration, heartbeat: Option<Duration>) -> Arc<TransportConfig> {
     let mut transport = TransportConfig::default();
     transport
         .max_idle_timeout(silence.try_into().ok())
-        .keep_alive_interval(Some(HEARTBEAT));
+        .keep_alive_interval(heartbeat);
     transport
         .max_concurrent_bidi_streams(0u8.into())
         .max_concurrent_uni_streams(0u8.into());

@@ -77,8 +77,8 @@ pub struct Flags {
     #[command(flatten)]
     pub machines: MachineArgs,
 
-    /// Open MPI asks for permission to do what is always allowed here.
-    #[arg(long, hide = true, alias = "allow-run-as-root")]
+    /// Other launchers must be asked for what is always so here.
+    #[arg(long, hide = true, aliases = ["allow-run-as-root", "genvall", "envall"])]
     oversubscribe: bool,
 }
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::{Access, access};
 
 use super::parse_ranks;
+use super::words::halves;
 use crate::agent::protocol::{Program, Variables};
 use crate::takeover::Abi;
 
@@ -146,19 +147,9 @@ fn pairs(words: &[OsString]) -> Variables {
 }
 
 fn exports(words: &[OsString]) -> Variables {
-    let export = |word: &OsString| {
-        let mut halves = word
-            .as_bytes()
-            .splitn(2, |&byte| byte == b'=')
-            .map(OsStr::from_bytes);
-        let name = halves.next()?;
-        Some((
-            name.into(),
-            halves
-                .next()
-                .map(Into::into)
-                .or_else(|| env::var_os(name))?,
-        ))
+    let export = |word: &OsString| match halves(word) {
+        Some((name, value)) => Some((name.into(), value.into())),
+        None => Some((word.clone(), env::var_os(word)?)),
     };
     words.iter().filter_map(export).collect()
 }

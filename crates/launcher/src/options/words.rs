@@ -13,7 +13,7 @@ use clap::{Arg, Command};
 pub struct Words {
     pub job_flags: Vec<OsString>,
     pub parts: Vec<Part>,
-    /// Flags of SimGrid's `smpirun` that do nothing here.
+    /// Flags of other launchers that do nothing here.
     pub ignored: Vec<String>,
 }
 
@@ -25,7 +25,10 @@ pub struct Part {
 }
 
 /// With the number of values that each takes.
-const IDLE_SMPIRUN_FLAGS: [(&str, usize); 15] = [
+const IDLE_FLAGS: &[(&str, usize)] = &[
+    ("bind-to", 1),
+    ("map-by", 1),
+    ("mca", 2),
     ("analyze", 0),
     ("foreground", 0),
     ("keep-temps", 0),
@@ -56,7 +59,7 @@ pub fn split(line: &[OsString], job: &Command, program: &Command) -> Result<Word
                 break;
             }
             let (name, attached) = name_and_value(word, job);
-            let idle = IDLE_SMPIRUN_FLAGS.iter().find(|(idle, _)| *idle == name);
+            let idle = IDLE_FLAGS.iter().find(|(idle, _)| *idle == name);
             // `-trace` is SimGrid's, whatever `--trace` is here.
             let flag = find(job, &name).filter(|_| word != "-trace");
             let count = match (flag, idle) {
@@ -64,7 +67,13 @@ pub fn split(line: &[OsString], job: &Command, program: &Command) -> Result<Word
                 (None, Some((_, count))) => *count,
                 (None, None) => bail!(unknown(word, &name, job)),
             };
-            let count = count.saturating_sub(attached.iter().len());
+            // MPICH also takes `-genv NAME=VALUE`.
+            let assignment = rest
+                .first()
+                .filter(|_| count == 2 && attached.is_none())
+                .and_then(|word| halves(word));
+            let count =
+                count.saturating_sub(usize::from(attached.is_some() || assignment.is_some()));
             let wanted = if count == 1 {
                 "a value"
             } else {
@@ -77,10 +86,13 @@ pub fn split(line: &[OsString], job: &Command, program: &Command) -> Result<Word
                 words.ignored.push(word.display().to_string());
                 continue;
             };
-            let values: Vec<_> = attached
-                .into_iter()
-                .chain(values.iter().map(AsRef::as_ref))
-                .collect();
+            let values: Vec<_> = match assignment {
+                Some((name, value)) => vec![name, value],
+                None => attached
+                    .into_iter()
+                    .chain(values.iter().map(AsRef::as_ref))
+                    .collect(),
+            };
             let own = find(program, &name).is_some_and(|flag| flag.get_id() != "help");
             if own {
                 &mut part.flags
@@ -124,17 +136,27 @@ impl Words {
     }
 }
 
+/// The two sides of the first `=`.
+pub fn halves(word: &OsStr) -> Option<(&OsStr, &OsStr)> {
+    let mut halves = word
+        .as_bytes()
+        .splitn(2, |&byte| byte == b'=')
+        .map(OsStr::from_bytes);
+    halves.next().zip(halves.next())
+}
+
 /// Understands `--name=value`, `-name=value` and `-n4`.
 fn name_and_value<'a>(word: &'a OsStr, job: &Command) -> (String, Option<&'a OsStr>) {
     let bytes = word.as_bytes();
     let bare = bytes.strip_prefix(b"--").unwrap_or(&bytes[1..]);
-    let mut halves = bare.splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
-    let name = halves.next().unwrap_or_default().display().to_string();
+    let whole = OsStr::from_bytes(bare);
+    let (name, value) = halves(whole).unzip();
+    let name = name.unwrap_or(whole).display().to_string();
     match bare {
         [b'n', b'0'..=b'9', ..] if find(job, &name).is_none() => {
             ("n".into(), Some(OsStr::from_bytes(&bare[1..])))
         }
-        _ => (name, halves.next()),
+        _ => (name, value),
     }
 }
 
