@@ -155,6 +155,7 @@ class Builder:
         c_sources = [path for path in sources if path.suffix == ".c"]
         fortran_sources = [path for path in sources if path.suffix in FORTRAN_SUFFIXES.values()]
         flags = [flag for flag in make.get(f"{variable}_CPPFLAGS", []) if flag.startswith("-D")]
+        flags.append(f"-I{generated}")
         threaded = "Makefile_threads" in (here / "Makefile.am").read_text()
         flags += ["-DMTEST_USE_THREAD"] * threaded
         flags += ["-DF77_NAME_LOWER_USCORE", "-DHAVE_FORTRAN_BINDING"] * (language != "c")

@@ -52,6 +52,10 @@ fn constants(table: &Table) -> String {
     for (name, bytes) in [("ADDRESS", 8), ("OFFSET", 8), ("COUNT", 8), ("INTEGER", 4)] {
         text += &parameter("INTEGER", &format!("{name}_KIND"), bytes);
     }
+    // Removed in MPI 3. No datatype has them, but old programs compare against them.
+    for (name, value) in [("HVECTOR", -1), ("HINDEXED", -2), ("STRUCT", -3)] {
+        text += &parameter("INTEGER", &format!("COMBINER_{name}_INTEGER"), value);
+    }
     for name in ["SUBARRAYS_SUPPORTED", "ASYNC_PROTECTS_NONBLOCKING"] {
         text += &parameter("LOGICAL", name, ".FALSE.");
     }

@@ -46,26 +46,26 @@ struct Sizeof {
     name: &'static str,
     declaration: &'static str,
     bytes: usize,
-    /// What MPICH's module calls it, if it has it.
-    mpich: Option<&'static str>,
+    /// What the versions of MPICH's module call it.
+    mpich: &'static str,
 }
 
 /// Named as in Open MPI, so that one set of symbols serves its module and ours.
 fn sizeofs() -> impl Iterator<Item = Sizeof> {
     let all = [
-        ("character", "character", 1, Some("ch")),
-        ("logical", "logical", 4, Some("l")),
-        ("int8", "integer(1)", 1, Some("i1")),
-        ("int16", "integer(2)", 2, Some("i2")),
-        ("int32", "integer(4)", 4, Some("i")),
-        ("int64", "integer(8)", 8, Some("i8")),
-        ("int128", "integer(16)", 16, None),
-        ("real32", "real(4)", 4, Some("r")),
-        ("real64", "real(8)", 8, Some("d")),
-        ("real128", "real(16)", 16, None),
-        ("complex32", "complex(4)", 8, Some("cx")),
-        ("complex64", "complex(8)", 16, None),
-        ("complex128", "complex(16)", 32, None),
+        ("character", "character", 1, "ch ch1"),
+        ("logical", "logical", 4, "l l4"),
+        ("int8", "integer(1)", 1, "i1"),
+        ("int16", "integer(2)", 2, "i2"),
+        ("int32", "integer(4)", 4, "i i4"),
+        ("int64", "integer(8)", 8, "i8"),
+        ("int128", "integer(16)", 16, ""),
+        ("real32", "real(4)", 4, "r r4"),
+        ("real64", "real(8)", 8, "d r8"),
+        ("real128", "real(16)", 16, ""),
+        ("complex32", "complex(4)", 8, "cx cx8"),
+        ("complex64", "complex(8)", 16, "cx16"),
+        ("complex128", "complex(16)", 32, ""),
     ];
     all.into_iter()
         .map(|(name, declaration, bytes, mpich)| Sizeof {

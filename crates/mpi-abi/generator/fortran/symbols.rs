@@ -24,6 +24,7 @@ const MPICH_SENTINELS: &[(&str, &str, usize)] = &[
     ("ARGV_NULL", "mpiprivc_", 1),
     ("UNWEIGHTED", "mpifcmb5_", 0),
     ("WEIGHTS_EMPTY", "mpifcmb9_", 0),
+    ("BUFFER_AUTOMATIC", "mpifcmba_", 0),
 ];
 
 fn alias(name: &str, target: &str) -> String {
@@ -107,7 +108,7 @@ fn sizeof_procedures() -> String {
             "void {target}(word x, int *size, int *ierror) {{ *size = {bytes}; *ierror = 0; }}\n"
         );
         text.extend((1..=15).map(|rank| alias(&format!("{stem}_r{rank}_"), &target)));
-        if let Some(name) = sizeof.mpich {
+        for name in sizeof.mpich.split_whitespace() {
             text.extend(["", "v"].map(|array| {
                 alias(
                     &format!("__mpi_sizeofs_MOD_mpi_sizeof_{name}{array}"),
