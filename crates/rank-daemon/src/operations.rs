@@ -156,6 +156,11 @@ impl Daemon {
         )
     }
 
+    /// Does not wait for the ruling.
+    pub fn announce(&self, petition: Petition) {
+        self.lock_for_call().engine.announce(petition);
+    }
+
     /// Adds to the counter that all ranks share under this context, in simulated order.
     pub fn fetch_add(&self, counter: ContextId, delta: i64) -> i64 {
         self.count(Petition::FetchAdd { counter, delta })

@@ -3,6 +3,7 @@
 //! These tests drive the real engines and the real timeline in one thread.
 
 mod job;
+mod one_sided;
 mod program;
 mod random;
 mod rules;

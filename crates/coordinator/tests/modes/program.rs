@@ -34,8 +34,10 @@ pub enum Op {
         root: usize,
         bytes: usize,
     },
-    /// Swaps the rank's number into the target's window.
+    /// Swaps the rank's number into the target's window, in simulated order.
     Swap(u32),
+    /// The same in real order, for when no other rank can be at that window.
+    LoneSwap(u32),
     /// On the newest request, or on all.
     Wait {
         all: bool,
@@ -53,6 +55,7 @@ pub enum Op {
     Cancel,
     Clock,
     Petition(Petition),
+    Announce(Petition),
 }
 
 pub fn pattern(context: u64, source: Option<u32>, tag: Option<i64>) -> Pattern {
@@ -73,9 +76,13 @@ pub fn locked(target: u32, exclusive: bool) -> [Op; 4] {
                 exclusive,
             },
         }),
-        Op::Swap(target),
+        if exclusive {
+            Op::LoneSwap(target)
+        } else {
+            Op::Swap(target)
+        },
         WAIT,
-        Op::Petition(Petition::Unlock {
+        Op::Announce(Petition::Unlock {
             window: WINDOW,
             target: target_id,
         }),
@@ -259,6 +266,11 @@ impl Rank {
                 )
             }
             Op::Swap(target) => return Some(Blocked::Turn(self.engine.begin_turn(), target)),
+            Op::LoneSwap(target) => self.swap(target, false),
+            Op::Announce(petition) => {
+                self.engine.announce(petition);
+                return None;
+            }
             Op::Wait {
                 all,
                 quorum,

@@ -284,6 +284,12 @@ impl Engine {
         Asking(self.journal.ask(Query::Registry(Box::new(petition))))
     }
 
+    /// For a petition that is always granted at once.
+    pub fn announce(&mut self, petition: Petition) {
+        let Asking(question) = self.begin_petition(petition);
+        self.journal.drop_question(question);
+    }
+
     /// Waits until the simulation has got to this rank. It then stays there until the rank goes on.
     /// `None` if it is there already, or if the rank has threads, whose order nothing can fix.
     pub fn begin_turn(&mut self) -> Option<Asking> {

@@ -46,7 +46,7 @@ fn release(window: &Window, target: Option<ProcessId>) -> Result<()> {
     let hold = window.epochs().unlock(target)?;
     let outcome = window.traffic().complete(target, Reach::Target);
     if hold.registered {
-        window.daemon().petition(Petition::Unlock {
+        window.daemon().announce(Petition::Unlock {
             window: window.comm().context(),
             target,
         });
