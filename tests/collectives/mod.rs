@@ -83,3 +83,29 @@ fn algorithms_cost_what_their_formulas_say() {
         );
     }
 }
+
+/// The times are those of SimGrid 3.32's `smpirun`, given the same flags.
+#[test]
+fn a_platform_selects_simgrids_algorithms() {
+    let platform = repository("tests/collectives/torus.xml");
+    for (ranks, call, expected) in [
+        (5, "bcast 17000 3", 72.4914),
+        (7, "reduce! 4000 2", 48.4707),
+        (3, "allreduce+ 5000", 22.1390),
+        (6, "iallreduce 300", 4.9371),
+        (16, "alltoall 20", 14.2881),
+        (7, "alltoallv 300", 5.1181),
+        (7, "reduce_scatter 4000", 135.7333),
+        (5, "scan 4000", 17.2584),
+    ] {
+        let flags = format!(
+            "-np {ranks} -platform '{}' --cfg=smpi/wtime:0",
+            platform.display()
+        );
+        let measured = duration(&flags, call);
+        assert!(
+            (measured / expected - 1.0).abs() < 1e-3,
+            "{call}: {measured} us, not {expected}"
+        );
+    }
+}

@@ -95,7 +95,7 @@ algorithms! {
     }
     gather: Gather {
         Binomial = "binomial" | "ompi_binomial",
-        Linear = "linear" | "ompi_basic_linear",
+        Linear = "linear",
     }
     scatter: Scatter {
         Binomial = "binomial" | "ompi_binomial",
@@ -104,7 +104,7 @@ algorithms! {
     allgather, allgatherv: Allgather {
         RecursiveDoubling = "recursive_doubling" | "rdb" | "mpich_rdb",
         Bruck = "bruck" | "ompi_bruck",
-        Ring = "ring" | "NTSLR" | "NTSLR_NB" | "mpich_ring",
+        Ring = "ring" | "NTSLR" | "mpich_ring",
         Pairwise = "pairwise" | "pair",
         Linear = "linear" | "spreading_simple",
         WideTree = "wide_tree",
@@ -123,7 +123,7 @@ algorithms! {
         Ring = "ring",
     }
     reduce: Reduce {
-        Binomial = "binomial" | "ompi_binomial",
+        Binomial = "binomial",
         Rabenseifner = "rabenseifner" | "scatter_gather" | "rab",
         Linear = "linear",
         Sequential = "sequential" | "ompi_basic_linear" | "flat_tree",
@@ -132,7 +132,8 @@ algorithms! {
     allreduce: Allreduce {
         RecursiveDoubling = "recursive_doubling" | "rdb",
         Rabenseifner = "rabenseifner" | "rab_rdb" | "rab" | "mvapich2_rs",
-        Ring = "ring" | "lr" | "ompi_ring_segmented",
+        Ring = "ring",
+        RingAndRest = "ring_and_rest" | "lr" | "ompi_ring_segmented",
         ReduceBcast = "reduce_bcast" | "redbcast",
         LinearBinomial = "linear_binomial",
         Linear = "linear",

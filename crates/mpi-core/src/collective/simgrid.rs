@@ -15,7 +15,7 @@ pub fn reduce(operands: Operands) -> Reduce {
 }
 
 pub fn allreduce(ranks: usize, operands: Operands) -> Allreduce {
-    use Allreduce::{Rabenseifner, RecursiveDoubling, ReduceBcast, Ring};
+    use Allreduce::{Rabenseifner, RecursiveDoubling, ReduceBcast, RingAndRest};
     if !operands.derived {
         return Allreduce::LinearBinomial;
     }
@@ -27,17 +27,13 @@ pub fn allreduce(ranks: usize, operands: Operands) -> Allreduce {
             _ => RecursiveDoubling,
         };
     }
-    let choice = match (ranks, bytes, bytes / KIB) {
-        (..4, ..8, _) | (4..8, ..16, _) | (16..32, ..64, _) | (32..64, ..128, _) => Ring,
-        (..4, _, 4..8 | 16..256) | (2048..4096, _, 2..4) | (4096.., _, 2..16) => Ring,
+    match (ranks, bytes, bytes / KIB) {
+        (..4, ..8, _) | (4..8, ..16, _) | (16..32, ..64, _) | (32..64, ..128, _) => RingAndRest,
+        (..4, _, 4..8 | 16..256) | (2048..4096, _, 2..4) | (4096.., _, 2..16) => RingAndRest,
         (128..256, _, ..128) | (256..512, _, ..4) | (512.., _, ..2) => ReduceBcast,
         (..4 | 512..4096, _, ..16) | (4..16, _, ..8) | (16..32, _, ..4) => RecursiveDoubling,
         (64..256, _, ..256) | (4096.., _, ..32) => RecursiveDoubling,
         _ => Rabenseifner,
-    };
-    match choice {
-        Ring if operands.count < ranks as u64 => ReduceBcast,
-        _ => choice,
     }
 }
 

@@ -25,6 +25,7 @@ pub fn build(
     };
     match algorithm {
         Allreduce::ReduceBcast => through_root(selector.reduce(operands), selector.bcast(data.len)),
+        Allreduce::RingAndRest => ring_and_rest(plan, circle, selector, operands, data),
         Allreduce::LinearBinomial => through_root(simgrid::reduce(operands), Bcast::Binomial),
         Allreduce::RecursiveDoubling => recursive_doubling(plan, circle, data),
         Allreduce::Ring if operands.commutative => ring(plan, circle, operands, data),
@@ -84,6 +85,53 @@ fn ring(plan: &mut Plan, circle: Circle, operands: Operands, data: Region) {
     };
     reduce_scatter::ring(plan, circle, blocks);
     allgather::ring(plan, circle, blocks);
+}
+
+/// SimGrid's ring, which takes equal blocks only. What is left over is an allreduce of its own.
+fn ring_and_rest(
+    plan: &mut Plan,
+    circle: Circle,
+    selector: &Selector,
+    operands: Operands,
+    data: Region,
+) {
+    let rest = Operands {
+        count: operands.count % circle.size as u64,
+        ..operands
+    };
+    let even = Operands {
+        count: operands.count - rest.count,
+        ..operands
+    };
+    if even.count == 0 {
+        return build(
+            plan,
+            circle,
+            Allreduce::ReduceBcast,
+            selector,
+            operands,
+            data,
+        );
+    }
+    build(
+        plan,
+        circle,
+        Allreduce::Ring,
+        selector,
+        even,
+        data.part(0..even.bytes()),
+    );
+    if rest.count > 0 {
+        let leftover = data.part(even.bytes()..data.len);
+        build(
+            plan,
+            circle,
+            selector.allreduce(rest),
+            selector,
+            rest,
+            leftover,
+        );
+    }
 }
 
 /// All pairs at once. α + (P − 1) nβ.
