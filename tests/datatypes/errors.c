@@ -22,6 +22,8 @@ int main(int argc, char **argv) {
     CHECK_EQ(MPI_Pack(NULL, 1, MPI_INT, packed, sizeof packed, &position, self), MPI_ERR_BUFFER);
     CHECK_EQ(MPI_Pack(data, 4, MPI_INT, packed, 15, &position, self), MPI_ERR_TRUNCATE);
     CHECK_EQ(MPI_Unpack(packed, 15, &position, data, 4, MPI_INT, self), MPI_ERR_TRUNCATE);
+    CHECK_EQ(MPI_Pack(data, 1, MPI_DATATYPE_NULL, packed, 15, &position, self), MPI_ERR_TYPE);
+    CHECK_EQ(MPI_Pack(NULL, 0, MPI_DATATYPE_NULL, packed, 15, &position, self), MPI_SUCCESS);
     CHECK_EQ(position, 0);
 
     CHECK_EQ(MPI_Reduce_local(data, packed, 1, MPI_FLOAT, MPI_BAND), MPI_ERR_OP);

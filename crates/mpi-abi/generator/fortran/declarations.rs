@@ -85,7 +85,14 @@ fn any_type(name: &str) -> String {
     format!("!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\ntype(*) :: {name}(*)\n")
 }
 
-fn declaration(parameter: &Parameter) -> String {
+/// Programs written for MPICH's module, which does not check these calls, mix scalars and arrays in
+/// the collectives that take a count for each rank.
+fn checks_integers(function: &Function) -> bool {
+    let has_buffer = passed(function).any(|it| it.of.kind.name == "buffer");
+    !(has_buffer && passed(function).any(|it| it.of.array))
+}
+
+fn declaration(function: &Function, parameter: &Parameter) -> String {
     let Parameter { name, of, intent } = parameter;
     let kind = of.kind.name.as_str();
     let of_type = match (kind, of.class()) {
@@ -97,7 +104,8 @@ fn declaration(parameter: &Parameter) -> String {
         _ if kind.starts_with("int_") => "integer",
         (_, Class::Callback) => "external",
         (_, Class::Wide | Class::Pointer) => "integer(8)",
-        _ => "integer",
+        _ if checks_integers(function) => "integer",
+        _ => return any_type(name),
     };
     let is_array = of.array || ["status", "argv", "argvs"].contains(&kind);
     format!("{of_type} :: {name}{}\n", if is_array { "(*)" } else { "" })
@@ -105,7 +113,9 @@ fn declaration(parameter: &Parameter) -> String {
 
 fn interface(prefix: &str, function: &Function) -> String {
     let mut names: Vec<&str> = passed(function).map(|it| it.name.as_str()).collect();
-    let mut body: String = passed(function).map(declaration).collect();
+    let mut body: String = passed(function)
+        .map(|it| declaration(function, it))
+        .collect();
     if has_ierror(function) {
         names.push("ierror");
         body += "integer :: ierror\n";

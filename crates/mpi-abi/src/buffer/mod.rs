@@ -4,6 +4,8 @@ mod region;
 
 use std::ops::Deref;
 
+use smpi_mpi_core::datatype::Predefined;
+
 pub use self::region::Region;
 pub use crate::api::datatype::Datatype;
 pub use crate::api::operator::Op;
@@ -88,7 +90,15 @@ impl Param for Buffer {
     const WIDTH: usize = 3;
 
     fn from_args(args: Args) -> Result<Self> {
-        Self::new(args.get(0)?, args.get(1)?, args.get(2)?)
+        let count = args.get(1)?;
+        // Like MPICH, we let an empty message go without a datatype.
+        let datatype = match count {
+            0 => args
+                .get::<Option<Datatype>>(2)?
+                .unwrap_or(Predefined::Byte.into()),
+            _ => args.get(2)?,
+        };
+        Self::new(args.get(0)?, count, datatype)
     }
 }
 
