@@ -213,6 +213,11 @@ impl Daemon {
         self.block_on(self.lock(), take).1
     }
 
+    /// If so, no two runs take the same simulated course.
+    pub fn measures_compute(&self) -> bool {
+        self.lock().engine.journal.settings().measure_compute
+    }
+
     pub fn clock_is_simulated(&self) -> bool {
         self.simulated_clock
     }

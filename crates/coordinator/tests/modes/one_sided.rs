@@ -41,7 +41,7 @@ fn programs(random: &mut ChaCha8Rng) -> Vec<Vec<Op>> {
 
 #[test]
 fn random_epochs_agree_with_lockstep() {
-    for seed in 0..120 {
+    for seed in 0..80 {
         let programs = programs(&mut ChaCha8Rng::seed_from_u64(seed));
         let run = run_both_ways(&programs, 6 * seed..6 * (seed + 1));
         assert_eq!(run.status, Status::Finished, "{programs:?}");

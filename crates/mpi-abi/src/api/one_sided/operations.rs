@@ -141,9 +141,13 @@ fn start(
         return result.unpack(&seen).map(|()| None);
     }
 
-    // Under a shared lock a program may watch for a plain put, or watch with a plain get.
     let ordered = match permit {
-        Permit::Active => action.is_atomic(),
+        // Order is dear when computing comes between calls. An accumulate's is open anyway, and
+        // matters only where runs can be identical.
+        Permit::Active => {
+            action.is_atomic() && (action.fetches() || !window.daemon().measures_compute())
+        }
+        // A program may watch for a plain put, or watch with a plain get.
         Permit::SharedLock => true,
         Permit::ExclusiveLock => false,
     };
