@@ -53,30 +53,15 @@ pub fn win_create(
     Ok(())
 }
 
-pub fn win_allocate(
-    extent: Extent,
-    hints: Info,
-    comm: Comm,
-    base: Out<usize>,
-    result: Out<Window>,
-) -> Result<()> {
-    let window = Window::allocate(&comm, extent, &hints)?;
-    base.set(window.base());
-    result.set(window);
-    Ok(())
-}
-
-pub fn win_allocate_shared(
-    extent: Extent,
-    hints: Info,
-    comm: Comm,
-    base: Out<usize>,
-    result: Out<Window>,
-) -> Result<()> {
-    let window = Window::allocate_shared(&comm, extent, &hints)?;
-    base.set(window.base());
-    result.set(window);
-    Ok(())
+pub fn allocate(
+    make: fn(&Comm, Extent, &Info) -> Result<Window>,
+) -> impl Fn(Extent, Info, Comm, Out<usize>, Out<Window>) -> Result<()> {
+    move |extent, hints, comm, base, result| {
+        let window = make(&comm, extent, &hints)?;
+        base.set(window.base());
+        result.set(window);
+        Ok(())
+    }
 }
 
 pub fn win_create_dynamic(hints: Info, comm: Comm, result: Out<Window>) -> Result<()> {

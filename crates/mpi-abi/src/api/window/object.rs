@@ -146,7 +146,7 @@ impl Window {
         Self::announce(service, Flavor::Dynamic, Extent { size: 0, unit: 1 }, hints)
     }
 
-    pub(super) fn allocate(parent: &Comm, extent: Extent, hints: &Info) -> Result<Self> {
+    pub fn allocate(parent: &Comm, extent: Extent, hints: &Info) -> Result<Self> {
         let (comm, alignment) = (private_copy(parent)?, hints::alignment(hints));
         let mapping = Mapping::private(extent.size + (alignment - 1))
             .inspect_err(|_| drop(Extent::FAILED.exchange(&comm)))?;
@@ -156,7 +156,7 @@ impl Window {
         Self::announce(service, Flavor::Allocated, extent, hints)
     }
 
-    pub(super) fn allocate_shared(parent: &Comm, extent: Extent, hints: &Info) -> Result<Self> {
+    pub fn allocate_shared(parent: &Comm, extent: Extent, hints: &Info) -> Result<Self> {
         let comm = private_copy(parent)?;
         ensure_one_host(&comm)?;
         let extents = extent.exchange(&comm)?;
