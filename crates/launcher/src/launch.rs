@@ -10,7 +10,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::agent::{self, protocol::AGENT_FLAG};
 use crate::job;
-use crate::options::Options;
+use crate::options::{Options, Task};
 
 pub const LOG_VARIABLE: &str = "SMPI_LOG";
 pub const VERBOSE_LEVEL: &str = "debug";
@@ -23,9 +23,18 @@ pub fn main() -> ExitCode {
     let outcome = if line == [AGENT_FLAG] {
         block_on(agent::serve()).map(|()| 0)
     } else {
-        Options::parse(&line).and_then(|options| {
-            start_logging(options.flags.verbose)?;
-            block_on(job::run(options))
+        Options::parse(&line).and_then(|task| match task {
+            Task::Job(options) => {
+                start_logging(options.flags.verbose)?;
+                block_on(job::run(*options))
+            }
+            Task::Replay(replay) => Ok(replay.run().map_or_else(
+                |error| {
+                    eprintln!("smpi-launch: {error:#}");
+                    1
+                },
+                |()| 0,
+            )),
         })
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {

@@ -1,6 +1,7 @@
 //! The commands: starting and watching a job, serving its coordinator, and reporting.
 
 mod agent;
+pub mod analysis;
 pub mod compiler;
 pub mod installation;
 mod job;

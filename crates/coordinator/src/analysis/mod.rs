@@ -2,6 +2,7 @@
 
 mod analyst;
 mod history;
+mod limit;
 mod path;
 
 use rustc_hash::FxHashMap;
@@ -10,6 +11,7 @@ use smpi_mpi_core::time::{Moment, Span};
 
 pub use self::analyst::Analyst;
 pub use self::history::{Activity, Breakdown, History};
+pub use self::limit::{Limit, ranked};
 pub use self::path::{Cost, Step};
 use crate::timeline::Traffic;
 

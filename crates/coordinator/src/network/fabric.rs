@@ -147,6 +147,17 @@ impl Fabric {
         self.used.iter().map(usage).collect()
     }
 
+    /// Each used link's bandwidth up to `end`, with every disturbance, as the mean of even samples.
+    pub fn mean_bandwidths(&self, end: Moment) -> Vec<f64> {
+        const SAMPLES: u64 = 128;
+        let moments = (0..SAMPLES).map(|sample| Moment(end.0 / (2 * SAMPLES) * (2 * sample + 1)));
+        let mean = |link: &UsedLink| {
+            let samples = moments.clone().map(|moment| self.state(link.id, moment).1);
+            samples.sum::<f64>() / SAMPLES as f64
+        };
+        self.used.iter().map(mean).collect()
+    }
+
     /// The route's links that have been used, as indices into `usage`.
     pub fn used_links(&self, from: u32, to: u32) -> Result<Vec<usize>, String> {
         let mut path = Path::default();

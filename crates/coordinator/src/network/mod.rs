@@ -323,6 +323,14 @@ impl Network {
         self.fabric.usage()
     }
 
+    /// The same, with the bandwidth that disturbances left each link on average until `end`.
+    pub fn link_usage_until(&self, end: Moment) -> Vec<LinkUsage> {
+        let links = self.link_usage().into_iter();
+        (links.zip(self.fabric.mean_bandwidths(end)))
+            .map(|(link, bandwidth)| LinkUsage { bandwidth, ..link })
+            .collect()
+    }
+
     /// The links from one process to another, as indices into `link_usage`.
     pub fn route_links(&self, from: ProcessId, to: ProcessId) -> Result<Vec<usize>, String> {
         self.fabric.used_links(self.host_of(from), self.host_of(to))

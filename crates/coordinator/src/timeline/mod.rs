@@ -63,6 +63,15 @@ impl Traffic {
     }
 }
 
+impl std::iter::Sum for Traffic {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+            messages: sum.messages + part.messages,
+            bytes: sum.bytes.saturating_add(part.bytes),
+        })
+    }
+}
+
 pub struct Timeline {
     network: Network,
     algorithms: Algorithms,

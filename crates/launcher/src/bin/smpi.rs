@@ -2,6 +2,7 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
+use smpi_launch::analysis::{replay, sweep};
 use smpi_launch::tools;
 
 /// Tools around smpi-launch
@@ -10,12 +11,16 @@ use smpi_launch::tools;
 enum Tool {
     Platform(tools::ShowPlatform),
     Explain(tools::Explain),
+    Replay(replay::Replay),
+    Sweep(sweep::Sweep),
 }
 
 fn main() -> ExitCode {
     let outcome = match Tool::parse_from(tools::with_double_dashes(std::env::args_os())) {
         Tool::Platform(tool) => tool.run(),
         Tool::Explain(tool) => tool.run(),
+        Tool::Replay(tool) => tool.run(),
+        Tool::Sweep(tool) => tool.run(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

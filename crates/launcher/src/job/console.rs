@@ -1,5 +1,6 @@
 //! Writes the ranks' output in whole lines, on a thread of its own since writing may block.
 
+use std::cell::RefCell;
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -15,6 +16,7 @@ use tokio::sync::oneshot;
 use super::Event;
 use super::lines::{Lines, Prompts, Settings};
 use crate::agent::protocol::Stream;
+use crate::analysis::StatusLine;
 
 const TICK: Duration = Duration::from_millis(50);
 
@@ -26,6 +28,7 @@ enum Task {
         bytes: Vec<u8>,
     },
     Notice(String),
+    Progress(String),
     InputEnded,
     Finish(oneshot::Sender<()>),
 }
@@ -67,6 +70,11 @@ impl Console {
         self.queue(Task::Notice(text));
     }
 
+    /// Shown at the foot of the terminal, unless that would disturb the output.
+    pub fn progress(&self, text: String) {
+        self.queue(Task::Progress(text));
+    }
+
     pub fn input_ended(&self) {
         self.queue(Task::InputEnded);
     }
@@ -85,7 +93,11 @@ impl Console {
 }
 
 fn work(settings: Settings, queue: &mpsc::Receiver<Task>, events: &UnboundedSender<Event>) {
+    let status = RefCell::new(StatusLine::default());
     let mut lines = Lines::new(settings, |stream, bytes: &[u8]| {
+        status
+            .borrow_mut()
+            .give_way(matches!(stream, Stream::Stdout), bytes);
         let written = match stream {
             Stream::Stdout => write_all(io::stdout().as_fd(), bytes),
             Stream::Stderr => write_all(io::stderr().as_fd(), bytes),
@@ -116,8 +128,10 @@ fn work(settings: Settings, queue: &mpsc::Receiver<Task>, events: &UnboundedSend
                 });
             }
             Ok(Task::Notice(text)) => lines.notice(&text),
+            Ok(Task::Progress(text)) => status.borrow_mut().show(&text),
             Ok(Task::InputEnded) => lines.input_ended(),
             Ok(Task::Finish(done)) => {
+                status.borrow_mut().clear();
                 lines.finish(now);
                 _ = done.send(());
             }

@@ -22,9 +22,10 @@ use rustix::process::Signal;
 use smpi_coordinator::network::Scenario;
 use smpi_mpi_core::group::ProcessId;
 
-use self::summary::Summary;
+pub use self::summary::Summary;
 use self::supervisor::Supervisor;
 use crate::agent::protocol::Report;
+use crate::analysis::Subject;
 use crate::options::Options;
 use crate::service::ServiceEvent;
 
@@ -60,6 +61,14 @@ pub async fn run(options: Options) -> Result<u8> {
     let (flags, ranks) = (&options.flags, options.ranks());
     let scenario = flags.network.resolve(ranks)?;
     let json = flags.json.as_deref().map(create).transpose()?;
+    let subject = Subject {
+        command: options.command.clone(),
+        ranks,
+        network: flags.network.clone(),
+    };
+    let outputs = flags
+        .outputs
+        .open(subject, flags.json.iter().cloned().collect())?;
     let mut warnings = options.warnings.clone();
     warnings.extend(
         scenario
@@ -75,7 +84,7 @@ pub async fn run(options: Options) -> Result<u8> {
     if let (true, Some(scenario)) = (flags.network.map, &scenario) {
         job.console.notice(describe_hosts(scenario, ranks));
     }
-    let (failure, totals) = job.run(scenario).await;
+    let (failure, totals) = job.run(scenario, outputs).await;
 
     let machines = options.placement.machines().len();
     let mut summary = Summary::new(ranks, machines, flags.network.describe(), started.elapsed());
@@ -117,7 +126,7 @@ fn create(path: &Path) -> Result<File> {
     .with_context(|| format!("cannot create {}", path.display()))
 }
 
-fn describe_hosts(scenario: &Scenario, ranks: usize) -> String {
+pub fn describe_hosts(scenario: &Scenario, ranks: usize) -> String {
     let host = |rank| {
         scenario
             .network

@@ -19,6 +19,11 @@ pub struct Summary {
     pub wall_seconds: f64,
     pub messages: u64,
     pub bytes: u64,
+    /// Of a replay: how many of its records were choices that depended on time, and how many it played.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recorded_choices: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub records: Option<u64>,
     pub reproducible: bool,
     #[serde(skip)]
     pub caveat: Option<String>,
@@ -37,6 +42,8 @@ impl Summary {
             wall_seconds: wall.as_secs_f64(),
             messages: 0,
             bytes: 0,
+            recorded_choices: None,
+            records: None,
             reproducible: false,
             caveat: None,
             warnings: Vec::new(),
@@ -56,9 +63,10 @@ impl Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let command = self.records.map_or("smpi-launch", |_| "smpi replay");
         write!(
             f,
-            "smpi-launch: {} rank{}",
+            "{command}: {} rank{}",
             self.ranks,
             if self.ranks == 1 { "" } else { "s" }
         )?;
@@ -80,6 +88,12 @@ impl fmt::Display for Summary {
             self.messages,
             with_prefix(self.bytes as f64, "B")
         )?;
+        if let Some(choices @ 1..) = self.recorded_choices {
+            write!(
+                f,
+                "\n  choices kept    {choices} (wildcards, polls and the like, as they went in the recorded run)"
+            )?;
+        }
         self.caveat
             .iter()
             .try_for_each(|caveat| write!(f, "\n  not reproducible: {caveat}"))

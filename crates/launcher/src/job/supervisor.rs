@@ -15,7 +15,7 @@ use smpi_mpi_core::group::ProcessId;
 use smpi_mpi_core::time::Span;
 use smpi_proto::{Credentials, Ticket};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, interval_at, sleep, timeout};
 
 use super::console::Console;
 use super::input::Input;
@@ -25,6 +25,7 @@ use super::rendezvous::Addresses;
 use super::roster::{Failure, Roster, TIME_FOR_LAST_WORDS};
 use super::{Event, signals};
 use crate::agent::protocol::{Order, Program, Report};
+use crate::analysis::{Outputs, StatusLine, describe_progress};
 use crate::launch::{LOG_VARIABLE, VERBOSE_LEVEL};
 use crate::machines::probe::Probe;
 use crate::options::Options;
@@ -87,15 +88,31 @@ impl<'a> Supervisor<'a> {
     }
 
     /// When this returns, no process of the job is left and its output has been written.
-    pub async fn run(&mut self, scenario: Option<Scenario>) -> (Option<Failure>, Option<Totals>) {
-        let mut failure = self.supervise(scenario).await.err();
+    pub async fn run(
+        &mut self,
+        scenario: Option<Scenario>,
+        outputs: Option<Outputs>,
+    ) -> (Option<Failure>, Option<Totals>) {
+        let mut failure = self.supervise(scenario, outputs).await.err();
         self.stop(&mut failure).await;
-        let totals = self.service.take().map(Service::finish);
+        let (totals, observed) = self.service.take().map(Service::finish).unzip();
         let late_failure = self.flush_console().await;
+        if let Some(mut timeline) = observed.flatten() {
+            let cause = failure.as_ref().map(|failure| self.describe(failure));
+            match (Outputs::conclude(&mut timeline, cause.as_deref()), &failure) {
+                (Ok(()), _) => {}
+                (Err(error), None) => failure = Some(error.into()),
+                (Err(error), Some(_)) => self.console.notice(format!("smpi-launch: {error:#}")),
+            }
+        }
         (failure.or(late_failure), totals)
     }
 
-    async fn supervise(&mut self, scenario: Option<Scenario>) -> Result<(), Failure> {
+    async fn supervise(
+        &mut self,
+        scenario: Option<Scenario>,
+        outputs: Option<Outputs>,
+    ) -> Result<(), Failure> {
         let addresses = self.start_agents().await?;
         let apps = &self.options.apps;
         let app_numbers: Vec<u32> = (0..)
@@ -108,6 +125,7 @@ impl<'a> Supervisor<'a> {
             ports: self.options.flags.machines.ports.clone(),
             app_numbers,
             scenario,
+            outputs,
             pacing: self.options.flags.pacing(),
         };
         let service = Service::start(config, self.service_sender.clone());
@@ -121,18 +139,25 @@ impl<'a> Supervisor<'a> {
         for (process, program) in world {
             self.start(process, program, coordinator, &addresses);
         }
+        let started = Instant::now();
+        let mut ticks = interval_at(started + StatusLine::INTERVAL, StatusLine::INTERVAL);
+        // The log does not pass through the console.
+        let shows_progress = StatusLine::is_possible() && !tracing::dispatcher::has_been_set();
         loop {
-            match self.next_event().await {
-                Event::Service(ServiceEvent::Spawn {
-                    parent,
-                    first,
-                    programs,
-                }) => {
-                    for (process, program) in lineage.spawn(parent, first, programs) {
-                        self.start(process, program, coordinator, &addresses);
+            tokio::select! {
+                event = self.next_event() => match event {
+                    Event::Service(ServiceEvent::Spawn { parent, first, programs }) => {
+                        for (process, program) in lineage.spawn(parent, first, programs) {
+                            self.start(process, program, coordinator, &addresses);
+                        }
                     }
+                    event => self.handle(event)?,
+                },
+                _ = ticks.tick(), if shows_progress => {
+                    let totals = self.service.as_ref().map(Service::progress).unwrap_or_default();
+                    let text = describe_progress(totals.simulated, started.elapsed(), totals.messages);
+                    self.console.progress(text);
                 }
-                event => self.handle(event)?,
             }
             if let Some(outcome) = self.roster.outcome() {
                 return outcome;

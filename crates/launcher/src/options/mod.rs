@@ -13,6 +13,8 @@ use clap::{CommandFactory, Parser, ValueEnum};
 
 pub use self::program::{App, CommandWords};
 use self::program::{ProgramFlags, SharedFlags};
+use crate::analysis::OutputArgs;
+use crate::analysis::replay::Replay;
 use crate::machines::{MachineArgs, Placement};
 use crate::scenario::NetworkArgs;
 use crate::scenario::units::parse_time;
@@ -67,6 +69,13 @@ pub struct Flags {
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub json: Option<PathBuf>,
 
+    #[command(flatten)]
+    pub outputs: OutputArgs,
+
+    /// Simulate a recording or a SimGrid trace in place of a program, as `smpi replay` does
+    #[arg(long, value_name = "FILE", help_heading = "Job")]
+    replay: Option<PathBuf>,
+
     /// Log what the launcher and the ranks do; SMPI_LOG sets another level
     #[arg(long, short, help_heading = "Output")]
     pub verbose: bool,
@@ -102,8 +111,15 @@ impl Flags {
     }
 }
 
+pub enum Task {
+    Job(Box<Options>),
+    Replay(Box<Replay>),
+}
+
 /// A command line, understood and checked.
 pub struct Options {
+    /// The programs and their arguments, for people to read.
+    pub command: String,
     pub flags: Flags,
     pub apps: Vec<App>,
     pub placement: Placement,
@@ -112,16 +128,13 @@ pub struct Options {
 
 impl Options {
     /// Requests for help, like mistakes in a flag's value, are a [`clap::Error`].
-    pub fn parse(line: &[OsString]) -> Result<Self> {
+    pub fn parse(line: &[OsString]) -> Result<Task> {
         let (mut job, mut program) = (Flags::command(), ProgramFlags::command());
         job.build();
         program.build();
         let words = words::split(line, &job, &program)?;
         let named = |flags: Vec<OsString>| [vec!["smpi-launch".into()], flags].concat();
         let mut flags = Flags::try_parse_from(named(words.job_flags))?;
-        let has_platform = flags.network.platform.is_some();
-        let hostfile = flags.network.hostfile.take_if(|_| !has_platform);
-        let slots = flags.machines.slots(hostfile.as_deref(), has_platform)?;
         let mut parts = Vec::new();
         for part in words.parts {
             parts.push((
@@ -129,6 +142,27 @@ impl Options {
                 part.command,
             ));
         }
+        if let Some(file) = flags.replay {
+            ensure!(
+                parts.iter().all(|(_, command)| command.is_empty()),
+                "--replay takes the place of the program"
+            );
+            return Ok(Task::Replay(Box::new(Replay {
+                file,
+                ranks: parts[0].0.ranks,
+                summary: true,
+                json: flags.json,
+                outputs: flags.outputs,
+                network: flags.network,
+            })));
+        }
+        let command = parts
+            .iter()
+            .map(|(_, words)| words.join(" ".as_ref()).display().to_string());
+        let command = command.collect::<Vec<_>>().join(" : ");
+        let has_platform = flags.network.platform.is_some();
+        let hostfile = flags.network.hostfile.take_if(|_| !has_platform);
+        let slots = flags.machines.slots(hostfile.as_deref(), has_platform)?;
         let default_ranks = match parts.len() {
             1 if parts[0].0.ranks.is_none() => {
                 flags.network.default_ranks()?.unwrap_or(slots.total())
@@ -148,12 +182,13 @@ impl Options {
             .iter()
             .map(|flag| format!("{flag} has no effect here"))
             .collect();
-        Ok(Self {
+        Ok(Task::Job(Box::new(Self {
+            command,
             flags,
             apps,
             placement,
             warnings,
-        })
+        })))
     }
 
     pub fn ranks(&self) -> usize {

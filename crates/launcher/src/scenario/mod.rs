@@ -280,7 +280,7 @@ impl NetworkArgs {
         parts.join(", ")
     }
 
-    fn is_real_time(&self) -> bool {
+    pub fn is_real_time(&self) -> bool {
         self.net
             .as_ref()
             .is_some_and(|name| name.eq_ignore_ascii_case("none"))

@@ -16,6 +16,7 @@ use smpi_proto::frames::Tally;
 
 use super::Totals;
 use super::wall::Wall;
+use crate::analysis::{Outputs, Sources};
 
 /// A rank that sends its journal unprompted gets this long to do so.
 const GRACE: Duration = Duration::from_micros(100);
@@ -41,6 +42,8 @@ pub(super) struct Clockwork {
     deadline: Option<Instant>,
     notices: VecDeque<(ProcessId, Notice)>,
     traffic: Traffic,
+    /// Present while the timeline is observed.
+    sources: Option<Sources>,
 }
 
 impl Clockwork {
@@ -59,6 +62,27 @@ impl Clockwork {
             deadline: None,
             notices: VecDeque::new(),
             traffic: Traffic::default(),
+            sources: None,
+        }
+    }
+
+    pub fn observe(&mut self, outputs: Outputs) {
+        if let Keeper::Timeline(timeline) = &mut self.keeper {
+            timeline.observe(outputs);
+            self.sources = Some(Sources::default());
+        }
+    }
+
+    pub fn save_outputs(&mut self) {
+        if let Keeper::Timeline(timeline) = &mut self.keeper {
+            timeline.observer().map(Outputs::save);
+        }
+    }
+
+    pub fn into_observed(self) -> Option<Box<Timeline>> {
+        match self.keeper {
+            Keeper::Timeline(timeline) => self.sources.map(|_| timeline),
+            Keeper::Registry(_) => None,
         }
     }
 
@@ -88,7 +112,10 @@ impl Clockwork {
         }
     }
 
-    pub fn submit(&mut self, process: ProcessId, entries: Vec<Entry>, forthcoming: bool) {
+    pub fn submit(&mut self, process: ProcessId, mut entries: Vec<Entry>, forthcoming: bool) {
+        if let Some(sources) = &mut self.sources {
+            sources.annotate(&mut entries);
+        }
         let Some(voice) = self.voices.get_mut(process.index()) else {
             return;
         };
@@ -163,7 +190,7 @@ impl Clockwork {
                     .as_ref()
                     .and_then(|wall| wall.time_to_wake_for(moment))
             }
-            Status::Deadlock(stuck) => return Err(describe_deadlock(&stuck, timeline.now())),
+            Status::Deadlock(stuck) => return Err(describe_deadlock(stuck, timeline.now())),
             Status::Failed(cause) => return Err(cause),
             Status::HeldUpBy(_) | Status::Quiet | Status::Finished => {}
         }
@@ -215,19 +242,24 @@ impl Clockwork {
     }
 }
 
-fn describe_deadlock(stuck: &[Stuck], now: Moment) -> String {
+pub fn describe_deadlock(stuck: Vec<Stuck>, now: Moment) -> String {
+    let mut sources = Sources::default();
     let mut report = format!(
         "deadlock at {now} of simulated time: every rank waits, and no message is under way"
     );
     for Stuck {
         process,
-        site,
+        mut site,
         purpose,
     } in stuck
     {
+        site.iter_mut().for_each(|site| sources.locate(site));
         let call = site.as_ref().map_or("an MPI call", |site| &site.function);
         // Writing to a string cannot fail.
         let _ = write!(report, "\n  rank {process} waits in {call} {purpose}");
+        if let Some(source) = site.and_then(|site| site.source) {
+            let _ = write!(report, ", at {}", source.replace(char::is_control, "?"));
+        }
     }
     report
 }

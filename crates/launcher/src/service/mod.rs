@@ -13,6 +13,7 @@ use std::thread::JoinHandle;
 use anyhow::Context;
 use rustix::event::{EventfdFlags, eventfd};
 use smpi_coordinator::network::Scenario;
+use smpi_coordinator::timeline::Timeline;
 use smpi_mpi_core::ProcessId;
 pub use smpi_mpi_core::journal::Pacing;
 pub use smpi_mpi_core::registry::Program;
@@ -21,7 +22,9 @@ use smpi_proto::frames::COORDINATOR;
 use smpi_proto::{Credentials, Endpoint, Role, bind_udp};
 use tokio::sync::mpsc::UnboundedSender;
 
+pub use self::clockwork::describe_deadlock;
 use self::server::Server;
+use crate::analysis::Outputs;
 
 pub struct ServiceConfig {
     pub credentials: Credentials,
@@ -31,6 +34,7 @@ pub struct ServiceConfig {
     pub app_numbers: Vec<u32>,
     /// `None`: a plain MPI.
     pub scenario: Option<Scenario>,
+    pub outputs: Option<Outputs>,
     pub pacing: Pacing,
 }
 
@@ -74,7 +78,7 @@ struct Shared {
 pub struct Service {
     address: SocketAddr,
     shared: Arc<Shared>,
-    thread: JoinHandle<()>,
+    thread: JoinHandle<Option<Box<Timeline>>>,
 }
 
 impl Service {
@@ -109,12 +113,13 @@ impl Service {
         self.shared.totals()
     }
 
-    pub fn finish(self) -> Totals {
+    /// With the timeline, if it is observed.
+    pub fn finish(self) -> (Totals, Option<Box<Timeline>>) {
         // Writing to an eventfd fails only when its count overflows.
         let _ = rustix::io::write(&self.shared.stop, &1u64.to_ne_bytes());
         // A panic there has been reported as a failure already.
-        let _ = self.thread.join();
-        self.shared.totals()
+        let timeline = self.thread.join().unwrap_or_default();
+        (self.shared.totals(), timeline)
     }
 }
 

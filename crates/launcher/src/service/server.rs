@@ -8,6 +8,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use bytes::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use smpi_coordinator::timeline::Timeline;
 use smpi_mpi_core::journal::{Answer, Notice, Outcome};
 use smpi_mpi_core::registry::{Brood, Party, Ruling};
 use smpi_mpi_core::{Group, ProcessId};
@@ -55,7 +56,10 @@ impl Server {
                 address: None,
             })
             .collect();
-        let clockwork = Clockwork::new(config.scenario, config.pacing, members.len());
+        let mut clockwork = Clockwork::new(config.scenario, config.pacing, members.len());
+        if let Some(outputs) = config.outputs {
+            clockwork.observe(outputs);
+        }
         let world = Group::consecutive(ProcessId(0), members.len());
         Self {
             starting: [(world, None, members.len())].into(),
@@ -71,13 +75,16 @@ impl Server {
         }
     }
 
-    pub fn run(mut self) {
-        if catch_unwind(AssertUnwindSafe(|| self.serve())).is_err() {
+    /// Returns the timeline, if it is observed and sound.
+    pub fn run(mut self) -> Option<Box<Timeline>> {
+        let crashed = catch_unwind(AssertUnwindSafe(|| self.serve())).is_err();
+        if crashed {
             self.report(ServiceEvent::Failed(
                 "the coordinator has crashed, which is a bug in smpi".to_owned(),
             ));
         }
         self.shared.publish(self.clockwork.totals());
+        self.clockwork.into_observed().filter(|_| !crashed)
     }
 
     fn serve(&mut self) {
@@ -95,6 +102,7 @@ impl Server {
             self.endpoint.flush(Instant::now());
             if now - published > PUBLISH_INTERVAL {
                 published = now;
+                self.clockwork.save_outputs();
                 self.shared.publish(self.clockwork.totals());
             }
         }

@@ -44,17 +44,14 @@ fn describe_sharing(sharing: Sharing) -> String {
 }
 
 /// Indented, with each column as wide as its widest cell.
-fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
-    let width = |column: usize| {
-        rows.iter()
-            .map(|row| row[column].chars().count())
-            .max()
-            .unwrap_or(0)
-    };
-    let widths: [usize; COLUMNS] = std::array::from_fn(width);
+pub(crate) fn table(rows: &[impl AsRef<[String]>]) -> String {
+    let rows = rows.iter().map(AsRef::as_ref);
+    let width = |column: usize| rows.clone().map(|row| row[column].chars().count()).max();
+    let columns = rows.clone().next().map_or(0, <[_]>::len);
+    let widths: Vec<usize> = (0..columns).filter_map(width).collect();
     let mut text = String::new();
     for row in rows {
-        for (cell, width) in row.iter().zip(widths) {
+        for (cell, width) in row.iter().zip(&widths) {
             let _ = write!(text, "  {cell:width$}");
         }
         text.truncate(text.trim_end_matches(' ').len());

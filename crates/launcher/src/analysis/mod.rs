@@ -1,0 +1,42 @@
+//! Turns one run into answers: reports, traces, recordings, replays and sweeps.
+
+mod input;
+mod outputs;
+mod recording;
+pub mod replay;
+mod report;
+mod simgrid;
+mod sink;
+mod sources;
+mod status_line;
+pub mod sweep;
+mod trace;
+
+pub use self::outputs::{OutputArgs, Outputs};
+pub use self::sources::Sources;
+pub use self::status_line::{StatusLine, describe_progress};
+use crate::scenario::NetworkArgs;
+
+/// What is run, and on which simulated machine.
+#[derive(Clone, Debug)]
+pub struct Subject {
+    pub command: String,
+    pub ranks: usize,
+    pub network: NetworkArgs,
+}
+
+/// Such as `1 rank` or `1,024 ranks`.
+fn counted(count: u64, noun: &str) -> String {
+    format!(
+        "{} {noun}{}",
+        grouped(count),
+        if count == 1 { "" } else { "s" }
+    )
+}
+
+fn grouped(count: u64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
+    }
+}
