@@ -113,3 +113,15 @@ fn a_static_link_stops_the_job() {
         assert_eq!(outcome.stdout, "");
     }
 }
+
+#[test]
+fn smpi_env_makes_us_mpicc_and_mpiexec() {
+    let folder = Folder::new();
+    let script = r#"eval "$("$0" env)" && "$MPICC" "$1" -lm -o halo && mpiexec -n 2 ./halo 2 10"#;
+    let mut shell = command("sh");
+    shell
+        .args(["-c", script, env!("CARGO_BIN_EXE_smpi")])
+        .arg(repository("examples/halo.c"));
+    shell.env("SMPI_CACHE_DIR", folder.path("a cache"));
+    assert!(run(shell.current_dir(&folder.0)).success().contains("ok "));
+}

@@ -13,6 +13,8 @@ enum Tool {
     Explain(tools::Explain),
     Replay(replay::Replay),
     Sweep(sweep::Sweep),
+    /// Print the shell commands that make smpi the mpicc and mpiexec of a build or a script
+    Env,
 }
 
 fn main() -> ExitCode {
@@ -21,6 +23,7 @@ fn main() -> ExitCode {
         Tool::Explain(tool) => tool.run(),
         Tool::Replay(tool) => tool.run(),
         Tool::Sweep(tool) => tool.run(),
+        Tool::Env => smpi_launch::takeover::print_environment(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -47,7 +47,11 @@ impl Dialect {
     }
 
     fn translation(&self, kind: Kind) -> Option<&Translation> {
-        let family = if kind == Kind::Root { Kind::Rank } else { kind };
+        let family = match kind {
+            Kind::Root => Kind::Rank,
+            Kind::Detached => Kind::Buffer,
+            _ => kind,
+        };
         self.translations.get(family as usize)
     }
 

@@ -5,8 +5,10 @@ use std::sync::Mutex;
 use smpi_mpi_core::object::ErrorCodes;
 
 use crate::blame;
+use crate::dialect::Dialect;
 use crate::handle::lock;
 use crate::prelude::*;
+use crate::table::Kind;
 
 static CODES: Mutex<ErrorCodes> = Mutex::new(ErrorCodes::new());
 
@@ -56,13 +58,23 @@ pub fn errhandler_free(errhandler: Out<Errhandler>) -> Result<()> {
     Ok(())
 }
 
-pub fn error_class(code: i32, class: Out<i32>) -> Result<()> {
-    class.set(lock(&CODES).class_of(code)?);
+/// Other MPIs have classes that the standard lacks, such as those of fault tolerance.
+fn vendor_of_class(dialect: &Dialect, code: i32) -> Option<&str> {
+    let theirs = dialect.export(Kind::ErrorCode, code.into());
+    dialect.vendor.filter(|_| (1..128).contains(&theirs))
+}
+
+pub fn error_class(dialect: &'static Dialect, code: i32, class: Out<i32>) -> Result<()> {
+    let known = lock(&CODES).class_of(code);
+    class.set(known.or_else(|unknown| vendor_of_class(dialect, code).map(|_| code).ok_or(unknown))?);
     Ok(())
 }
 
-pub fn error_string(code: i32, string: TextOut, length: Out<usize>) -> Result<()> {
-    let mut text = lock(&CODES).describe(code)?;
+pub fn error_string(dialect: &'static Dialect, code: i32, string: TextOut, length: Out<usize>) -> Result<()> {
+    let mut text = lock(&CODES).describe(code).or_else(|unknown| {
+        let vendor = vendor_of_class(dialect, code).ok_or(unknown)?;
+        Result::<_>::Ok(format!("an error class of {vendor}'s own"))
+    })?;
     if let Some(latest) = blame::recall(code).filter(|_| ErrorClass::from_code(code).is_some()) {
         text = latest;
     }
