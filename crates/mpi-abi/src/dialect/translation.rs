@@ -31,8 +31,11 @@ impl Translation {
     /// Each pair is (standard, theirs). Where a value recurs, its first pair counts.
     pub fn new(kind: Kind, pairs: &[(i64, i64)]) -> Self {
         let mut outward: BTreeMap<i64, i64> = pairs.iter().rev().copied().collect();
-        let mut inward: BTreeMap<i64, i64> =
-            pairs.iter().rev().map(|&(ours, theirs)| (theirs, ours)).collect();
+        let mut inward: BTreeMap<i64, i64> = pairs
+            .iter()
+            .rev()
+            .map(|&(ours, theirs)| (theirs, ours))
+            .collect();
         let last_code = outward.get(&constants::ERR_LASTCODE.into());
         let rule = match (kind, last_code) {
             (Kind::Amode | Kind::Assert, _) => Rule::Flags,

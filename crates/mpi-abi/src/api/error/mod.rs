@@ -66,11 +66,17 @@ fn vendor_of_class(dialect: &Dialect, code: i32) -> Option<&str> {
 
 pub fn error_class(dialect: &'static Dialect, code: i32, class: Out<i32>) -> Result<()> {
     let known = lock(&CODES).class_of(code);
-    class.set(known.or_else(|unknown| vendor_of_class(dialect, code).map(|_| code).ok_or(unknown))?);
+    class
+        .set(known.or_else(|unknown| vendor_of_class(dialect, code).map(|_| code).ok_or(unknown))?);
     Ok(())
 }
 
-pub fn error_string(dialect: &'static Dialect, code: i32, string: TextOut, length: Out<usize>) -> Result<()> {
+pub fn error_string(
+    dialect: &'static Dialect,
+    code: i32,
+    string: TextOut,
+    length: Out<usize>,
+) -> Result<()> {
     let mut text = lock(&CODES).describe(code).or_else(|unknown| {
         let vendor = vendor_of_class(dialect, code).ok_or(unknown)?;
         Result::<_>::Ok(format!("an error class of {vendor}'s own"))
