@@ -26,6 +26,14 @@ fn mistakes_give_their_error_classes() {
 }
 
 #[test]
+fn ranks_whose_data_miss_each_other_are_a_deadlock() {
+    for call in ["allreduce", "alltoallv"] {
+        launch("-n 4 --model simgrid", "tests/collectives/unequal.c", call)
+            .failure(1, &["deadlock", call]);
+    }
+}
+
+#[test]
 fn partitions_arrive_one_by_one() {
     for flags in ["-n 2", "-n 2 --lockstep", "-n 2 --net none"] {
         launch(flags, "tests/collectives/partitioned.c", "").success();

@@ -12,6 +12,9 @@ use super::agenda::Event;
 use super::rank::Pending;
 use super::{Origin, Timeline};
 
+/// Above the bits in which lanes differ.
+const MARK_SHIFT: u32 = 44;
+
 pub(super) struct Run {
     pub name: &'static str,
     pub context: ContextId,
@@ -120,14 +123,15 @@ impl Timeline {
         };
         let (schedule, members, round) =
             (run.schedule.clone(), run.members.clone(), run.next_round);
-        let (context, tag) = (run.context, run.lane.0);
+        let (context, lane) = (run.context, run.lane.0);
+        let tag = |bytes| lane ^ i64::from(schedule.mark(bytes)) << MARK_SHIFT;
         run.next_round += 1;
         run.outstanding = 1 + schedule.receives(round).count();
-        for peer in schedule.receives(round) {
+        for (peer, bytes) in schedule.receives(round) {
             let pattern = Envelope {
                 context,
                 source: members.process(peer),
-                tag,
+                tag: tag(bytes),
             }
             .into();
             if let Some(key) = self.ranks[process.index()]
@@ -143,7 +147,7 @@ impl Timeline {
                 Envelope {
                     context,
                     source: process,
-                    tag,
+                    tag: tag(bytes),
                 },
                 members.process(peer),
                 SendMode::Standard,

@@ -156,7 +156,8 @@ impl Timeline {
                 let mut peers: Vec<usize> = run
                     .schedule
                     .receives(round)
-                    .chain(run.schedule.sends(round).map(|(peer, _)| peer))
+                    .chain(run.schedule.sends(round))
+                    .map(|(peer, _)| peer)
                     .collect();
                 peers.sort_unstable();
                 peers.dedup();

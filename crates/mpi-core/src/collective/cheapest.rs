@@ -2,8 +2,9 @@
 //!
 //! A rank may depend here only on ranks that every timed algorithm makes it wait for.
 
-use super::Operands;
 use super::algorithms::{Allgather, Allreduce};
+use super::schedule::Way;
+use super::{Collective, Operands};
 
 /// Processor time over QUIC, in nanoseconds. A handshake of 1 ms is shared by two ranks and,
 /// we suppose, by ten calls.
@@ -14,6 +15,18 @@ const BYTE_COST: u64 = 2;
 /// From this size of block on, a message's own cost hardly counts. Algorithms that carry no more
 /// bytes than a tree, but keep all ranks busy at once, then do better.
 const LARGE_BLOCK: u64 = 32 * 1024;
+
+/// For an intracommunicator.
+pub fn way(call: &Collective, ranks: usize) -> Way {
+    Way::Chosen(match *call {
+        Collective::Allreduce { operands } => allreduce(ranks, operands) as u16,
+        Collective::Allgather { bytes } => allgather(ranks, bytes * ranks as u64) as u16,
+        Collective::Allgatherv { ref receive, .. } => allgather(ranks, receive.iter().sum()) as u16,
+        Collective::Alltoall { bytes } => bruck_radix(ranks, bytes) as u16,
+        Collective::Alltoallv { .. } => return Way::WithoutEmpty,
+        _ => return Way::Fixed,
+    })
+}
 
 pub fn allreduce(ranks: usize, operands: Operands) -> Allreduce {
     if ranks == 2 {
@@ -39,7 +52,7 @@ pub fn bruck_radix(ranks: usize, bytes: u64) -> usize {
     let ranks = ranks.max(2) as u64;
     let (radix, _) = (1..=ranks.next_power_of_two().ilog2())
         .map(|digits| {
-            let radix = (2..ranks).find(|radix| radix.saturating_pow(digits) >= ranks);
+            let radix = (2..=ranks.isqrt() + 1).find(|radix| radix.saturating_pow(digits) >= ranks);
             (radix.unwrap_or(ranks), u64::from(digits))
         })
         .min_by_key(|&(radix, digits)| {

@@ -87,5 +87,9 @@ fn build(call: &Collective, selector: &Selector, moves_data: bool) -> Result<Sch
         None => intra::build(&mut plan, call, selector),
         Some(_) => inter::build(&mut plan, call)?,
     };
-    Ok(plan.finish(output))
+    let mut schedule = plan.finish(output);
+    if selector.place.split.is_none() {
+        schedule.way = cheapest::way(call, selector.place.size);
+    }
+    Ok(schedule)
 }

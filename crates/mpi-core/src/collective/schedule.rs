@@ -83,6 +83,18 @@ pub(super) struct Message {
     pub outgoing: bool,
 }
 
+/// What a rank's arguments make of the way that the real data takes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) enum Way {
+    /// They have no effect, or the same as on the timed messages.
+    #[default]
+    Fixed,
+    /// One of several algorithms, by its number.
+    Chosen(u16),
+    /// An empty block is no message.
+    WithoutEmpty,
+}
+
 /// A round's messages are posted together, and the next round starts when all have completed.
 /// No round is empty, and no message goes from a rank to itself.
 #[derive(Debug, Default)]
@@ -94,6 +106,7 @@ pub struct Schedule {
     pub(super) buffers: usize,
     pub(super) input: Option<Region>,
     pub(super) output: Region,
+    pub(super) way: Way,
 }
 
 impl Schedule {
@@ -108,10 +121,22 @@ impl Schedule {
             .map(|message| (message.peer as usize, message.bytes))
     }
 
-    pub fn receives(&self, round: usize) -> impl Iterator<Item = usize> {
+    /// The peer and the expected size of each receive.
+    pub fn receives(&self, round: usize) -> impl Iterator<Item = (usize, u64)> {
         self.round(round)
             .filter(|message| !message.outgoing)
-            .map(|message| message.peer as usize)
+            .map(|message| (message.peer as usize, message.bytes))
+    }
+
+    /// A timed send and receive of these sizes match only if their marks are equal. Otherwise
+    /// the two ranks' arguments differ so much that their real messages miss each other, which
+    /// has to show as a deadlock.
+    pub fn mark(&self, bytes: u64) -> u16 {
+        match self.way {
+            Way::Fixed => 0,
+            Way::Chosen(algorithm) => algorithm,
+            Way::WithoutEmpty => u16::from(bytes == 0),
+        }
     }
 
     fn round(&self, round: usize) -> impl Iterator<Item = &Message> {

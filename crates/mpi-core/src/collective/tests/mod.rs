@@ -175,7 +175,7 @@ fn small_data_moves_between_few_pairs() {
         let schedules = case.schedules(&Algorithms::simgrid(), true, Plane::Data);
         for (rank, schedule) in schedules.iter().enumerate() {
             let peers = (0..schedule.rounds()).flat_map(|round| schedule.receives(round));
-            pairs.extend(peers.map(|peer| (rank.min(peer), rank.max(peer))));
+            pairs.extend(peers.map(|(peer, _)| (rank.min(peer), rank.max(peer))));
         }
         pairs.len()
     };

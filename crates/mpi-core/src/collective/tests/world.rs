@@ -76,7 +76,7 @@ pub fn play_with_rendezvous(schedules: &[Schedule]) -> Vec<u128> {
                 .push_back(heard[rank]);
             pairs.push((rank, peer));
         }
-        for peer in schedule.receives(round) {
+        for (peer, _) in schedule.receives(round) {
             receives.entry((peer, rank)).or_default().push_back(());
             pairs.push((peer, rank));
         }
