@@ -27,6 +27,9 @@ use crate::scenario::NetworkArgs;
 const MAX_POINTS: usize = 100_000;
 const BAR_WIDTH: usize = 30;
 
+/// Writes the results in one file format.
+type Form = fn(&Results) -> String;
+
 /// The launcher's flags that take several values here, in the order of the table's columns.
 const VARIED: [(&str, &str, &str); 5] = [
     (
@@ -171,7 +174,7 @@ impl Sweep {
             remarks: OnceLock::new(),
         };
         let (mut in_use, mut files) = (bench.input.paths(), Vec::new());
-        let forms: [(_, fn(&Results) -> String); 3] = [
+        let forms: [(_, Form); 3] = [
             (self.csv, Results::csv),
             (self.json, Results::json),
             (self.plot, plot::draw),
