@@ -51,7 +51,15 @@ struct Job {
 
 fn run(programs: &[Vec<Op>], pacing: Pacing, seed: u64) -> Run {
     let scenario = Scenario::new(Network::star(LATENCY, BANDWIDTH, EAGER_LIMIT as u64));
-    let timeline = Timeline::new(scenario, pacing, programs.len());
+    run_on(
+        Timeline::new(scenario, pacing, programs.len()),
+        programs,
+        seed,
+    )
+    .0
+}
+
+pub fn run_on(timeline: Timeline, programs: &[Vec<Op>], seed: u64) -> (Run, Timeline) {
     let member = |(rank, ops): (usize, &Vec<Op>)| {
         let settings = Settings {
             checkpoint_interval: 3 + seed % 40,
@@ -95,11 +103,8 @@ fn run(programs: &[Vec<Op>], pacing: Pacing, seed: u64) -> Run {
                 .into_iter()
                 .map(|member| member.rank.seen)
                 .collect();
-            return Run {
-                status: job.status,
-                end: job.timeline.now(),
-                seen,
-            };
+            let (status, end) = (job.status, job.timeline.now());
+            return (Run { status, end, seen }, job.timeline);
         }
     }
 }

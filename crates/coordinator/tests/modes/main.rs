@@ -6,4 +6,5 @@ mod job;
 mod one_sided;
 mod program;
 mod random;
+mod replay;
 mod rules;

@@ -12,7 +12,7 @@ use crate::job::{EAGER_LIMIT, run_both_ways};
 use crate::program::{Op, WAIT, locked, pattern};
 
 /// Each send has its receive, so only a wildcard, a cancellation or an early wait can deadlock.
-fn programs(random: &mut ChaCha8Rng) -> Vec<Vec<Op>> {
+pub fn programs(random: &mut ChaCha8Rng) -> Vec<Vec<Op>> {
     let size = random.random_range(2..6);
     let mut programs = vec![Vec::new(); size];
     for _ in 0..random.random_range(5..40) {
