@@ -166,7 +166,8 @@ class Builder:
         if c_sources:
             must([*self.cc, *flags, "-c", *c_sources], folder)
         inputs = [*fortran_sources, *folder.glob("*.o"), self.out / f"{language}.a"]
-        must([*self.fc, "-fcray-pointer", f"-I{generated}", *inputs, *libraries], folder)
+        includes = [f"-I{generated}", f"-I{self.out}/f77/attr"]
+        must([*self.fc, "-fcray-pointer", *includes, *inputs, *libraries], folder)
 
 
 def harness_as_f90(text: str) -> str:
