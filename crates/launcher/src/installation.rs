@@ -91,6 +91,10 @@ impl Installation {
         self.root.join("include")
     }
 
+    pub fn valgrind_suppressions(&self) -> PathBuf {
+        self.root.join("valgrind.supp")
+    }
+
     pub fn library_folder(&self) -> PathBuf {
         self.root.join("lib")
     }
@@ -133,6 +137,10 @@ impl Installation {
         {
             self.place_file(&lib.join(name), bytes)?;
         }
+        self.place_file(
+            &self.valgrind_suppressions(),
+            include_bytes!("valgrind.supp"),
+        )?;
         for (name, library) in FORTRAN_LIBRARIES {
             self.place_link(&lib.join(name), Path::new(library))?;
         }

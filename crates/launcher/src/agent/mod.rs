@@ -135,6 +135,8 @@ impl Agent {
             &mut variables,
         )?;
 
+        self.quieten_valgrind(&mut variables);
+
         let mut command = Command::new(&program.path);
         command
             .args(&program.arguments)
@@ -159,6 +161,15 @@ impl Agent {
             self.pipes.forward(process, Stream::Stderr, stderr.into())?;
         }
         Ok(())
+    }
+
+    fn quieten_valgrind(&self, variables: &mut BTreeMap<OsString, OsString>) {
+        let file = self.installation.valgrind_suppressions().into_os_string();
+        // Valgrind splits its options at spaces, and knows no quotes.
+        if !file.as_encoded_bytes().contains(&b' ') {
+            let options = variables.entry("VALGRIND_OPTS".into()).or_default();
+            options.extend([" --suppressions=".into(), file]);
+        }
     }
 
     async fn stop(&mut self, patience: Duration, signal: Signal) {
