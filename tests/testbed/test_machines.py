@@ -135,16 +135,16 @@ class Results(Case):
 
 
 class WallClock(Case):
-    PINGPONG = "-n 2 --clock wall --latency 50ms ./pingpong 10 8"
+    PINGPONG = "-n 2 --clock wall --latency 1s ./pingpong 1 8"
 
     def is_accurate(self, run: Callable[[], str]) -> None:
         """A busy machine can only add delay, so the best of a few runs counts."""
         errors = []
         for _ in range(5):
             start = time.monotonic()
-            errors.append(abs(float(run().split()[-1]) - 0.05))
-            self.assertGreater(time.monotonic() - start, 20 * 0.05)
-            if errors[-1] <= 0.05 * 0.05 + 100e-6:
+            errors.append(abs(float(run().split()[-1]) - 1))
+            self.assertGreater(time.monotonic() - start, 2)
+            if errors[-1] <= 0.05 + 100e-6:
                 print(f"[off by {errors[-1] * 1e6:.0f} us] ", end="", file=sys.stderr)
                 return
         self.fail(f"the one-way time was off by {errors} s")
@@ -328,9 +328,10 @@ class Failures(Case):
                 self.check(job.wait(), 130, "interrupted by SIGINT")
 
     def test_a_killed_launcher(self) -> None:
-        for launcher in SSH, SLURM:
+        # A shell reports the signal, which salloc does not.
+        shell = """sh -c 'smpi-launch "$@"; exit $?' sh"""
+        for launcher in (launcher.replace("smpi-launch", shell) for launcher in (SSH, SLURM)):
             job = waiting_job(launcher)
             with self.timed():
                 self.signal("head", "KILL", "smpi-launch")
-                outcome = job.wait()
-                self.assertNotEqual(outcome.status, 0, outcome)
+                self.check(job.wait(), 137)
