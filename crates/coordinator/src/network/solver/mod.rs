@@ -64,12 +64,18 @@ struct Resource {
     /// Whether the resource may be full. Only then is `load` kept up.
     watched: bool,
     load: f64,
+    /// No other bottleneck's flows cross a watched resource at a higher level.
+    highest: f64,
+    /// The weight of its own members here.
+    own_weight: f64,
+    /// How many more times these sums may be used before their rounding errors are cleared.
+    trust: u32,
     queued: bool,
 
     /// Keyed by the progress at which they end.
     members: Heap,
     /// The cells of the members, those on watched resources first.
-    cells: Vec<u32>,
+    cells: Vec<Footprint>,
     watched_cells: usize,
     level: f64,
     ceiling: f64,
@@ -89,6 +95,14 @@ struct Cell {
     flows: Vec<(u32, u32)>,
     in_bottleneck: u32,
     in_resource: u32,
+}
+
+/// What a new level needs of a cell, copied so that the walk over them stays in the cache.
+#[derive(Clone, Copy)]
+struct Footprint {
+    cell: u32,
+    resource: u32,
+    weight: f64,
 }
 
 #[derive(Clone, Copy)]

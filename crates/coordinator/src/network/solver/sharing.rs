@@ -11,7 +11,7 @@
 use std::cmp::Reverse;
 use std::mem::take;
 
-use super::{Cell, Resource, Solver};
+use super::{Cell, Footprint, Resource, Solver};
 
 /// Levels closer than this, relatively, are equal: rounding must not move flows about.
 const TOLERANCE: f64 = 1e-11;
@@ -20,6 +20,9 @@ const HEADROOM: f64 = 1.25;
 const MAX_HEADROOM: f64 = 1.6;
 /// A resource stays watched until its reservations fall below this part of its capacity.
 const UNWATCH_BELOW: f64 = 0.9;
+
+/// How often a level is corrected from running sums, before they are added up anew.
+const TRUSTED_CORRECTIONS: u32 = 32;
 
 /// Buffers that keep their memory between uses.
 #[derive(Default)]
@@ -51,7 +54,9 @@ impl Solver {
         let patience = 64 * (self.resources.len() + 16);
         let mut settled = 0;
         while let Some(Reverse((_, id))) = self.unsettled.pop() {
-            self.settle(id);
+            if !self.correct(id) {
+                self.settle(id);
+            }
             self.resources[id as usize].queued = false;
             settled += 1;
             if settled == patience {
@@ -90,6 +95,25 @@ impl Solver {
         self.attach(id, bottleneck, work);
     }
 
+    /// Settles a bottleneck without looking at who crosses it, if a small correction will do.
+    fn correct(&mut self, id: u32) -> bool {
+        let resource = &mut self.resources[id as usize];
+        if resource.trust == 0 || resource.members.is_empty() {
+            return false;
+        }
+        let rise = (resource.capacity - resource.load) / resource.own_weight;
+        let level = resource.level + rise;
+        let will_do =
+            rise.abs() < resource.level / 4.0 && resource.highest <= level * (1.0 + self.tolerance);
+        if will_do {
+            resource.trust -= 1;
+            if rise.abs() > level * self.tolerance {
+                self.set_level(id, level);
+            }
+        }
+        will_do
+    }
+
     fn settle(&mut self, id: u32) {
         let resource = &self.resources[id as usize];
         let (capacity, old_level) = (resource.capacity, resource.level);
@@ -107,6 +131,7 @@ impl Solver {
         }
         let resource = &mut self.resources[id as usize];
         (resource.reserved, resource.load) = (reserved, others + own * old_level);
+        (resource.highest, resource.trust) = (highest, TRUSTED_CORRECTIONS);
 
         let margin = 1.0 + self.tolerance;
         let is_bottleneck = !resource.members.is_empty();
@@ -176,9 +201,11 @@ impl Solver {
 
         // Reviews reorder the cells, so they wait until the walk is over.
         let cells = take(&mut resource.cells);
-        for &cell in &cells[..reach] {
-            let cell = &self.cells[cell as usize];
+        for cell in &cells[..reach] {
             let crossed = &mut self.resources[cell.resource as usize];
+            if level > crossed.highest && cell.resource != id {
+                crossed.highest = level;
+            }
             crossed.load += cell.weight * rise;
             crossed.reserved += cell.weight * ceiling_rise;
             if !crossed.queued {
@@ -238,7 +265,7 @@ impl Solver {
             load += cell.weight * self.resources[cell.bottleneck as usize].level;
         }
         let resource = &mut self.resources[id as usize];
-        (resource.watched, resource.load) = (watched, load);
+        (resource.watched, resource.load, resource.trust) = (watched, load, 0);
     }
 
     /// Moves a cell across the border between its bottleneck's watched and other cells.
@@ -251,7 +278,7 @@ impl Solver {
         let bottleneck = &mut self.resources[bottleneck as usize];
         let border = bottleneck.watched_cells - usize::from(!watched);
         bottleneck.watched_cells = border + usize::from(watched);
-        self.cells[bottleneck.cells[border] as usize].in_bottleneck = in_bottleneck;
+        self.cells[bottleneck.cells[border].cell as usize].in_bottleneck = in_bottleneck;
         self.cells[id as usize].in_bottleneck = border as u32;
         bottleneck.cells.swap(border, in_bottleneck as usize);
     }
@@ -259,12 +286,7 @@ impl Solver {
     fn attach(&mut self, id: u32, bottleneck: u32, work: f64) {
         let weight = self.flows[id as usize].demand.weight;
         self.flows[id as usize].bottleneck = bottleneck;
-        let Resource {
-            progress,
-            level,
-            ceiling,
-            ..
-        } = *self.catch_up(bottleneck);
+        let progress = self.catch_up(bottleneck).progress;
         let goal = (progress + work / weight).to_bits();
         self.resources[bottleneck as usize]
             .members
@@ -275,13 +297,10 @@ impl Solver {
             let cell = self.cell_for(bottleneck, resource);
             let step = &mut self.flows[id as usize].steps[index];
             let added = step.load * weight;
-            let Cell { flows, weight, .. } = &mut self.cells[cell as usize];
+            let flows = &mut self.cells[cell as usize].flows;
             (step.cell, step.in_cell) = (cell, flows.len() as u32);
             flows.push((id, index as u32));
-            *weight += added;
-            let crossed = &mut self.resources[resource as usize];
-            crossed.load += added * level;
-            crossed.reserved += added * ceiling;
+            self.weigh(cell, added);
             self.review(resource);
         }
     }
@@ -290,12 +309,7 @@ impl Solver {
     pub(super) fn detach(&mut self, id: u32) -> f64 {
         let flow = &self.flows[id as usize];
         let (bottleneck, weight) = (flow.bottleneck, flow.demand.weight);
-        let Resource {
-            progress,
-            level,
-            ceiling,
-            ..
-        } = *self.catch_up(bottleneck);
+        let progress = self.catch_up(bottleneck).progress;
         let goal = (self.resources[bottleneck as usize]
             .members
             .remove(id, &mut self.flow_positions))
@@ -303,12 +317,8 @@ impl Solver {
 
         for index in 0..self.flows[id as usize].steps.len() {
             let step = self.flows[id as usize].steps[index];
-            let removed = step.load * weight;
-            let crossed = &mut self.resources[step.resource as usize];
-            crossed.load -= removed * level;
-            crossed.reserved -= removed * ceiling;
+            self.weigh(step.cell, -step.load * weight);
             let cell = &mut self.cells[step.cell as usize];
-            cell.weight -= removed;
             cell.flows.swap_remove(step.in_cell as usize);
             if let Some(&(moved, hop)) = cell.flows.get(step.in_cell as usize) {
                 self.flows[moved as usize].steps[hop as usize].in_cell = step.in_cell;
@@ -319,6 +329,23 @@ impl Solver {
         }
         let left = (f64::from_bits(goal) - progress) * weight;
         if left > 0.0 { left } else { 0.0 }
+    }
+
+    /// Adds to a cell's weight, and to every sum that counts it.
+    fn weigh(&mut self, id: u32, added: f64) {
+        let cell = &mut self.cells[id as usize];
+        cell.weight += added;
+        let bottleneck = &mut self.resources[cell.bottleneck as usize];
+        bottleneck.cells[cell.in_bottleneck as usize].weight = cell.weight;
+        let Resource { level, ceiling, .. } = *bottleneck;
+        let crossed = &mut self.resources[cell.resource as usize];
+        crossed.load += added * level;
+        crossed.reserved += added * ceiling;
+        if cell.resource == cell.bottleneck {
+            crossed.own_weight = cell.weight;
+        } else if level > crossed.highest {
+            crossed.highest = level;
+        }
     }
 
     fn cell_for(&mut self, bottleneck: u32, resource: u32) -> u32 {
@@ -341,7 +368,11 @@ impl Solver {
         (cell.bottleneck, cell.resource, cell.weight) = (bottleneck, resource, 0.0);
         let cells = &mut self.resources[bottleneck as usize].cells;
         cell.in_bottleneck = cells.len() as u32;
-        cells.push(id);
+        cells.push(Footprint {
+            cell: id,
+            resource,
+            weight: 0.0,
+        });
         let crossed = &mut self.resources[resource as usize];
         cell.in_resource = crossed.crossing.len() as u32;
         crossed.crossing.push(id);
@@ -364,8 +395,8 @@ impl Solver {
         let in_bottleneck = self.cells[id as usize].in_bottleneck;
         let cells = &mut self.resources[bottleneck as usize].cells;
         cells.swap_remove(in_bottleneck as usize);
-        if let Some(&moved) = cells.get(in_bottleneck as usize) {
-            self.cells[moved as usize].in_bottleneck = in_bottleneck;
+        if let Some(moved) = cells.get(in_bottleneck as usize) {
+            self.cells[moved.cell as usize].in_bottleneck = in_bottleneck;
         }
         let crossed = &mut self.resources[resource as usize];
         crossed.crossing.swap_remove(in_resource as usize);
