@@ -75,6 +75,10 @@ impl Network {
             }
         }
 
+        if end == Moment::END {
+            return Err("the message would outlast the simulated clock's 213 days".into());
+        }
+
         let loads = self.fabric.loads(source, target, &mut self.traffic)?;
         let (fabric, mut path) = (&self.fabric, Path::default());
         let (links, model) = (&fabric.platform.links, &fabric.model);

@@ -326,7 +326,10 @@ impl Fabric {
         let latency = specs().fold(route.distance_latency, |sum, spec| {
             sum + latency_at(spec, now)
         });
-        let cap = route.fatpipe_cap.min(self.model.window_rate(latency));
+        let mut cap = route.fatpipe_cap.min(self.model.window_rate(latency));
+        if route.varies && self.model.keeps_first_bandwidth {
+            cap = specs().map(bandwidth).fold(cap, f64::min);
+        }
         let is_narrower = |spec: &LinkSpec| {
             spec.sharing != Sharing::Fatpipe && !spec.varies() && spec.bandwidth <= cap
         };

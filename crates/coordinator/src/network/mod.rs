@@ -258,7 +258,8 @@ impl Network {
         }
         // The factor applies after sharing, so it stretches the work and leaves the rate alone.
         let work = wire_bytes as f64 / self.fabric.model.bandwidth_factors.at(wire_bytes);
-        let terms = self.fabric.terms(&route, now);
+        let departure = Moment(now.0.saturating_sub(transfer.latency.0));
+        let terms = self.fabric.terms(&route, departure);
         let demand = Demand {
             work,
             weight: terms.weight,

@@ -73,6 +73,8 @@ pub struct Model {
     /// With `Some(s)`, a flow's share is inverse to its latency plus `s / bandwidth` for each
     /// link. With `None`, shares are equal.
     pub share_penalty: Option<f64>,
+    /// Whether a flow never outruns the bandwidth that the profiles gave its links when it left.
+    pub keeps_first_bandwidth: bool,
     pub overheads: Overheads,
 }
 
@@ -92,6 +94,7 @@ impl Model {
             window: f64::INFINITY,
             reverse_load: 0.0,
             share_penalty: None,
+            keeps_first_bandwidth: false,
             overheads: Overheads::default(),
         }
     }

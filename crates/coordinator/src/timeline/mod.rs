@@ -241,6 +241,13 @@ impl Timeline {
             {
                 return Status::Failed(cause);
             }
+            // A rank that polls for a message behind a lasting cut would keep time going for ever.
+            if planned != Some(self.now)
+                && flow.is_none()
+                && let Some(cause) = self.network.stuck()
+            {
+                return Status::Failed(cause);
+            }
             let next = planned.into_iter().chain(flow).min();
             let Some(next) = next.filter(|next| limit.is_none_or(|limit| *next <= limit)) else {
                 self.now = self.now.max(

@@ -19,7 +19,11 @@ pub struct Entry {
 /// Reads lines of `name`, `name:4` or `name slots=4`. A `#` starts a comment.
 pub fn parse(path: &Path, text: &str) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
-    for (line, whole) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+    let lines = text
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .flat_map(|line| line.split('\r'));
+    for (line, whole) in (1..).zip(lines) {
         let content = whole.split('#').next().unwrap_or_default();
         if content.trim().is_empty() {
             continue;
@@ -91,7 +95,7 @@ mod tests {
 
     #[test]
     fn every_spelling_is_read() {
-        let text = "\u{feff}# rack 1\r\na\r\n\r\n  b:2 # fast\r\nc Slots = 3 max_slots=8\r\nd : 4\r\nfe80::1";
+        let text = "\u{feff}# rack 1\r\na\r\n\r\n  b:2 # fast\r\nc Slots = 3 max_slots=8\rd : 4\r\nfe80::1";
         let entries = parse(Path::new("hosts"), text).unwrap();
         let read: Vec<_> = entries
             .iter()

@@ -8,6 +8,7 @@ use smpi_coordinator::network::{
     Blueprint, Distribution, Disturbances, Jitter, Model, Network, Placement, Platform, Scenario,
     Slowdown, Source,
 };
+use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::collective::Algorithms;
 use smpi_mpi_core::group::MAX_PROCESSES;
 
@@ -84,6 +85,14 @@ impl NetworkArgs {
             scenario
                 .warnings
                 .push("--slow-host has no effect, since computing takes no time".into());
+        }
+        let Disturbances { hosts, links, .. } = self.disturbances()?;
+        for Slowdown { name, .. } in hosts.iter().chain(&links) {
+            if is_empty_host(&scenario.network, ranks, name) {
+                scenario
+                    .warnings
+                    .push(format!("`{name}` is disturbed, but no rank starts there"));
+            }
         }
         Ok(Some(scenario))
     }
@@ -266,4 +275,11 @@ impl NetworkArgs {
         }
         Ok(())
     }
+}
+
+/// Whether `name` is a host without ranks, or the link that is named after one.
+fn is_empty_host(network: &Network, ranks: usize, name: &str) -> bool {
+    let name = name.trim_end_matches("_UP").trim_end_matches("_DOWN");
+    let is_empty = |host| (0..ranks as u32).all(|rank| network.host_of(ProcessId(rank)) != host);
+    network.platform().host_named(name).is_ok_and(is_empty)
 }

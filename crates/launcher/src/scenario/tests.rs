@@ -130,3 +130,15 @@ fn flags_that_make_no_machine_say_why() {
         assert!(error.contains(message), "{line}: {error}");
     }
 }
+
+#[test]
+fn disturbing_a_host_without_ranks_gets_a_warning() {
+    let scenario = parse("--slow-host host3=2 --cut-link host4_UP")
+        .resolve(4)
+        .unwrap()
+        .unwrap();
+    assert_eq!(
+        scenario.warnings,
+        ["`host4_UP` is disturbed, but no rank starts there"]
+    );
+}

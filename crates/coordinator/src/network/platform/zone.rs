@@ -141,11 +141,21 @@ impl Zones {
         if *steps + path.links.len() > MAX_ROUTE_STEPS {
             return Err(gap());
         }
-        if let Some(leg) = self
-            .bypass(zone, from, to)
-            .or(zone.declared.leg(source, target).filter(|_| from == to))
-        {
-            return self.follow(from, &[leg], to, path, steps);
+        if let Some((leg, joins_zones)) = self.bypass(zone, from, to) {
+            // As in SimGrid, a host that is the gateway itself still takes its route to itself.
+            if joins_zones {
+                self.extend(from, leg.start, path, steps)?;
+            }
+            path.links.extend(&leg.links);
+            return if joins_zones {
+                self.extend(leg.end, to, path, steps)
+            } else {
+                Ok(())
+            };
+        }
+        if let Some(leg) = zone.declared.leg(source, target).filter(|_| from == to) {
+            path.links.extend(&leg.links);
+            return Ok(());
         }
         match &zone.routing {
             Routing::Cluster(cluster) => cluster.route(source, target, &mut path.links),
@@ -192,8 +202,9 @@ impl Zones {
         }
     }
 
-    /// The bypass of `zone` between the innermost zones around the two points.
-    fn bypass<'a>(&self, zone: &'a Zone, from: PointId, to: PointId) -> Option<&'a Leg> {
+    /// The bypass of `zone` between the two points, or between the innermost zones around them.
+    /// Says whether it joins zones.
+    fn bypass<'a>(&self, zone: &'a Zone, from: PointId, to: PointId) -> Option<(&'a Leg, bool)> {
         if zone.bypasses.is_empty() {
             return None;
         }
@@ -209,6 +220,8 @@ impl Zones {
                 zone.bypasses.get(&(source, target))?,
             ))
         });
-        found.min_by_key(|&(order, _)| order).map(|(_, leg)| leg)
+        found
+            .min_by_key(|&(order, _)| order)
+            .map(|((height, ..), leg)| (leg, height > 0))
     }
 }

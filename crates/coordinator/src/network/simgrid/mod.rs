@@ -8,6 +8,7 @@ mod routes;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod traces;
 mod values;
 
 pub use reader::{PlatformFile, read_platform};

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::element::{self, Element};
 use super::settings::Settings;
-use super::{profile, values};
+use super::values;
 use crate::network::platform::graph::{Algorithm, Graph};
 use crate::network::platform::link::{FamilyId, LinkSpec, Links, Sharing};
 use crate::network::platform::zone::{
@@ -81,16 +81,16 @@ pub fn read_platform(source: Source, seed: u64, open: Opener) -> Result<Platform
 }
 
 pub(super) struct Reader<'a, 'o> {
-    open: Opener<'o>,
-    random: ChaCha8Rng,
+    pub open: Opener<'o>,
+    pub random: ChaCha8Rng,
     pub links: Links,
     pub link_names: FxHashMap<String, FamilyId>,
     pub zones: Zones,
-    hosts: Vec<(PointId, Arc<HostSpec>)>,
+    pub hosts: Vec<(PointId, Arc<HostSpec>)>,
     pub fat_tree_hosts: u32,
     /// By file, and by the id of a `<trace>`.
-    profiles: FxHashMap<&'a str, Arc<Profile>>,
-    traces: FxHashMap<&'a str, Arc<Profile>>,
+    pub profiles: FxHashMap<&'a str, Arc<Profile>>,
+    pub traces: FxHashMap<&'a str, Arc<Profile>>,
     /// Elements that name others, and so wait until all are declared.
     deferred: Vec<(ZoneId, Element<'a>)>,
     settings: Settings,
@@ -374,89 +374,6 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    fn profile_file(
-        &mut self,
-        element: Element<'a>,
-        attribute: &str,
-    ) -> Result<Option<Arc<Profile>>, String> {
-        let Some(name) = element.attribute(attribute) else {
-            return Ok(None);
-        };
-        if !self.profiles.contains_key(name) {
-            let file =
-                (self.open)(name).map_err(|cause| element.attribute_fault(attribute, cause))?;
-            let profile = profile::parse(&file.text, None, &mut self.random)
-                .map_err(|(offset, cause)| file.locate(offset, cause))?;
-            self.profiles.insert(name, Arc::new(profile));
-        }
-        Ok(self.profiles.get(name).cloned())
-    }
-
-    fn trace(&mut self, element: Element<'a>) -> Result<(), String> {
-        let period = element.optional("periodicity", |text| {
-            (!text.starts_with('-'))
-                .then(|| values::number(text))
-                .transpose()
-        })?;
-        let profile = match self.profile_file(element, "file")? {
-            Some(profile) => profile,
-            None => Arc::new(
-                profile::parse(&element.text(), period.flatten(), &mut self.random)
-                    .map_err(|(_, cause)| element.fault(cause))?,
-            ),
-        };
-        match self.traces.insert(element.id()?, profile) {
-            Some(_) => Err(element.attribute_fault("id", "there is already such a trace")),
-            None => Ok(()),
-        }
-    }
-
-    fn connect_trace(&mut self, element: Element<'a>) -> Result<(), String> {
-        let kinds = [
-            "HOST_AVAIL",
-            "SPEED",
-            "POWER",
-            "LINK_AVAIL",
-            "BANDWIDTH",
-            "LATENCY",
-        ]
-        .map(|kind| (kind, kind));
-        let kind = element.keyword("kind", &kinds)?.unwrap_or("HOST_AVAIL");
-        let mut profile = element.required("trace", |name| {
-            self.traces
-                .get(name)
-                .cloned()
-                .ok_or_else(|| format!("there is no trace `{name}`"))
-        })?;
-        if kind.ends_with("AVAIL") {
-            profile = Arc::new(profile.switched());
-        }
-        if matches!(kind, "LINK_AVAIL" | "BANDWIDTH" | "LATENCY") {
-            let family = element.required("element", |name| self.family_named(name))?;
-            let link = self.links.spec_mut(family.up(0));
-            match kind {
-                "BANDWIDTH" => link.variation.value = Some(profile),
-                "LATENCY" => link.latency_profile = Some(profile),
-                _ => link.variation.factors.push(profile),
-            }
-            return Ok(());
-        }
-        let host = element.required("element", |name| {
-            match self.zones.point(self.point_named(name)?).kind {
-                PointKind::Host(host) => Ok(host),
-                _ => Err(format!("`{name}` is not a host")),
-            }
-        })?;
-        if kind == "HOST_AVAIL" {
-            self.warn_of_host_state(element);
-        }
-        Arc::make_mut(&mut self.hosts[host as usize].1)
-            .variation
-            .factors
-            .push(profile);
-        Ok(())
-    }
-
     pub fn point_named(&self, name: &str) -> Result<PointId, String> {
         self.zones.by_name.get(name).copied().ok_or_else(|| {
             let hint = suggestion(name, self.zones.points.iter().map(|point| &point.name));
@@ -487,7 +404,7 @@ impl<'a> Reader<'a, '_> {
         Ok(())
     }
 
-    fn warn_of_host_state(&mut self, element: Element) {
+    pub fn warn_of_host_state(&mut self, element: Element) {
         self.warn(element, "host states", || {
             "a host that is turned off only stops computing; its ranks do not fail".into()
         });

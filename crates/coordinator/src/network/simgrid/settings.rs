@@ -153,6 +153,7 @@ impl Settings {
             window: 4_194_304.0,
             reverse_load: 0.05,
             share_penalty: Some(0.0),
+            keeps_first_bandwidth: true,
             ..Model::plain(Model::DEFAULT_EAGER_LIMIT)
         };
         let named = |name: &str| match name.to_uppercase().as_str() {

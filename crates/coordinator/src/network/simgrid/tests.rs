@@ -194,8 +194,10 @@ fn routes_cross_zones_through_their_gateways_unless_bypassed() {
         ]
     );
     let bypassed = zones
-        + r#"<bypassZoneRoute src="d" dst="c" gw_src="a" gw_dst="n4"><link_ctn id="wan"/></bypassZoneRoute>"#;
-    assert_eq!(route(&bypassed, 2, 0), ["l", "wan"]);
+        + r#"<bypassZoneRoute src="d" dst="c" gw_src="a" gw_dst="nc_router"><link_ctn id="wan"/></bypassZoneRoute>"#;
+    let entry = ["wan", "c_backbone", "c_link_4_DOWN", "c_link_4_limiter"];
+    assert_eq!(route(&bypassed, 2, 0), [&["l"], &entry[..]].concat());
+    assert_eq!(route(&bypassed, 1, 0), [&["loopback"], &entry[..]].concat());
 }
 
 #[test]
@@ -231,6 +233,21 @@ fn a_profile_changes_a_message_in_flight() {
     assert_eq!(
         read(&zone, "0 1\n2 1\n 1 1").err().unwrap(),
         "f:3:2: time 1 comes after time 2"
+    );
+}
+
+#[test]
+fn a_message_never_outruns_the_bandwidth_that_it_left_with() {
+    let file = read(&pair(r#"bandwidth="100Bps" bandwidth_file="f""#), "0.5 200").unwrap();
+    let network = scenario(file, "network/model:CM02 network/crosstraffic:0")
+        .unwrap()
+        .network;
+    assert_eq!(
+        network
+            .explain(ProcessId(0), ProcessId(1), 100 - 16)
+            .unwrap()
+            .total(),
+        Span::from_seconds(1.0)
     );
 }
 
