@@ -223,7 +223,9 @@ static void null_and_freed_communicators_are_refused(void) {
         CHECK_EQ(MPI_Comm_dup(bad[i], &result), MPI_ERR_COMM);
         CHECK_EQ(MPI_Comm_split(bad[i], 0, 0, &result), MPI_ERR_COMM);
         CHECK_EQ(MPI_Comm_set_name(bad[i], "x"), MPI_ERR_COMM);
-        CHECK_EQ(MPI_Comm_get_name(bad[i], name, &number), MPI_ERR_COMM);
+        /* The one exception that the standard makes: the null handle has a name. */
+        CHECK_EQ(MPI_Comm_get_name(bad[i], name, &number), i == 0 ? MPI_SUCCESS : MPI_ERR_COMM);
+        if (i == 0) CHECK(strcmp(name, "MPI_COMM_NULL") == 0);
         CHECK_EQ(MPI_Comm_get_attr(bad[i], MPI_TAG_UB, &value, &number), MPI_ERR_COMM);
         CHECK_EQ(MPI_Comm_set_errhandler(bad[i], MPI_ERRORS_RETURN), MPI_ERR_COMM);
         CHECK_EQ(MPI_Barrier(bad[i]), MPI_ERR_COMM);

@@ -67,24 +67,23 @@ impl HandleKind {
         self.facts().0
     }
 
-    /// The error for a handle that names no object of this kind which the call can use.
-    #[cold]
-    pub fn refuse(self, handle: i64) -> Error {
-        let class = self.facts().1;
+    /// Of a predefined handle.
+    pub fn name_of(self, handle: i64) -> Option<&'static str> {
         let family = format!("{self:?}");
         let named = CONSTANTS.iter().find(|constant| {
             handle == constant.value.into() && format!("{:?}", constant.kind) == family
         });
-        class.because(match named {
-            Some(constant) => format!(
-                "{}: {} is not permitted here",
-                class.meaning(),
-                constant.name
-            ),
-            None => format!(
-                "{}: {handle:#x} was freed or never created",
-                class.meaning()
-            ),
+        named.map(|constant| constant.name)
+    }
+
+    /// The error for a handle that names no object of this kind which the call can use.
+    #[cold]
+    pub fn refuse(self, handle: i64) -> Error {
+        let class = self.facts().1;
+        let meaning = class.meaning();
+        class.because(match self.name_of(handle) {
+            Some(name) => format!("{meaning}: {name} is not permitted here"),
+            None => format!("{meaning}: {handle:#x} was freed or never created"),
         })
     }
 }

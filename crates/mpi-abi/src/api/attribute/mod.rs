@@ -196,6 +196,11 @@ pub fn set_name<T: Caching>(object: T, name: String) -> Result<()> {
 }
 
 pub fn get_name<T: Caching>(handle: Handle<T>, name: TextOut, length: Out<usize>) -> Result<()> {
-    length.set(name.set(&handle.get()?.cache().name())?);
+    // Since MPI 4.1, a null handle has a name too.
+    let text = match T::KIND.name_of(handle.raw().into()) {
+        Some(constant) if handle.is_null() => constant.to_owned(),
+        _ => handle.get()?.cache().name(),
+    };
+    length.set(name.set(&text)?);
     Ok(())
 }
