@@ -112,7 +112,7 @@ impl Daemon {
         });
         state.inside -= 1;
         state.watch.leave();
-        state.flush(&self.reactor);
+        state.flush_after_call(&self.reactor);
         self.wake_if_stirred(&mut state);
         let others_call = state.engine.journal.is_threaded();
         state.stopwatch.start(others_call);

@@ -23,6 +23,8 @@ const CLOSE_PROMPTS: u32 = 32;
 /// The rank then sends its journal unprompted, for this many blocks.
 const FORTHCOMING_BLOCKS: u32 = 512;
 
+const BATCH_DELAY: Duration = Duration::from_micros(500);
+
 /// The coordinator has a socket to itself, so that the background thread can listen to it alone.
 pub(crate) struct Wires {
     pub control: Endpoint<ToRank>,
@@ -60,6 +62,7 @@ pub(crate) struct State {
     timer: Option<Instant>,
     /// When the journal goes out at the latest, so that a deadlock is found.
     journal_deadline: Option<Instant>,
+    batch_deadline: Option<Instant>,
     forthcoming: u32,
     blocks_since_prompt: u32,
 }
@@ -84,6 +87,7 @@ impl State {
             tally: Tally::default(),
             timer: None,
             journal_deadline: None,
+            batch_deadline: None,
             forthcoming: 0,
             blocks_since_prompt: u32::MAX,
         }
@@ -117,6 +121,7 @@ impl State {
             {
                 self.send_journal();
             }
+            self.batch_deadline.take_if(|deadline| *deadline <= now);
             self.look_at_threads(now);
             self.timer = self.next_deadline();
             reactor.set_timer(self.timer.map(|deadline| deadline - now));
@@ -138,6 +143,16 @@ impl State {
             let patience = Duration::from_millis(50)
                 + Duration::from_micros(500) * self.directory.len().min(1500) as u32;
             self.journal_deadline = Some(Instant::now() + patience);
+        }
+    }
+
+    /// One-sided operations come in bursts, so they wait a moment to share a datagram.
+    pub fn flush_after_call(&mut self, reactor: &Reactor) {
+        if !self.engine.can_batch_accesses() {
+            self.flush(reactor);
+        } else if self.batch_deadline.is_none() {
+            self.batch_deadline = Some(Instant::now() + BATCH_DELAY);
+            self.arm_timer(reactor);
         }
     }
 
@@ -217,10 +232,16 @@ impl State {
             Job::Joined(wires) => (wires.control.deadline(), wires.data.deadline()),
             _ => (None, None),
         };
-        [control, data, self.journal_deadline, self.watch.deadline()]
-            .into_iter()
-            .flatten()
-            .min()
+        [
+            control,
+            data,
+            self.journal_deadline,
+            self.batch_deadline,
+            self.watch.deadline(),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     pub fn take_events(&mut self) {

@@ -2,10 +2,13 @@
 
 use bytes::Bytes;
 
-use super::{Completion, Engine, PeerMessage, State};
+use super::{Completion, Engine, Outgoing, PeerMessage, State};
 use crate::ProcessId;
 use crate::journal::{Entry, RequestId};
 use crate::message::ContextId;
+
+const SMALL_ACCESS: usize = 1024;
+const ACCESS_BATCH: usize = 64;
 
 /// The memory behind a window. It is called on any thread, under the daemon's lock.
 pub trait Target: Send {
@@ -54,6 +57,15 @@ impl Engine {
             data.len() as u64 + reply_bytes,
         );
         request
+    }
+
+    /// Whether all that waits to go out is a few small one-sided operations, which nobody can
+    /// expect before the next synchronisation.
+    pub fn can_batch_accesses(&self) -> bool {
+        let is_small_access = |sent: &Outgoing| {
+            matches!(sent.message, PeerMessage::Access { .. }) && sent.payload.len() < SMALL_ACCESS
+        };
+        (1..ACCESS_BATCH).contains(&self.outbox.len()) && self.outbox.iter().all(is_small_access)
     }
 
     /// Takes the reply once it has really come, whatever the simulated time.
