@@ -249,6 +249,9 @@ fn one(
     if !flag.set(manner.all(&[handle])?) {
         return Ok(());
     }
+    if matches!(need(handle)?, Need::Nothing) {
+        place.set_with_error(&Status::EMPTY);
+    }
     let (handle, status, failure) = manner.conclude(handle)?;
     update(handle);
     place.set(&status);
@@ -333,9 +336,11 @@ fn first(
     if !flag.set(complete.is_none() || first.is_some()) {
         return Ok(());
     }
-    let (status, failure) = first.map_or(Ok((Status::EMPTY, None)), |first| {
-        manner.conclude_at(&requests, first)
-    })?;
+    let Some(first) = first else {
+        place.set_with_error(&Status::EMPTY);
+        return Ok(());
+    };
+    let (status, failure) = manner.conclude_at(&requests, first)?;
     place.set(&status);
     failure.map_or(Ok(()), Err)
 }

@@ -105,7 +105,7 @@ pub fn win_shared_query(
     );
     let rank = match rank {
         Rank::ProcNull => {
-            let has_memory = |rank: &usize| window.reachable(*rank).1 > 0;
+            let has_memory = |rank: &usize| window.extent_of(*rank).size > 0;
             (0..window.comm().size()).find(has_memory).unwrap_or(0)
         }
         _ => window.member(rank)?,
