@@ -36,7 +36,7 @@ pub struct Tally {
     pub messages: u64,
     pub bytes: u64,
     /// Measured only under the wall clock.
-    pub blocked: Span,
+    pub in_calls: Span,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

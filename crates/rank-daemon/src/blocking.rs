@@ -3,9 +3,6 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{MutexGuard, PoisonError};
-use std::time::Instant;
-
-use smpi_mpi_core::time::Span;
 
 use crate::Daemon;
 use crate::call::RealTime;
@@ -72,9 +69,7 @@ impl Daemon {
             state.prepare_to_block();
             state.flush(&self.reactor);
             if !self.wake_if_stirred(&mut state) {
-                let since = (self.timed && !self.simulated_clock).then(Instant::now);
                 state = self.park(state);
-                state.tally.blocked += since.map_or(Span::ZERO, |since| since.elapsed().into());
             }
         }
     }

@@ -1,16 +1,20 @@
 //! Entering and leaving the library, which is where computing ends and starts.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use smpi_mpi_core::journal::SiteId;
 
 use crate::Daemon;
 use crate::blocking::Locked;
+use crate::stopwatch::wall_time;
 
 thread_local! {
     static DEPTH: Cell<u32> = const { Cell::new(0) };
     static CALLER: Cell<(&'static str, usize)> = const { Cell::new(("", 0)) };
     static SITE: Cell<Option<SiteId>> = const { Cell::new(None) };
+    /// When this thread last entered or left the library.
+    static LAST_CROSSING: Cell<Duration> = const { Cell::new(Duration::ZERO) };
     static HAS_CALLED: Cell<bool> = const { Cell::new(false) };
     static REAL_TIME: Cell<bool> = const { Cell::new(false) };
 }
@@ -98,8 +102,14 @@ impl Daemon {
     }
 
     fn come_in(&self) {
+        let now = wall_time();
         let mut state = self.lock();
-        let computed = state.stopwatch.stop();
+        let mut computed = state.stopwatch.stop();
+        // The stopwatch is under the lock, whose taking and releasing are not the program's work.
+        if !state.engine.journal.is_threaded() {
+            computed = computed.min(now.saturating_sub(LAST_CROSSING.get()).into());
+        }
+        LAST_CROSSING.set(now);
         state.engine.journal.add_compute(computed);
         state.inside += 1;
         state.calls += 1;
@@ -115,7 +125,12 @@ impl Daemon {
         state.flush_after_call(&self.reactor);
         self.wake_if_stirred(&mut state);
         let others_call = state.engine.journal.is_threaded();
+        if self.timed && !self.simulated_clock {
+            state.tally.in_calls += wall_time().saturating_sub(LAST_CROSSING.get()).into();
+        }
         state.stopwatch.start(others_call);
+        drop(state);
+        LAST_CROSSING.set(wall_time());
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::engine::{Engine, Outgoing};
-use smpi_mpi_core::journal::{Notice, RequestId};
+use smpi_mpi_core::journal::{Notice, Pacing, RequestId};
 use smpi_mpi_core::registry::Registry;
 use smpi_proto::frames::{COORDINATOR, Listing, PeerMessage, Tally, ToCoordinator, ToRank};
 use smpi_proto::{Endpoint, Event, Spinner};
@@ -71,6 +71,7 @@ impl State {
     pub fn new(engine: Engine, job: Job, directory: Vec<Listing>) -> Self {
         Self {
             stopwatch: Stopwatch::new(engine.journal.settings().measure_compute),
+            spinner: Spinner::new(engine.journal.settings().pacing == Some(Pacing::Wall)),
             engine,
             job,
             directory,
@@ -80,7 +81,6 @@ impl State {
             inside: 0,
             calls: 0,
             polling: false,
-            spinner: Spinner::default(),
             sleepers: 0,
             stirred: false,
             abort_noted: false,

@@ -143,7 +143,7 @@ impl Clockwork {
         self.traffic.bytes += tally.bytes;
         self.wall
             .iter_mut()
-            .for_each(|wall| wall.add_blocked(tally.blocked));
+            .for_each(|wall| wall.add_blocked(tally.in_calls));
     }
 
     pub fn poll_brood(&mut self) -> Option<Brood> {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use bytes::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use smpi_coordinator::timeline::Timeline;
-use smpi_mpi_core::journal::{Answer, Notice, Outcome};
+use smpi_mpi_core::journal::{Answer, Notice, Outcome, Pacing};
 use smpi_mpi_core::registry::{Brood, Party, Ruling};
 use smpi_mpi_core::{Group, ProcessId};
 use smpi_proto::frames::{Listing, ToCoordinator, ToRank, Welcome};
@@ -70,7 +70,7 @@ impl Server {
             directory: Vec::new(),
             clockwork,
             epoch: None,
-            spinner: Spinner::default(),
+            spinner: Spinner::new(config.pacing == Pacing::Wall),
             failed: false,
         }
     }

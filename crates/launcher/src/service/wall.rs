@@ -10,7 +10,7 @@ use smpi_mpi_core::registry::Ruling;
 use smpi_mpi_core::time::{Moment, Span};
 
 /// The kernel wakes a sleeper late, so the last of a real delay is spent awake.
-const WAKE_EARLY: Duration = Duration::from_micros(150);
+const WAKE_EARLY: Duration = Duration::from_micros(1500);
 /// The share of the run that late waits may add without a warning.
 const TOLERATED_LAG: f64 = 0.1;
 
