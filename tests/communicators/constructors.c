@@ -171,7 +171,8 @@ static void disconnect_waits_for_pending_communication(void) {
     OK(MPI_Comm_disconnect(&comm));
     CHECK(comm == MPI_COMM_NULL);
     CHECK_EQ(data[sizeof data - 1], 7);
-    CHECK(MPI_Wtime() - start >= sizeof data / 1.25e9);
+    /* The pair shares a host, whose own link carries 10 GB/s. */
+    CHECK(MPI_Wtime() - start >= sizeof data / 1e10);
 }
 
 static void idup_does_not_wait_for_the_others(void) {
