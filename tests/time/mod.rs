@@ -139,8 +139,8 @@ fn under_the_wall_clock_the_delays_really_pass() {
         )
         .success(),
     );
-    assert!(times[0].1 >= 0.02, "{times:?}");
-    assert!(started.elapsed().as_secs_f64() >= 8.0 * 0.02);
+    assert!(times[0].1 >= 0.95 * 0.02, "{times:?}");
+    assert!(started.elapsed().as_secs_f64() >= 0.9 * 8.0 * 0.02);
 }
 
 #[test]

@@ -21,6 +21,8 @@ pub enum ToCoordinator {
     Journal {
         entries: Vec<Entry>,
         forthcoming: bool,
+        /// Under the wall clock, the real time that the rank has spent between calls since its last batch.
+        outside: Span,
     },
     /// Sent before finalizing.
     Tally(Tally),

@@ -6,43 +6,27 @@
 use std::time::{Duration, Instant};
 
 const SHORT_WAIT: Duration = Duration::from_micros(100);
-const PUNCTUAL_WAIT: Duration = Duration::from_millis(10);
 /// After losing the core, the spinner rests this many times as long, which bounds the loss.
 const REST_FACTOR: u32 = 50;
 const LONGEST_REST: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Default)]
 pub struct Spinner {
-    punctual: bool,
     last_wait_was_short: bool,
     rest_until: Option<Instant>,
 }
 
 impl Spinner {
-    /// When delays pass in real time, a late wake-up is an error, so far longer waits are spent awake.
-    pub fn new(punctual: bool) -> Self {
-        Self {
-            punctual,
-            ..Self::default()
-        }
-    }
-
     /// `look` is told whether it may block, and gives `None` if it found nothing.
     pub fn wait<T>(&mut self, mut look: impl FnMut(bool) -> Option<T>) -> Option<T> {
         let start = Instant::now();
-        let longest = if self.punctual {
-            PUNCTUAL_WAIT
-        } else {
-            SHORT_WAIT
-        };
-        let spins = (self.punctual || self.last_wait_was_short)
-            && self.rest_until.is_none_or(|until| until <= start);
+        let spins = self.last_wait_was_short && self.rest_until.is_none_or(|until| until <= start);
         let (mut now, mut found) = (start, None);
-        while spins && found.is_none() && now - start < longest {
+        while spins && found.is_none() && now - start < SHORT_WAIT {
             std::thread::yield_now();
             found = look(false);
             let before = std::mem::replace(&mut now, Instant::now());
-            if now - before > SHORT_WAIT.max(longest / 5) {
+            if now - before > SHORT_WAIT {
                 self.rest_until = Some(now + LONGEST_REST.min((now - before) * REST_FACTOR));
             }
         }

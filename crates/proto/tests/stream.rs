@@ -69,6 +69,7 @@ fn journal() -> Vec<u8> {
         ToCoordinator::Journal {
             entries,
             forthcoming: false,
+            outside: Span::ZERO,
         },
         Vec::new(),
     )])

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use smpi_mpi_core::journal::SiteId;
+use smpi_mpi_core::time::Span;
 
 use crate::Daemon;
 use crate::blocking::Locked;
@@ -104,12 +105,15 @@ impl Daemon {
     fn come_in(&self) {
         let now = wall_time();
         let mut state = self.lock();
+        let between_calls: Span = now.saturating_sub(LAST_CROSSING.replace(now)).into();
+        if self.timed && !self.simulated_clock {
+            state.outside += between_calls;
+        }
         let mut computed = state.stopwatch.stop();
         // The stopwatch is under the lock, whose taking and releasing are not the program's work.
         if !state.engine.journal.is_threaded() {
-            computed = computed.min(now.saturating_sub(LAST_CROSSING.get()).into());
+            computed = computed.min(between_calls);
         }
-        LAST_CROSSING.set(now);
         state.engine.journal.add_compute(computed);
         state.inside += 1;
         state.calls += 1;

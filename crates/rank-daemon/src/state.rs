@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::engine::{Engine, Outgoing};
-use smpi_mpi_core::journal::{Notice, Pacing, RequestId};
+use smpi_mpi_core::journal::{Notice, RequestId};
 use smpi_mpi_core::registry::Registry;
+use smpi_mpi_core::time::Span;
 use smpi_proto::frames::{COORDINATOR, Listing, PeerMessage, Tally, ToCoordinator, ToRank};
 use smpi_proto::{Endpoint, Event, Spinner};
 
@@ -59,6 +60,8 @@ pub(crate) struct State {
     pub stirred: bool,
     pub abort_noted: bool,
     pub tally: Tally,
+    /// Under the wall clock, the real time between calls since the last batch.
+    pub outside: Span,
     timer: Option<Instant>,
     /// When the journal goes out at the latest, so that a deadlock is found.
     journal_deadline: Option<Instant>,
@@ -71,7 +74,7 @@ impl State {
     pub fn new(engine: Engine, job: Job, directory: Vec<Listing>) -> Self {
         Self {
             stopwatch: Stopwatch::new(engine.journal.settings().measure_compute),
-            spinner: Spinner::new(engine.journal.settings().pacing == Some(Pacing::Wall)),
+            spinner: Spinner::default(),
             engine,
             job,
             directory,
@@ -85,6 +88,7 @@ impl State {
             stirred: false,
             abort_noted: false,
             tally: Tally::default(),
+            outside: Span::ZERO,
             timer: None,
             journal_deadline: None,
             batch_deadline: None,
@@ -216,9 +220,11 @@ impl State {
             return;
         };
         let Job::Alone(registry) = &mut self.job else {
+            let outside = std::mem::take(&mut self.outside);
             return self.tell_coordinator(&ToCoordinator::Journal {
                 entries,
                 forthcoming: self.forthcoming > 0,
+                outside,
             });
         };
         for (_, notice) in registry.serve_untimed(ProcessId(0), entries) {

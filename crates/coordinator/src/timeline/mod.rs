@@ -250,11 +250,6 @@ impl Timeline {
             }
             let next = planned.into_iter().chain(flow).min();
             let Some(next) = next.filter(|next| limit.is_none_or(|limit| *next <= limit)) else {
-                self.now = self.now.max(
-                    limit
-                        .filter(|_| self.finished_ranks < self.ranks.len())
-                        .unwrap_or_default(),
-                );
                 return next
                     .filter(|_| self.finished_ranks < self.ranks.len())
                     .map_or_else(|| self.standstill(), Status::Until);
@@ -278,6 +273,15 @@ impl Timeline {
             } else if let Some(event) = self.agenda.pop() {
                 self.handle(event);
             }
+        }
+    }
+
+    /// Plays up to a moment, and makes that the present.
+    pub fn move_on_to(&mut self, moment: Moment) {
+        match self.run(Some(moment)) {
+            Status::Finished => {}
+            Status::Failed(cause) => self.failure = Some(cause),
+            _ => self.now = self.now.max(moment),
         }
     }
 

@@ -11,7 +11,7 @@ use smpi_coordinator::timeline::{Status, Stuck, Timeline, Traffic};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{Entry, Notice, Pacing, Settings};
 use smpi_mpi_core::registry::{Brood, Registry};
-use smpi_mpi_core::time::Moment;
+use smpi_mpi_core::time::{Moment, Span};
 use smpi_proto::frames::Tally;
 
 use super::Totals;
@@ -112,7 +112,13 @@ impl Clockwork {
         }
     }
 
-    pub fn submit(&mut self, process: ProcessId, mut entries: Vec<Entry>, forthcoming: bool) {
+    pub fn submit(
+        &mut self,
+        process: ProcessId,
+        mut entries: Vec<Entry>,
+        forthcoming: bool,
+        outside: Span,
+    ) {
         if let Some(sources) = &mut self.sources {
             sources.annotate(&mut entries);
         }
@@ -126,9 +132,9 @@ impl Clockwork {
         self.silent.take_if(|(silent, _)| *silent == process);
         match &mut self.keeper {
             Keeper::Timeline(timeline) => {
-                // In real time the entries happen now, after all that was due before.
+                // In real time the entries happen after all that was due before them.
                 if let Some(wall) = &mut self.wall {
-                    timeline.run(Some(wall.hear_from(process)));
+                    timeline.move_on_to(wall.hear_from(process, outside, timeline.now()));
                 }
                 timeline.submit(process, entries);
             }

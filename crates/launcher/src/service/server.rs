@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use bytes::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use smpi_coordinator::timeline::Timeline;
-use smpi_mpi_core::journal::{Answer, Notice, Outcome, Pacing};
+use smpi_mpi_core::journal::{Answer, Notice, Outcome};
 use smpi_mpi_core::registry::{Brood, Party, Ruling};
 use smpi_mpi_core::{Group, ProcessId};
 use smpi_proto::frames::{Listing, ToCoordinator, ToRank, Welcome};
@@ -70,7 +70,7 @@ impl Server {
             directory: Vec::new(),
             clockwork,
             epoch: None,
-            spinner: Spinner::new(config.pacing == Pacing::Wall),
+            spinner: Spinner::default(),
             failed: false,
         }
     }
@@ -157,7 +157,10 @@ impl Server {
             ToCoordinator::Journal {
                 entries,
                 forthcoming,
-            } => self.clockwork.submit(process, entries, forthcoming),
+                outside,
+            } => self
+                .clockwork
+                .submit(process, entries, forthcoming, outside),
             ToCoordinator::Tally(tally) => self.clockwork.add_tally(tally),
             ToCoordinator::Abort { code, cause } => {
                 self.report(ServiceEvent::Aborted {

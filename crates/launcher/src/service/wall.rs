@@ -10,13 +10,18 @@ use smpi_mpi_core::registry::Ruling;
 use smpi_mpi_core::time::{Moment, Span};
 
 /// The kernel wakes a sleeper late, so the last of a real delay is spent awake.
-const WAKE_EARLY: Duration = Duration::from_micros(1500);
+const WAKE_EARLY: Duration = Duration::from_micros(300);
+/// A rank wakes late, and its journal takes time to come. So that this does not add up from message
+/// to message, most of it is taken off the next delay, up to a limit.
+const MADE_UP_SHARE: f64 = 0.9;
+const MOST_MADE_UP: Span = Span::from_micros(2000);
 /// The share of the run that late waits may add without a warning.
 const TOLERATED_LAG: f64 = 0.1;
 
 #[derive(Default)]
 pub(super) struct Wall {
     start: Option<Instant>,
+    /// For each rank, the moment of its last batch or answer.
     last_heard: Vec<Moment>,
     waits: u64,
     /// Over all ranks, how long their waits should have lasted and how long they did.
@@ -29,12 +34,17 @@ impl Wall {
         Moment::START + self.start.get_or_insert_with(Instant::now).elapsed().into()
     }
 
-    pub fn hear_from(&mut self, process: ProcessId) -> Moment {
+    /// The moment at which a batch that has just come takes effect, no earlier than `played`.
+    pub fn hear_from(&mut self, process: ProcessId, outside: Span, played: Moment) -> Moment {
         let now = self.now();
         self.last_heard
             .resize(self.last_heard.len().max(process.index() + 1), now);
-        self.last_heard[process.index()] = now;
-        now
+        let late = now - (self.last_heard[process.index()] + outside);
+        let moment = played.max(Moment(
+            now.0 - late.scaled(MADE_UP_SHARE).min(MOST_MADE_UP).0,
+        ));
+        self.last_heard[process.index()] = moment;
+        moment
     }
 
     pub fn time_to_wake_for(&self, moment: Moment) -> Option<Instant> {
@@ -44,7 +54,8 @@ impl Wall {
     pub fn note_answer(&mut self, process: ProcessId, answer: &Answer) {
         if !matches!(answer.outcome, Outcome::Ruling(Ruling::Finalized)) {
             self.waits += 1;
-            self.modelled += answer.now - self.last_heard[process.index()];
+            self.modelled +=
+                answer.now - std::mem::replace(&mut self.last_heard[process.index()], answer.now);
         }
     }
 
