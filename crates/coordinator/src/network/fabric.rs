@@ -169,6 +169,17 @@ impl Fabric {
             .collect())
     }
 
+    /// A bound on a route's latency at any time, in seconds. It takes no link into use.
+    pub fn least_latency(&mut self, from: u32, to: u32) -> f64 {
+        if self.platform.route(from, to, &mut self.path).is_err() {
+            return 0.0;
+        }
+        let specs = (self.path.links.iter()).map(|&link| self.platform.links.spec(link));
+        specs
+            .filter(|spec| spec.latency_profile.is_none())
+            .fold(self.path.distance_latency, |sum, spec| sum + spec.latency)
+    }
+
     /// A link's latency, and its bandwidth with every disturbance.
     pub fn state(&self, link: LinkId, now: Moment) -> (f64, f64) {
         let spec = self.platform.links.spec(link);

@@ -240,6 +240,24 @@ impl Network {
         })
     }
 
+    /// No envelope or flow between `process` and another of the first `processes` is quicker.
+    pub fn least_delay(&mut self, process: ProcessId, processes: usize) -> Span {
+        if !self.model().envelope_travels {
+            return Span::ZERO;
+        }
+        let (here, factor) = (self.host_of(process), self.model().latency_factors.least());
+        let others = (0..processes as u32).map(ProcessId);
+        let delays = others.filter(|other| *other != process).map(|other| {
+            let there = self.hosts.host_of(other);
+            let (out, back) = (
+                self.fabric.least_latency(here, there),
+                self.fabric.least_latency(there, here),
+            );
+            Span::from_seconds(out.min(back) * factor)
+        });
+        delays.min().unwrap_or(Span::ZERO)
+    }
+
     /// Starts a transfer whose latency has passed. True if it is over at once.
     pub fn start_flow(&mut self, now: Moment, transfer: &Transfer, token: u64) -> bool {
         let Transfer {

@@ -32,6 +32,10 @@ impl Factors {
     pub fn at(&self, size: u64) -> f64 {
         self.row(size).unwrap_or(1.0)
     }
+
+    pub fn least(&self) -> f64 {
+        self.0.iter().map(|&(_, factor)| factor).fold(1.0, f64::min)
+    }
 }
 
 /// Seconds, and seconds per byte.

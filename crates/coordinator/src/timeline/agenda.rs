@@ -21,31 +21,51 @@ pub(super) enum Event {
     Resume(ProcessId),
 }
 
+type Queue = BinaryHeap<Reverse<(Moment, u64, Event)>>;
+
 /// At one moment the network's events come first, as they were added, and then the ranks' by rank.
 #[derive(Default)]
 pub(super) struct Agenda {
-    events: BinaryHeap<Reverse<(Moment, u64, Event)>>,
+    of_network: Queue,
+    of_ranks: Queue,
     added: u64,
+}
+
+fn first_time(queue: &Queue) -> Option<Moment> {
+    queue.peek().map(|Reverse((time, ..))| *time)
 }
 
 impl Agenda {
     pub fn add(&mut self, time: Moment, event: Event) {
-        let of_rank = |process: ProcessId| 1 << 63 | u64::from(process.0);
-        let order = match event {
-            Event::Review(process) | Event::Resume(process) => of_rank(process),
+        match event {
+            Event::Review(process) | Event::Resume(process) => {
+                self.of_ranks.push(Reverse((time, process.0.into(), event)))
+            }
             _ => {
                 self.added += 1;
-                self.added
+                self.of_network.push(Reverse((time, self.added, event)));
             }
-        };
-        self.events.push(Reverse((time, order, event)));
+        }
+    }
+
+    pub fn next_of_network(&self) -> Option<Moment> {
+        first_time(&self.of_network)
+    }
+
+    pub fn next_of_ranks(&self) -> Option<Moment> {
+        first_time(&self.of_ranks)
     }
 
     pub fn next_time(&self) -> Option<Moment> {
-        self.events.peek().map(|Reverse((time, ..))| *time)
+        let times = self.next_of_network().into_iter();
+        times.chain(self.next_of_ranks()).min()
     }
 
     pub fn pop(&mut self) -> Option<Event> {
-        self.events.pop().map(|Reverse((.., event))| event)
+        let queue = match self.next_of_network() == self.next_time() {
+            true => &mut self.of_network,
+            false => &mut self.of_ranks,
+        };
+        queue.pop().map(|Reverse((.., event))| event)
     }
 }

@@ -29,6 +29,12 @@ pub(super) struct Message {
     stage: Stage,
 }
 
+impl Message {
+    fn ends(&self) -> [ProcessId; 2] {
+        [self.envelope.source, self.to]
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
     Held,
@@ -226,10 +232,20 @@ impl Timeline {
             self.deliver(key);
         } else {
             self.next_flow_event = None;
+            for end in self.messages[key].ends() {
+                self.ranks[end.index()].flows += 1;
+            }
         }
     }
 
-    pub(super) fn deliver(&mut self, key: usize) {
+    pub(super) fn end_flow(&mut self, key: usize) {
+        for end in self.messages[key].ends() {
+            self.ranks[end.index()].flows -= 1;
+        }
+        self.deliver(key);
+    }
+
+    fn deliver(&mut self, key: usize) {
         let message = &mut self.messages[key];
         message.stage = Stage::Delivered;
         let earliest_reply = message.posted + QUICKEST_ACCESS;

@@ -6,6 +6,7 @@
 mod agenda;
 mod collectives;
 mod deadlock;
+mod foresight;
 mod messages;
 mod observer;
 mod rank;
@@ -241,13 +242,6 @@ impl Timeline {
             {
                 return Status::Failed(cause);
             }
-            // A rank that polls for a message behind a lasting cut would keep time going for ever.
-            if planned != Some(self.now)
-                && flow.is_none()
-                && let Some(cause) = self.network.stuck()
-            {
-                return Status::Failed(cause);
-            }
             let next = planned.into_iter().chain(flow).min();
             let Some(next) = next.filter(|next| limit.is_none_or(|limit| *next <= limit)) else {
                 return next
@@ -317,7 +311,7 @@ impl Timeline {
         self.next_flow_event = None;
         for token in tokens.drain(..) {
             match token & COMPUTATION {
-                0 => self.deliver(token as usize),
+                0 => self.end_flow(token as usize),
                 _ => self
                     .agenda
                     .add(self.now, Event::Resume(ProcessId(token as u32))),

@@ -73,6 +73,10 @@ pub(super) struct Rank {
     /// Where the rank has posted a wildcard since its last answer.
     pub wildcard_context: Option<ContextId>,
     pub answers: u64,
+    /// How many messages from or to the rank are sharing links.
+    pub flows: u32,
+    /// The least delay to any of so many processes.
+    pub nearest: Option<(usize, Span)>,
 }
 
 impl Rank {

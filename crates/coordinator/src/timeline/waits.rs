@@ -160,8 +160,12 @@ impl Timeline {
         };
         let given_up = || {
             wait.deadline
-                .filter(|deadline| deadline.moment() <= self.now)
-                .map(|_| (self.failure_outcome(), Span::ZERO))
+                .filter(|deadline| deadline.moment() <= self.now)?;
+            let quiet_until = match wait.question {
+                Some(_) => self.quiet_until(process),
+                None => self.now,
+            };
+            Some((Outcome::Failed { quiet_until }, Span::ZERO))
         };
         let Some((outcome, overhead)) = met.or_else(given_up) else {
             return false;
@@ -229,19 +233,6 @@ impl Timeline {
                 ))
             }
         }
-    }
-
-    /// Whatever reaches a rank follows from some event, unless an idle rank wakes.
-    fn failure_outcome(&self) -> Outcome {
-        let quiet_until = match self.next_flow_event {
-            Some(flow) if self.idle_ranks == 0 => flow
-                .into_iter()
-                .chain(self.agenda.next_time())
-                .min()
-                .unwrap_or(Moment::END),
-            _ => self.now,
-        };
-        Outcome::Failed { quiet_until }
     }
 
     fn cancel(&mut self, process: ProcessId, request: RequestId) -> Outcome {

@@ -4,6 +4,7 @@
 
 mod job;
 mod one_sided;
+mod polling;
 mod program;
 mod random;
 mod replay;

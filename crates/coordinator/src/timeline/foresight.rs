@@ -1,0 +1,38 @@
+//! How long nothing can reach a rank, so that its polls until then need no question.
+
+use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::time::{Moment, Span};
+
+use super::Timeline;
+
+impl Timeline {
+    /// Whatever reaches a rank follows from some event, unless an idle rank wakes. What another
+    /// rank does takes a latency more to get here, except that it may change the pace of a flow.
+    pub(super) fn quiet_until(&mut self, process: ProcessId) -> Moment {
+        let Some(flow) = self.next_flow_event.filter(|_| self.idle_ranks == 0) else {
+            return self.now;
+        };
+        let distance = match self.ranks[process.index()].flows {
+            0 => self.distance_to_nearest(process),
+            _ => Span::ZERO,
+        };
+        let from_ranks = self.agenda.next_of_ranks().map(|time| time + distance);
+        [flow, self.agenda.next_of_network(), from_ranks]
+            .into_iter()
+            .flatten()
+            .min()
+            .unwrap_or(Moment::END)
+    }
+
+    fn distance_to_nearest(&mut self, process: ProcessId) -> Span {
+        let processes = self.ranks.len();
+        match &mut self.ranks[process.index()].nearest {
+            Some((among, distance)) if *among == processes => *distance,
+            nearest => {
+                let distance = self.network.least_delay(process, processes);
+                *nearest = Some((processes, distance));
+                distance
+            }
+        }
+    }
+}
