@@ -3,11 +3,12 @@
 use std::env;
 use std::path::Path;
 
-const SOURCE: &str = "preload/clocks.c";
+const SOURCES: [&str; 2] = ["preload/clocks.c", "preload/hosts.c"];
 
 fn main() {
-    println!("cargo::rerun-if-changed={SOURCE}");
-    let library = Path::new(&env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR")).join("clocks.so");
+    println!("cargo::rerun-if-changed=preload");
+    let library =
+        Path::new(&env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR")).join("preload.so");
     let mut command = cc::Build::new()
         .opt_level(2)
         .debug(false)
@@ -15,15 +16,9 @@ fn main() {
         .to_command();
     // Cancelling a thread unwinds through the stand-ins.
     command
-        .args([
-            "-shared",
-            "-s",
-            "-fexceptions",
-            "-U_FORTIFY_SOURCE",
-            SOURCE,
-            "-ldl",
-            "-o",
-        ])
+        .args(["-shared", "-s", "-fexceptions", "-U_FORTIFY_SOURCE"])
+        .args(SOURCES)
+        .args(["-ldl", "-o"])
         .arg(library);
     assert!(
         command.status().is_ok_and(|status| status.success()),

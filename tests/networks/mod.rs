@@ -169,6 +169,13 @@ fn files_saved_on_windows_place_the_ranks() {
 }
 
 #[test]
+fn a_simulated_hosts_name_resolves_to_its_real_machine() {
+    for flags in ["-n 3", "-n 3 --ranks-per-host 2 --real-clocks"] {
+        launch(flags, "tests/networks/resolve.c", "").success();
+    }
+}
+
+#[test]
 fn a_bad_platform_stops_the_job_before_any_rank_starts() {
     let folder = scratch_folder();
     let platform = fs::read_to_string(repository("platforms/two-sites.xml")).unwrap();

@@ -141,3 +141,6 @@ class Testbed:
         finally:
             output_of("docker", "start", self.containers[host])
             eventually(lambda: self.start(f"ssh {host} true").finish().status)
+            eventually(lambda: self.administer("head", "sinfo -h -t idle -o %D").strip() != "4")
+            # Slurm may still hold the node for idle from before, while its daemon is starting.
+            eventually(lambda: self.start(f"srun --nodelist {host} true").finish().status)

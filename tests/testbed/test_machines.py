@@ -252,7 +252,6 @@ class Failures(Case):
             command = f"smpi-launch --machines node1,{address} sleep 1000"
             self.cannot_start(command, 1, f"machine {address}: ")
             self.cannot_start(f"{SLURM} sleep 1000", 1, "machine node4: ")
-        eventually(lambda: testbed.administer("head", "sinfo -h -t idle -o %D").strip() != "4")
 
     def test_a_machine_that_never_answers(self) -> None:
         with testbed.dropping({"node2": ""}):

@@ -9,8 +9,9 @@ private sources list derived from this machine's own apt configuration.
 
 A test is one line of a testlist. It passes when it exits 0 and prints
 "No Errors" and nothing else (or meets the line's own resultTest= rule). A test
-that does not build fails. Exit status: 0 if all passed, 1 if any failed or
-none ran, 2 if the suite could not be set up.
+that does not build fails. Exit status: 0 if all passed, save those that
+--known lists; 1 if any other failed or none ran; 2 if the suite could not be
+set up.
 """
 
 import argparse
@@ -53,6 +54,7 @@ def parse_options() -> argparse.Namespace:
     add("--jobs", type=int, default=os.cpu_count(), help="parallel compiles")
     add("--only", default="", metavar="REGEX", help="keep only the tests whose name matches")
     add("--skip", metavar="REGEX", help="skip the tests whose name matches")
+    add("--known", type=Path, metavar="FILE", help="runs that may fail, as lines of 'NAME # cause'")
     add("--max-np", type=int, default=64, help="skip tests with more ranks")
     add("--max-mem", type=float, default=4, help="skip tests that declare more GB")
     add("--dtp", action="store_true", help="add the generated datatype-pool tests (slow)")
@@ -121,7 +123,16 @@ def passes(test: Test, out: Path, complaint: str | None, options: argparse.Names
     return False
 
 
+def read_known(path: Path | None) -> set[str]:
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines() if path else []
+    except OSError as error:
+        raise CommandError(str(error)) from error
+    return {" ".join(line.partition("#")[0].split()) for line in lines}
+
+
 def run_suite(options: argparse.Namespace) -> int:
+    known = read_known(options.known)
     if not (options.list or options.build_only):
         locate(shlex.split(options.launcher)[0])
     cache = options.cache.absolute()
@@ -138,16 +149,20 @@ def run_suite(options: argparse.Namespace) -> int:
         fortran = any(language_of(test.directory) != "c" for test in wanted)
         builder = Builder(source, cache, options, fortran=fortran)
         complaints = build_all(builder, wanted, options.jobs)
-    passed = 0
+    failed = []
     for test, why in tests:
         if why:
             print(f"SKIP {test.name} ({why})")
-        else:
-            passed += passes(test, builder.out, complaints[test.directory, test.program], options)
+        elif not passes(test, builder.out, complaints[test.directory, test.program], options):
+            failed.append(test.name)
     if len(wanted) < len(tests):
         print(f"({len(tests) - len(wanted)} skipped)")
-    print(f"{passed} passed, {len(wanted) - passed} failed")
-    return 0 if wanted and passed == len(wanted) else 1
+    print(f"{len(wanted) - len(failed)} passed, {len(failed)} failed")
+    unexpected = [name for name in failed if name not in known]
+    if options.known:
+        for name in unexpected:
+            print(f"not in {options.known}: {name}")
+    return 0 if wanted and not unexpected else 1
 
 
 def main() -> int:

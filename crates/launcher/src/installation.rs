@@ -133,7 +133,7 @@ impl Installation {
         }
         for (name, bytes) in smpi_mpi_abi::SHIMS
             .iter()
-            .chain([&smpi_rank_daemon::CLOCK_LIBRARY])
+            .chain([&smpi_rank_daemon::PRELOADED_LIBRARY])
         {
             self.place_file(&lib.join(name), bytes)?;
         }

@@ -16,6 +16,13 @@ int MPIX_Query_hip_support(void) { return 0; }
 int MPIX_Query_ze_support(void) { return 0; }
 int MPIX_GPU_query_support(int kind, int *supported) { return *supported = 0; }
 
+#define OLDER_NAME(thing)                \
+    int PMPI_Remove_error_##thing(int); \
+    int MPIX_Delete_error_##thing(int code) { return PMPI_Remove_error_##thing(code); }
+OLDER_NAME(class)
+OLDER_NAME(code)
+OLDER_NAME(string)
+
 CXX_HOOK(MPII_Errhandler_set_cxx)
 CXX_HOOK(MPII_Keyval_set_proxy)
 CXX_HOOK(MPII_Op_set_cxx)

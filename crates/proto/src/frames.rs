@@ -10,6 +10,8 @@ use smpi_mpi_core::registry::Party;
 use smpi_mpi_core::time::Span;
 use smpi_mpi_core::{Group, ProcessId};
 
+pub use crate::directory::{Directory, Listing};
+
 /// The name under which the coordinator's endpoint is known.
 pub const COORDINATOR: ProcessId = ProcessId(u32::MAX);
 
@@ -44,19 +46,12 @@ pub struct Tally {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ToRank {
     /// More processes, numbered on from those that the rank knows.
-    Directory(Vec<Listing>),
+    Directory(Directory),
     /// Every process of the rank's world has joined.
     Welcome(Box<Welcome>),
     Notice(Notice),
     /// The launcher knows why the rank aborts.
     AbortNoted,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Listing {
-    pub address: SocketAddr,
-    /// The simulated host.
-    pub host: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

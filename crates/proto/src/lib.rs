@@ -3,6 +3,7 @@
 
 pub mod codec;
 mod credentials;
+mod directory;
 mod endpoint;
 pub mod frames;
 mod link;

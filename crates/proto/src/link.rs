@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use quinn::congestion::CubicConfig;
 use quinn::{
-    AckFrequencyConfig, ConnectionId, ConnectionIdGenerator, Dir, EndpointConfig, StreamId,
-    TransportConfig,
+    AckFrequencyConfig, ConnectionId, ConnectionIdGenerator, Dir, EndpointConfig,
+    MtuDiscoveryConfig, StreamId, TransportConfig,
 };
 use rustix::rand::{GetRandomFlags, getrandom};
 use serde::de::DeserializeOwned;
@@ -72,10 +72,15 @@ pub(crate) fn transport_config(loopback: bool) -> Arc<TransportConfig> {
     acknowledgements.ack_eliciting_threshold(16u32.into());
     transport.ack_frequency_config(Some(acknowledgements));
     if loopback {
+        // A full socket buffer can look like a path that drops large packets, so the size recovers
+        // soon. Raising the least size instead would pad every handshake to it.
+        let mut discovery = MtuDiscoveryConfig::default();
+        discovery
+            .upper_bound(LOOPBACK_MTU)
+            .black_hole_cooldown(Duration::from_millis(100));
         transport
             .initial_mtu(LOOPBACK_MTU)
-            .min_mtu(LOOPBACK_MTU)
-            .mtu_discovery_config(None);
+            .mtu_discovery_config(Some(discovery));
     }
     Arc::new(transport)
 }

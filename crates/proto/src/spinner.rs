@@ -6,13 +6,17 @@
 use std::time::{Duration, Instant};
 
 const SHORT_WAIT: Duration = Duration::from_micros(100);
-/// After losing the core, the spinner rests this many times as long, which bounds the loss.
+/// About what a wake-up costs, and so what a wait saves that ends while spinning.
+const SAVING: Duration = Duration::from_micros(10);
+const MOST_SAVINGS: Duration = Duration::from_millis(10);
+/// After losing more than it has saved, the spinner rests this many times as long as the excess.
 const REST_FACTOR: u32 = 50;
 const LONGEST_REST: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Default)]
 pub struct Spinner {
     last_wait_was_short: bool,
+    savings: Duration,
     rest_until: Option<Instant>,
 }
 
@@ -27,13 +31,21 @@ impl Spinner {
             found = look(false);
             let before = std::mem::replace(&mut now, Instant::now());
             if now - before > SHORT_WAIT {
-                self.rest_until = Some(now + LONGEST_REST.min((now - before) * REST_FACTOR));
+                self.lose(now - before, now);
             }
         }
-        if found.is_none() {
+        if found.is_some() {
+            self.savings = MOST_SAVINGS.min(self.savings + SAVING);
+        } else {
             (found, now) = (look(true), Instant::now());
         }
         self.last_wait_was_short = now - start < SHORT_WAIT;
         found
+    }
+
+    fn lose(&mut self, loss: Duration, now: Instant) {
+        let excess = loss.saturating_sub(self.savings);
+        self.savings = self.savings.saturating_sub(loss);
+        self.rest_until = Some(now + LONGEST_REST.min(excess * REST_FACTOR));
     }
 }

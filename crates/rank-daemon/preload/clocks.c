@@ -2,8 +2,8 @@
  *
  * Until the MPI library attaches, everything here goes straight to the C library. So a process that
  * is no rank is not affected. */
-#define _GNU_SOURCE
-#include <dlfcn.h>
+#include "real.h"
+
 #include <errno.h>
 #include <linux/futex.h>
 #include <poll.h>
@@ -42,19 +42,6 @@ static const struct hooks *_Atomic hooks;
 
 /* What each simulated clock shows at the job's start; 0 for the others, such as CPU clocks. */
 static int64_t origins[CLOCK_TAI + 1];
-
-/* glibc keeps an older, incompatible set of condition variables under the same names. */
-static void *find(const char *name) {
-  void *current = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
-  return current ? current : dlsym(RTLD_NEXT, name);
-}
-
-#define REAL(name)                                                                                 \
-  ({                                                                                               \
-    static void *_Atomic found;                                                                    \
-    if (!found) found = find(#name);                                                               \
-    (__typeof__(name) *)found;                                                                     \
-  })
 
 static int64_t nanoseconds(const struct timespec *time) {
   return (time->tv_sec < LONGEST_SECONDS ? time->tv_sec : LONGEST_SECONDS) * SECOND + time->tv_nsec;
@@ -204,7 +191,6 @@ static void conclude(const struct deadline *deadline, int timed_out) {
   errno = saved;
 }
 
-#define UNPACK(...) __VA_ARGS__
 #define TIMED(name, parameters, arguments, timed_out)                                              \
   int name(UNPACK parameters, const struct timespec *given) {                                      \
     struct deadline deadline = translate(given);                                                   \

@@ -55,6 +55,7 @@ impl Daemon {
         mut state: Locked<'a>,
         mut attempt: impl FnMut(&mut State) -> Option<T>,
     ) -> (Locked<'a>, T) {
+        let mut has_parked = false;
         loop {
             while let Some(mut reduction) = state.engine.poll_user_reduction() {
                 drop(state);
@@ -63,13 +64,18 @@ impl Daemon {
                 state.engine.resume_reduction(reduction);
                 state.stirred = true;
             }
+            state.engine.journal.missed = None;
             if let Some(result) = attempt(&mut state) {
+                // Somebody has to wait for the sockets in this thread's place.
+                if has_parked && !state.polling {
+                    state.sleepers.wake_longest();
+                }
                 return (state, result);
             }
             state.prepare_to_block();
             state.flush(&self.reactor);
             if !self.wake_if_stirred(&mut state) {
-                state = self.park(state);
+                (state, has_parked) = (self.park(state), true);
             }
         }
     }
@@ -94,24 +100,23 @@ impl Daemon {
     }
 
     pub(crate) fn wake_sleepers(&self, state: &State) {
-        if state.sleepers > 0 {
-            self.changed.notify_all();
-        }
+        let journal = &state.engine.journal;
+        state
+            .sleepers
+            .wake(|question| journal.is_answered(question));
     }
 
     fn park<'a>(&'a self, mut state: Locked<'a>) -> Locked<'a> {
         state.arm_timer(&self.reactor);
         if state.polling {
-            state.sleepers += 1;
+            let needs = state.engine.journal.missed;
+            let bell = state.sleepers.add(needs);
             let Locked { state, real_time } = state;
             let mut state = Locked {
-                state: self
-                    .changed
-                    .wait(state)
-                    .unwrap_or_else(PoisonError::into_inner),
+                state: bell.wait(state).unwrap_or_else(PoisonError::into_inner),
                 real_time,
             };
-            state.sleepers -= 1;
+            state.sleepers.remove(&bell);
             return state;
         }
         state.polling = true;

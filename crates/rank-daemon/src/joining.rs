@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Condvar, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -12,14 +12,14 @@ use smpi_mpi_core::engine::Engine;
 use smpi_mpi_core::journal::Settings;
 use smpi_mpi_core::registry::{Petition, Registry};
 use smpi_mpi_core::{ErrorClass, Group, ProcessId, Result};
-use smpi_proto::frames::{COORDINATOR, Listing, ToCoordinator, ToRank, Welcome};
+use smpi_proto::frames::{COORDINATOR, Directory, Listing, ToCoordinator, ToRank, Welcome};
 use smpi_proto::{Endpoint, Event, Role, Spinner, Ticket, bind_udp};
 
 use crate::call::RealTime;
 use crate::operations::FIRST_SERIAL;
 use crate::reactor::{Reactor, Source};
 use crate::state::{Job, State, Wires};
-use crate::{Daemon, Identity, background, logging, program_clock, threads};
+use crate::{Daemon, Identity, background, host_names, logging, program_clock, threads};
 
 /// Processes can be spawned without limit, so the universe is simply larger than the job.
 const SPARE_UNIVERSE: u32 = 64;
@@ -52,6 +52,7 @@ impl Daemon {
                 ErrorClass::Other.because(format!("cannot start a thread: {cause}"))
             })?;
             daemon.adopt_this_thread();
+            host_names::attach();
             program_clock::attach(daemon.simulated_clock.then_some(daemon.epoch));
         }
         Ok(daemon)
@@ -133,6 +134,8 @@ impl Daemon {
                     address: SocketAddr::from((Ipv4Addr::LOCALHOST, 0)),
                     host: 0,
                 };
+                let mut directory = Directory::default();
+                directory.push(listing, None);
                 let welcome = Welcome {
                     world: Group::consecutive(ProcessId(0), 1),
                     parents: None,
@@ -145,7 +148,7 @@ impl Daemon {
                     ProcessId(0),
                     None,
                     Job::Alone(Registry::new(1)),
-                    vec![listing],
+                    directory,
                     welcome,
                 )
             }
@@ -188,13 +191,12 @@ impl Daemon {
             serial: AtomicU64::new(FIRST_SERIAL),
             has_orphans: AtomicBool::new(false),
             state: Mutex::new(state),
-            changed: Condvar::new(),
             reactor,
         })
     }
 }
 
-fn connect(ticket: &Ticket, reactor: &Reactor) -> Result<(Wires, Vec<Listing>, Welcome), Failure> {
+fn connect(ticket: &Ticket, reactor: &Reactor) -> Result<(Wires, Directory, Welcome), Failure> {
     let socket = || bind_udp(ticket.bind, ticket.ports.clone());
     let mut control = Endpoint::new(socket()?, &ticket.credentials, ticket.process, Role::Client)?;
     let data = Endpoint::new(socket()?, &ticket.credentials, ticket.process, Role::Peer)?;
@@ -205,7 +207,7 @@ fn connect(ticket: &Ticket, reactor: &Reactor) -> Result<(Wires, Vec<Listing>, W
         &ToCoordinator::Join(data.address()),
         Bytes::new(),
     );
-    let mut directory = Vec::new();
+    let mut directory = Directory::default();
     loop {
         let now = Instant::now();
         control.flush(now);
@@ -219,7 +221,7 @@ fn connect(ticket: &Ticket, reactor: &Reactor) -> Result<(Wires, Vec<Listing>, W
                 Event::Frame {
                     message: ToRank::Directory(listings),
                     ..
-                } => directory.extend(listings),
+                } => directory.append(listings),
                 Event::Frame {
                     message: ToRank::Welcome(welcome),
                     ..

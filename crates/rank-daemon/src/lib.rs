@@ -6,12 +6,15 @@
 mod background;
 mod blocking;
 mod call;
+mod host_names;
 mod joining;
 mod logging;
 mod operations;
+mod preload;
 mod program_clock;
 mod reactor;
 mod sites;
+mod sleepers;
 mod state;
 mod stopwatch;
 mod team;
@@ -19,8 +22,8 @@ mod threads;
 mod watch;
 
 use std::net::SocketAddr;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 pub use smpi_mpi_core::engine::{Completion, Patience, Quorum, Target};
@@ -29,7 +32,8 @@ use smpi_mpi_core::registry::Party;
 use smpi_mpi_core::{Group, ProcessId};
 
 pub use self::call::CallGuard;
-pub use self::program_clock::{CLOCK_LIBRARY, REAL_CLOCKS_VARIABLE};
+pub use self::preload::PRELOADED_LIBRARY;
+pub use self::program_clock::REAL_CLOCKS_VARIABLE;
 use self::reactor::Reactor;
 use self::state::State;
 pub use self::team::Team;
@@ -60,7 +64,5 @@ pub struct Daemon {
     serial: AtomicU64,
     has_orphans: AtomicBool,
     state: Mutex<State>,
-    /// Wakes the blocked threads other than the one that waits for the sockets.
-    changed: Condvar,
     reactor: Reactor,
 }

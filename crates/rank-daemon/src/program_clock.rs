@@ -4,7 +4,7 @@
 //! so its clock runs at real speed from the rank's latest reading, and it sleeps for real.
 
 use std::cell::Cell;
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
@@ -13,16 +13,10 @@ use smpi_mpi_core::time::Moment;
 
 use crate::call::keeps_real_time;
 use crate::stopwatch::wall_time;
-use crate::{Daemon, threads};
+use crate::{Daemon, preload, threads};
 
 /// Set, to anything, in the environment of a rank that is to keep its real clocks.
 pub const REAL_CLOCKS_VARIABLE: &str = "SMPI_REAL_CLOCKS";
-
-/// The library's file name, and its contents.
-pub const CLOCK_LIBRARY: (&str, &[u8]) = (
-    "libsmpi-clocks.so",
-    include_bytes!(concat!(env!("OUT_DIR"), "/clocks.so")),
-);
 
 /// Mirrors `enum reading` in `clocks.c`.
 #[repr(C)]
@@ -63,15 +57,8 @@ pub(crate) fn attach(epoch: Option<Duration>) {
         thread_started,
         epoch: epoch.map_or(0, |epoch| epoch.as_nanos() as i64),
     };
-    // SAFETY: the name is terminated, and our own library defines it with this signature.
-    unsafe {
-        let found = libc::dlsym(libc::RTLD_DEFAULT, c"smpi_attach_clocks".as_ptr());
-        if let Some(attach) =
-            std::mem::transmute::<*mut c_void, Option<extern "C" fn(&'static Hooks)>>(found)
-        {
-            attach(Box::leak(Box::new(hooks)));
-        }
-    }
+    // SAFETY: that function takes a pointer to `Hooks`.
+    unsafe { preload::attach::<&Hooks>(c"smpi_attach_clocks", Box::leak(Box::new(hooks))) };
 }
 
 fn nanos(moment: Moment) -> i64 {

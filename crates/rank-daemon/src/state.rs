@@ -9,13 +9,14 @@ use smpi_mpi_core::engine::{Engine, Outgoing};
 use smpi_mpi_core::journal::{Notice, RequestId};
 use smpi_mpi_core::registry::Registry;
 use smpi_mpi_core::time::Span;
-use smpi_proto::frames::{COORDINATOR, Listing, PeerMessage, Tally, ToCoordinator, ToRank};
+use smpi_proto::frames::{COORDINATOR, Directory, PeerMessage, Tally, ToCoordinator, ToRank};
 use smpi_proto::{Endpoint, Event, Spinner};
 
 use crate::joining::give_up;
 use crate::operations::Finish;
 use crate::reactor::{Reactor, Ready, Source};
 use crate::sites::Sites;
+use crate::sleepers::Sleepers;
 use crate::stopwatch::Stopwatch;
 use crate::watch::Watch;
 
@@ -42,7 +43,7 @@ pub(crate) enum Job {
 pub(crate) struct State {
     pub engine: Engine,
     pub job: Job,
-    pub directory: Vec<Listing>,
+    pub directory: Directory,
     pub stopwatch: Stopwatch,
     pub sites: Sites,
     pub watch: Watch,
@@ -54,8 +55,7 @@ pub(crate) struct State {
     /// A caller waits for the sockets, and nobody else may read them.
     pub polling: bool,
     pub spinner: Spinner,
-    /// Callers that wait for that one.
-    pub sleepers: usize,
+    pub sleepers: Sleepers,
     /// Something other than the sockets may have ended a wait.
     pub stirred: bool,
     pub abort_noted: bool,
@@ -71,7 +71,7 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub fn new(engine: Engine, job: Job, directory: Vec<Listing>) -> Self {
+    pub fn new(engine: Engine, job: Job, directory: Directory) -> Self {
         Self {
             stopwatch: Stopwatch::new(engine.journal.settings().measure_compute),
             spinner: Spinner::default(),
@@ -84,7 +84,7 @@ impl State {
             inside: 0,
             calls: 0,
             polling: false,
-            sleepers: 0,
+            sleepers: Sleepers::default(),
             stirred: false,
             abort_noted: false,
             tally: Tally::default(),
@@ -282,7 +282,7 @@ impl State {
                 Event::Frame {
                     message: ToRank::Directory(listings),
                     ..
-                } => self.directory.extend(listings),
+                } => self.directory.append(listings),
                 Event::Frame {
                     message: ToRank::AbortNoted,
                     ..

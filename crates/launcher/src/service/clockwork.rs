@@ -96,19 +96,21 @@ impl Clockwork {
         known.unwrap_or(self.machines.len() - 1) as u32
     }
 
-    /// The name of a rank's simulated host, and its settings.
-    pub fn introduce(&mut self, process: ProcessId) -> (Option<String>, Settings) {
+    /// The name of a rank's simulated host.
+    pub fn host_name(&self, process: ProcessId) -> Option<String> {
+        let Keeper::Timeline(timeline) = &self.keeper else {
+            return None;
+        };
+        let network = timeline.network();
+        Some(network.host_name(network.host_of(process)))
+    }
+
+    pub fn introduce(&mut self, process: ProcessId) -> Settings {
         self.voices
             .resize(self.voices.len().max(process.index() + 1), Voice::default());
         match &self.keeper {
-            Keeper::Timeline(timeline) => {
-                let network = timeline.network();
-                (
-                    Some(network.host_name(network.host_of(process))),
-                    timeline.settings(process),
-                )
-            }
-            Keeper::Registry(_) => (None, Settings::untimed()),
+            Keeper::Timeline(timeline) => timeline.settings(process),
+            Keeper::Registry(_) => Settings::untimed(),
         }
     }
 

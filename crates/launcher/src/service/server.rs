@@ -12,7 +12,7 @@ use smpi_coordinator::timeline::Timeline;
 use smpi_mpi_core::journal::{Answer, Notice, Outcome};
 use smpi_mpi_core::registry::{Brood, Party, Ruling};
 use smpi_mpi_core::{Group, ProcessId};
-use smpi_proto::frames::{Listing, ToCoordinator, ToRank, Welcome};
+use smpi_proto::frames::{Directory, Listing, ToCoordinator, ToRank, Welcome};
 use smpi_proto::{Endpoint, Event, Spinner};
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -32,7 +32,7 @@ pub(super) struct Server {
     shared: Arc<Shared>,
     members: Vec<Member>,
     /// The processes of the worlds that have been welcomed.
-    directory: Vec<Listing>,
+    directory: Directory,
     /// The worlds after those, each with its parents and the number of ranks that have not joined.
     starting: VecDeque<(Group, Option<Party>, usize)>,
     clockwork: Clockwork,
@@ -67,7 +67,7 @@ impl Server {
             events,
             shared,
             members,
-            directory: Vec::new(),
+            directory: Directory::default(),
             clockwork,
             epoch: None,
             spinner: Spinner::default(),
@@ -199,30 +199,31 @@ impl Server {
             .epoch
             .get_or_insert_with(|| UNIX_EPOCH.elapsed().unwrap_or_default());
         let known = self.directory.len();
+        let mut newcomers = Directory::default();
         for process in world.iter() {
-            let listing = |address: SocketAddr| Listing {
-                address,
-                host: self.clockwork.host_of(process, address.ip()),
-            };
-            self.directory
-                .extend(self.members[process.index()].address.map(listing));
+            if let Some(address) = self.members[process.index()].address {
+                let host = self.clockwork.host_of(process, address.ip());
+                let name = self.clockwork.host_name(process);
+                newcomers.push(Listing { address, host }, name.as_deref());
+            }
         }
+        self.directory.append(newcomers.clone());
         let (news, whole) = (
-            ToRank::Directory(self.directory[known..].to_vec()),
+            ToRank::Directory(newcomers),
             ToRank::Directory(self.directory.clone()),
         );
         Group::consecutive(ProcessId(0), known)
             .iter()
             .for_each(|process| self.send(process, &news));
         for process in world.iter() {
-            let (host_name, settings) = self.clockwork.introduce(process);
+            let settings = self.clockwork.introduce(process);
             let app_number = self.members[process.index()].app_number;
             let welcome = Welcome {
                 world: world.clone(),
                 parents: parents.clone(),
                 epoch,
                 app_number,
-                host_name,
+                host_name: self.clockwork.host_name(process),
                 settings,
             };
             self.send(process, &whole);

@@ -75,14 +75,14 @@ pub fn prepare(
     }
     prepend(variables, "LD_LIBRARY_PATH", folder.as_os_str());
     // A whole path survives a script that resets the search path.
-    let (clocks, _) = smpi_rank_daemon::CLOCK_LIBRARY;
+    let (stand_ins, _) = smpi_rank_daemon::PRELOADED_LIBRARY;
     let has_space = folder.as_os_str().as_encoded_bytes().contains(&b' ');
-    let clocks = if has_space {
-        clocks.into()
+    let stand_ins = if has_space {
+        stand_ins.into()
     } else {
-        folder.join(clocks)
+        folder.join(stand_ins)
     };
-    prepend(variables, "LD_PRELOAD", clocks.as_os_str());
+    prepend(variables, "LD_PRELOAD", stand_ins.as_os_str());
     // AddressSanitizer otherwise refuses to run behind any preloaded library.
     prepend(
         variables,

@@ -167,6 +167,7 @@ impl Engine {
                     };
                     return self.poll_wait(waiting);
                 }
+                self.journal.missed = None;
                 self.collect(requests, done)?;
                 question
                     .iter()

@@ -47,6 +47,8 @@ pub struct Writer {
     has_turn: bool,
     /// Operations that must really take effect before the simulation may leave this rank.
     pub(super) unapplied: usize,
+    /// Set by a `poll_*` that cannot succeed before this question is answered.
+    pub missed: Option<QuestionId>,
 }
 
 impl Writer {
@@ -77,6 +79,7 @@ impl Writer {
             quiet_until: Moment::START,
             has_turn: false,
             unapplied: 0,
+            missed: None,
         }
     }
 
@@ -166,6 +169,10 @@ impl Writer {
         self.settings.steady_pace = Some(1.0);
         (self.threaded, self.prompted, self.open_checkpoints) = (false, false, 0);
         self.clock = Some(self.last_answered);
+    }
+
+    pub fn is_answered(&self, question: QuestionId) -> bool {
+        self.questions.get(&question).is_none_or(Option::is_some)
     }
 
     /// How many threads wait for an answer that has not come.
@@ -301,7 +308,10 @@ impl Writer {
     }
 
     pub(super) fn take_answer(&mut self, question: QuestionId) -> Option<Answer> {
-        let mut answer = self.questions.get_mut(&question)?.take()?;
+        let Some(mut answer) = self.questions.get_mut(&question)?.take() else {
+            self.missed = Some(question);
+            return None;
+        };
         self.questions.remove(&question);
         self.clock = (!self.threaded).then_some(answer.now);
         self.last_answered = answer.now;

@@ -1,0 +1,52 @@
+//! Where the processes of a job are, really and in the simulation.
+
+use std::net::{IpAddr, SocketAddr};
+use std::ops::Deref;
+
+use serde::{Deserialize, Serialize};
+
+const END_OF_NAME: char = '\0';
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Listing {
+    pub address: SocketAddr,
+    /// The simulated host.
+    pub host: u32,
+}
+
+/// A listing for each process, in their order.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Directory {
+    listings: Vec<Listing>,
+    /// One string, because every rank holds all the names and few ever read them.
+    host_names: String,
+}
+
+impl Directory {
+    pub fn push(&mut self, listing: Listing, host_name: Option<&str>) {
+        self.listings.push(listing);
+        self.host_names += host_name.unwrap_or_default();
+        self.host_names.push(END_OF_NAME);
+    }
+
+    pub fn append(&mut self, later: Self) {
+        self.listings.extend(later.listings);
+        self.host_names += &later.host_names;
+    }
+
+    /// The real machine of the first process on a simulated host.
+    pub fn machine_of(&self, host_name: &str) -> Option<IpAddr> {
+        let names = self.host_names.split_terminator(END_OF_NAME);
+        let mut processes = names.zip(&self.listings);
+        let found = processes.find(|(name, _)| !name.is_empty() && *name == host_name);
+        found.map(|(_, listing)| listing.address.ip())
+    }
+}
+
+impl Deref for Directory {
+    type Target = [Listing];
+
+    fn deref(&self) -> &[Listing] {
+        &self.listings
+    }
+}
