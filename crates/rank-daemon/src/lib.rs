@@ -13,6 +13,7 @@ mod operations;
 mod preload;
 mod program_clock;
 mod reactor;
+mod recycler;
 mod sites;
 mod sleepers;
 mod state;
@@ -35,8 +36,12 @@ pub use self::call::CallGuard;
 pub use self::preload::PRELOADED_LIBRARY;
 pub use self::program_clock::REAL_CLOCKS_VARIABLE;
 use self::reactor::Reactor;
+use self::recycler::Recycler;
 use self::state::State;
 pub use self::team::Team;
+
+#[global_allocator]
+static ALLOCATOR: Recycler = Recycler::empty();
 
 /// Who this process is in its job.
 #[derive(Clone, Debug)]
