@@ -27,6 +27,14 @@ int main(int argc, char **argv) {
     CHECK_EQ(MPI_Bcast(a, rank ? 2 : 1, MPI_INT, 0, WORLD), rank ? MPI_ERR_NOT_SAME : MPI_SUCCESS);
     CHECK(MPI_Allreduce(a, b, rank == 2 ? 2 : 1, MPI_INT, MPI_SUM, WORLD) != MPI_SUCCESS);
 
+    /* A nonblocking collective never matches a blocking one, in whichever order they come. */
+    MPI_Request request;
+    if (rank == 0) MPI_Iallreduce(&size, b, 1, MPI_INT, MPI_SUM, WORLD, &request);
+    CHECK_EQ(MPI_Barrier(WORLD), MPI_SUCCESS);
+    if (rank != 0) MPI_Iallreduce(&size, b, 1, MPI_INT, MPI_SUM, WORLD, &request);
+    CHECK_EQ(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    CHECK_EQ(b[0], size * size);
+
     /* What matters only at the root is ignored elsewhere. */
     CHECK_EQ(MPI_Gather(&rank, 1, MPI_INT, rank ? NULL : b, rank ? -1 : 1,
                         rank ? MPI_DATATYPE_NULL : MPI_INT, 0, WORLD), MPI_SUCCESS);

@@ -69,6 +69,23 @@ static void order(void) {
     MPI_Request_free(&second);
 }
 
+/* A partition without elements has not arrived before it is ready. */
+static void empty(void) {
+    MPI_Request request = end(data, 0, 4, 2);
+    int flag = 0;
+    MPI_Start(&request);
+    if (rank == 0) MPI_Pready_range(0, 2, request);
+    else {
+        while (!flag) MPI_Parrived(request, 0, &flag);
+        MPI_Parrived(request, 1, &flag);
+        CHECK(!flag);
+    }
+    pass_turn(1);
+    if (rank == 0) MPI_Pready(3, request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Request_free(&request);
+}
+
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
@@ -76,5 +93,6 @@ int main(int argc, char **argv) {
     halves(4, 3);
     halves(1000, 8);
     order();
+    empty();
     return MPI_Finalize();
 }

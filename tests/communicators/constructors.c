@@ -69,6 +69,14 @@ static void split_type_groups_by_host_and_orders_by_key(void) {
     CHECK_EQ(size_of(host), 2);
     CHECK_EQ(rank_in(host), 1 - rank % 2);
     CHECK_EQ(sum_of_world_ranks(host), rank < 2 ? 1 : 5);
+
+    MPI_Info hints;
+    OK(MPI_Info_create(&hints));
+    OK(MPI_Info_set(hints, "nbhd_common_dirname", rank < 2 ? "." : "missing"));
+    OK(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_RESOURCE_GUIDED, 0, hints, &host));
+    if (rank < 2) CHECK_EQ(sum_of_world_ranks(host), 1);
+    else CHECK(host == MPI_COMM_NULL);
+    OK(MPI_Info_free(&hints));
 }
 
 static void create_takes_disjoint_groups(void) {

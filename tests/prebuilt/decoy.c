@@ -12,3 +12,4 @@ void PMPI_Init(void) {
 #define SAME(name) void name(void) { PMPI_Init(); }
 SAME(MPI_Init) SAME(MPI_Finalize) SAME(MPI_Get_version) SAME(MPI_Comm_rank) SAME(MPI_Comm_dup)
 SAME(MPI_Isend) SAME(MPI_Irecv) SAME(MPI_Waitall) SAME(MPI_Get_count) SAME(MPI_Allreduce)
+SAME(MPI_Get_address)

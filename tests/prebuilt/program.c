@@ -25,12 +25,13 @@ int MPI_Comm_rank(Handle, int *), MPI_Comm_dup(Handle, Handle *);
 int MPI_Isend(void *, int, Handle, int, int, Handle, Handle *);
 int MPI_Irecv(void *, int, Handle, int, int, Handle, Handle *);
 int MPI_Waitall(int, Handle *, Status *), MPI_Get_count(Status *, Handle, int *);
-int MPI_Allreduce(void *, void *, int, Handle, Handle, Handle);
+int MPI_Allreduce(void *, void *, int, Handle, Handle, Handle), MPI_Get_address(void *, void **);
 
 int main(void) {
     Handle comm, requests[3];
     Status statuses[3];
     int rank, got, count, version, subversion;
+    void *address;
     MPI_Init(NULL, NULL);
     MPI_Comm_dup(WORLD, &comm);
     MPI_Comm_rank(comm, &rank);
@@ -39,8 +40,9 @@ int main(void) {
     MPI_Irecv(&got, 1, INT, ANY_SOURCE, ANY_TAG, comm, &requests[2]);
     MPI_Waitall(3, requests, statuses);
     MPI_Get_count(&statuses[2], INT, &count);
+    MPI_Get_address(IN_PLACE, &address);
     int right = statuses[1].source == PROC_NULL && statuses[2].source == got && statuses[2].tag == 7 &&
-                count == 1 && requests[2] == REQUEST_NULL;
+                count == 1 && requests[2] == REQUEST_NULL && address == IN_PLACE;
     MPI_Allreduce(IN_PLACE, &right, 1, INT, SUM, comm);
     MPI_Get_version(&version, &subversion);
     if (rank == 0) printf("%d right, MPI %d.%d\n", right, version, subversion);

@@ -20,7 +20,7 @@ int MPIX_Query_rocm_support(void) { return 0; }
 
 /* Datatypes that the standard does not have. Programs that name them load, and a call refuses them. */
 char ompi_mpi_2cplex[512], ompi_mpi_2dblcplex[512], ompi_mpi_ldblcplex[512];
-char ompi_mpi_short_float[512], ompi_mpi_c_short_float_complex[512];
+char ompi_mpi_c_short_float_complex[512];
 
 /* Its C++ library, which most C++ programs link without using, does not load without these. */
 char ompi_mpi_errors_throw_exceptions[1024], ompi_errcodes_intern[120], ompi_registered_datareps[64];

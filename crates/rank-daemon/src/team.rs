@@ -15,13 +15,19 @@ use crate::Daemon;
 pub struct Team {
     roster: Roster,
     lanes: AtomicI64,
+    nonblocking_lanes: AtomicI64,
     hierarchy: OnceLock<Arc<Hierarchy>>,
 }
 
 impl Team {
     /// Every member takes one for each collective call, in the same order.
     pub fn next_lane(&self) -> Lane {
-        Lane(self.lanes.fetch_add(1, Ordering::Relaxed))
+        Lane(self.lanes.fetch_add(2, Ordering::Relaxed))
+    }
+
+    /// The program's nonblocking collectives count apart, since they never match blocking ones.
+    pub fn next_nonblocking_lane(&self) -> Lane {
+        Lane(self.nonblocking_lanes.fetch_add(2, Ordering::Relaxed))
     }
 
     /// For deadlock reports.
@@ -89,6 +95,7 @@ impl Daemon {
                 split,
             },
             lanes: AtomicI64::new(0),
+            nonblocking_lanes: AtomicI64::new(1),
             hierarchy: OnceLock::new(),
         }
     }

@@ -114,7 +114,10 @@ impl Form {
     /// The lane is taken only now, so that a call which was refused can be made again.
     pub fn run(self, operation: Operation) -> Result<()> {
         let comm = self.comm;
-        let lane = comm.team().next_lane();
+        let lane = match self.ending {
+            Ending::Blocking => comm.team().next_lane(),
+            _ => comm.team().next_nonblocking_lane(),
+        };
         match self.ending {
             Ending::Blocking => {
                 let id = operation.start(&comm, lane, true)?;

@@ -1,5 +1,7 @@
 //! The calls that make communicators.
 
+use std::path::Path;
+
 use smpi_mpi_core::object::Choice;
 
 use crate::api::info::InfoObject;
@@ -9,6 +11,9 @@ use crate::comm::Bridge;
 use crate::prelude::*;
 
 const RESOURCE_KEY: &str = "mpi_hw_resource_type";
+/// MPICH 4.0's split by shared directory, whose type has the number of the resource-guided one.
+/// Only ranks of one host are known to share a directory.
+const DIRECTORY_KEY: &str = "nbhd_common_dirname";
 /// The only level of the simulated machine: its hosts.
 pub const HOST_RESOURCE: &str = "mpi_shared_memory";
 
@@ -113,6 +118,9 @@ pub fn comm_split_type(
         constants::COMM_TYPE_SHARED => Some(host),
         constants::COMM_TYPE_HW_GUIDED => by_resource,
         constants::COMM_TYPE_RESOURCE_GUIDED => by_resource.or_else(|| {
+            if let Some(directory) = hints.get(DIRECTORY_KEY) {
+                return Path::new(directory).is_dir().then_some(host);
+            }
             let set = session::process_set(daemon, hints.get("mpi_pset_name")?).ok()?;
             Some(set.process(0).0)
         }),

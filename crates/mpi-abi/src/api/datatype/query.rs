@@ -7,8 +7,13 @@ use crate::dialect::Dialect;
 use crate::prelude::*;
 use crate::table::Kind;
 
-pub fn get_address(location: Address, address: Out<usize>) -> Result<()> {
-    address.set(location.get());
+pub fn get_address(
+    dialect: &'static Dialect,
+    location: Address,
+    address: Out<usize>,
+) -> Result<()> {
+    // A sentinel's address is the caller's own spelling of it.
+    address.set(dialect.export(Kind::Buffer, location.get() as i64) as usize);
     Ok(())
 }
 

@@ -74,8 +74,15 @@ impl Cut {
         message * self.per_message()..self.partitions.min((message + 1) * self.per_message())
     }
 
-    pub fn messages_with(self, bytes: Range<usize>) -> Range<usize> {
-        let size = (self.per_message() * self.bytes).max(1);
+    /// The messages that fill one `partition` of the receiver's cut, which is `other`.
+    pub fn messages_for(self, other: Self, partition: usize) -> Range<usize> {
+        // Empty partitions arrive too. They pair up as if both buffers had one size.
+        let (own_bytes, other_bytes) = match other.bytes {
+            0 => (other.partitions, self.partitions),
+            _ => (self.bytes, other.bytes),
+        };
+        let bytes = partition * other_bytes..(partition + 1) * other_bytes;
+        let size = (self.per_message() * own_bytes).max(1);
         (bytes.start / size).min(self.messages())..bytes.end.div_ceil(size).min(self.messages())
     }
 }

@@ -47,8 +47,7 @@ impl Receiver {
         let own = self.channel.cut;
         own.check(partition)?;
         loop {
-            let missing =
-                self.collect(|cut| cut.messages_with(own.bytes_of(partition..partition + 1)));
+            let missing = self.collect(|cut| cut.messages_for(own, partition));
             if !self
                 .channel
                 .daemon()
