@@ -49,7 +49,9 @@ impl Solver {
         for index in 0..self.arrivals.len() {
             self.admit(self.arrivals[index]);
         }
-        self.arrivals.clear();
+        while let Some(flow) = self.arrivals.pop() {
+            self.make_room(self.flows[flow as usize].bottleneck);
+        }
 
         let patience = 64 * (self.resources.len() + 16);
         let mut settled = 0;
@@ -81,18 +83,29 @@ impl Solver {
     fn admit(&mut self, id: u32) {
         let flow = &self.flows[id as usize];
         let share = |resource: u32| {
-            (
-                self.resources[resource as usize].equal_share().to_bits(),
-                resource,
-            )
+            let crossed = &self.resources[resource as usize];
+            let is_new = crossed.members.is_empty();
+            (crossed.equal_share().to_bits(), is_new, resource)
         };
-        let (level, bottleneck) = (flow.steps.iter().map(|step| share(step.resource)).min())
-            .expect("a flow that is not alone has a resource");
+        let (level, is_new, bottleneck) =
+            (flow.steps.iter().map(|step| share(step.resource)).min())
+                .expect("a flow that is not alone has a resource");
         let work = flow.demand.work;
-        if self.resources[bottleneck as usize].members.is_empty() {
+        if is_new {
             self.set_level(bottleneck, f64::from_bits(level));
         }
         self.attach(id, bottleneck, work);
+    }
+
+    /// Lowers a bottleneck's level for its new members, before anything settles. An equally narrow
+    /// resource would otherwise find the old level too high, and take all the members over.
+    fn make_room(&mut self, id: u32) {
+        let resource = &self.resources[id as usize];
+        let level = resource.equal_share();
+        let has_only_members = resource.own_weight * (1.0 + self.tolerance) >= resource.weight;
+        if has_only_members && level < resource.level {
+            self.set_level(id, level);
+        }
     }
 
     /// Settles a bottleneck without looking at who crosses it, if a small correction will do.

@@ -172,3 +172,27 @@ proptest! {
         }
     }
 }
+
+/// Moving all flows at each arrival would make a burst of messages take quadratic time.
+#[test]
+fn a_burst_over_two_equal_links_keeps_its_bottleneck() {
+    let mut solver = Solver::default();
+    let capacity = Capacity {
+        total: 100.0,
+        per_flow: f64::INFINITY,
+    };
+    let hops = [(); 2].map(|()| Hop {
+        resource: solver.add_resource(capacity),
+        load: 1.0,
+    });
+    let demand = Demand {
+        work: 100.0,
+        weight: 1.0,
+        cap: f64::INFINITY,
+    };
+    for token in 0..200 {
+        solver.start(Moment(token), &hops, demand, token);
+        solver.next_end();
+        assert!(solver.flows.iter().all(|flow| flow.bottleneck == 0));
+    }
+}
