@@ -24,6 +24,13 @@ static void wide_floats(void) {
     CHECK(least.value == -1.5L && least.index == 1);
 }
 
+/* As bits, since not every compiler has _Float16: 1.5 three times is 4.5. */
+static void half_floats(void) {
+    uint16_t half = 0x3e00;
+    all_reduce(&half, 1, MPI_FLOAT16_T, MPI_SUM);
+    CHECK_EQ(half, 0x4480);
+}
+
 static void unnamed_pair(void) {
     struct { float value; int64_t index; } best[2] = {{rank, 1LL << 40 | rank}, {0, -rank}};
     MPI_Datatype pair;
@@ -86,6 +93,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     wide_floats();
+    half_floats();
     unnamed_pair();
     user_operator();
     predefined_operator_on_a_derived_type();

@@ -62,11 +62,12 @@ fn entry(chapter: &str, function: &Function) -> String {
         ),
     };
     format!(
-        "Function {{ signature: {}, chapter: Chapter::{}, anytime: {}, extension: {}, \
-         handler: {handler} }},\n",
+        "Function {{ signature: {}, chapter: Chapter::{}, anytime: {}, lookup: {}, \
+         extension: {}, handler: {handler} }},\n",
         signature(function),
         camel(chapter),
         function.anytime,
+        function.lookup,
         function.extension,
     )
 }

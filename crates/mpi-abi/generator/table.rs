@@ -73,6 +73,7 @@ pub struct Function {
     /// `None` is `void`.
     pub returns: Option<Type>,
     pub anytime: bool,
+    pub lookup: bool,
     pub extension: bool,
     pub support: Support,
 }
@@ -216,6 +217,7 @@ impl Table {
             variadic: parameters.ends_with("..."),
             returns: Some(self.parse_type("error_code", false)),
             anytime: false,
+            lookup: false,
             extension: false,
             support,
         };
@@ -223,6 +225,7 @@ impl Table {
         while let Some(mark) = marks.next() {
             match mark {
                 "anytime" => function.anytime = true,
+                "lookup" => function.lookup = true,
                 "extension" => function.extension = true,
                 "->" => {
                     let kind = marks.next().filter(|&kind| kind != "void");

@@ -32,7 +32,8 @@ pub unsafe extern "C-unwind" fn smpi_enter(
     let args = unsafe { Args::new(dialect, signature, arguments) };
 
     let outcome = catch_unwind(AssertUnwindSafe(|| {
-        let _call = Daemon::get().map(|daemon| daemon.enter(signature.name, return_address));
+        let daemon = (!function.lookup).then(Daemon::get).flatten();
+        let _call = daemon.map(|daemon| daemon.enter(signature.name, return_address));
         run(function, args)
     }));
     let value = outcome

@@ -8,6 +8,8 @@ pub struct Function {
     pub chapter: Chapter,
     /// May be called while MPI is not initialised.
     pub anytime: bool,
+    /// Costs less than stopping the compute clock would, so the clock runs on.
+    pub lookup: bool,
     /// Is not in the standard ABI.
     pub extension: bool,
     pub handler: Option<ErasedHandler>,

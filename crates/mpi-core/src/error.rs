@@ -1,6 +1,7 @@
 //! The standard's error classes, and errors that carry their cause.
 
 use std::fmt;
+use std::ops::{Deref, DerefMut};
 
 macro_rules! error_classes {
     ($($class:ident = $code:literal, $name:literal, $meaning:literal;)*) => {
@@ -102,21 +103,47 @@ impl ErrorClass {
     }
 
     /// An error of this class. `cause` gives the bad value and what is permitted.
+    #[cold]
     pub fn because(self, cause: impl Into<String>) -> Error {
-        Error {
+        Error(Box::new(Details {
             class: self,
             code: None,
             cause: cause.into(),
-        }
+        }))
     }
 }
 
+/// Boxed, so that the results which every call passes around fit in registers.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error {
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Details {
     pub class: ErrorClass,
     /// The code that a user's callback returned, which the failing call hands back unchanged.
     pub code: Option<i32>,
     pub cause: String,
+}
+
+impl Error {
+    pub fn with_code(mut self, code: i32) -> Self {
+        self.code = Some(code);
+        self
+    }
+}
+
+impl Deref for Error {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl DerefMut for Error {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
+    }
 }
 
 impl fmt::Display for Error {

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::mem;
 
-use smpi_mpi_core::{Error, ErrorClass, Result, ensure};
+use smpi_mpi_core::{ErrorClass, Result, ensure};
 
 use super::{Args, Param};
 use crate::dialect::Dialect;
@@ -114,11 +114,9 @@ impl Callback {
             return Ok(());
         }
         let standard = self.dialect.import(Kind::ErrorCode, code.into()) as i32;
-        Err(Error {
-            class: ErrorClass::from_code(standard).unwrap_or(ErrorClass::Other),
-            code: Some(standard),
-            cause: format!("the program's {} returned {code}", self.signature.name),
-        })
+        let class = ErrorClass::from_code(standard).unwrap_or(ErrorClass::Other);
+        let cause = format!("the program's {} returned {code}", self.signature.name);
+        Err(class.because(cause).with_code(standard))
     }
 }
 

@@ -22,6 +22,7 @@ pub(crate) struct Place {
 }
 
 impl Place {
+    #[inline(always)]
     pub(crate) fn of(args: Args) -> Self {
         let (parameter, dialect) = (args.parameter(), args.dialect);
         assert!(
@@ -73,6 +74,7 @@ impl Place {
         }
     }
 
+    #[inline(always)]
     fn is_narrow(self) -> bool {
         let Parameter { name, class, .. } = self.parameter;
         assert!(!matches!(class, Class::Memory), "`{name}` holds no numbers");
@@ -96,7 +98,7 @@ impl Place {
     }
 
     /// The place must have been checked.
-    fn store(self, index: usize, value: i64) {
+    fn store(&self, index: usize, value: i64) {
         self.assert_writable();
         let value = self.dialect.export(self.element_kind(), value);
         let narrowed = match self.parameter.class {
@@ -141,6 +143,7 @@ impl<T> Out<T> {
 }
 
 impl<T> Param for Out<T> {
+    #[inline(always)]
     fn from_args(args: Args) -> Result<Self> {
         Ok(Self(Place::of(args).check()?, PhantomData))
     }

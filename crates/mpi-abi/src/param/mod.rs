@@ -23,6 +23,8 @@ use crate::dialect::Dialect;
 use crate::table::{Kind, Parameter, Passing, Signature};
 
 /// The arguments of a call that are still to be decoded.
+///
+/// The commonest decoders are inlined: copying this to them costs more than their work.
 #[derive(Clone, Copy)]
 pub struct Args<'call> {
     dialect: &'static Dialect,
@@ -94,6 +96,7 @@ impl Args<'_> {
     }
 
     /// The next argument, which C passes by value, in the standard ABI's terms.
+    #[inline(always)]
     fn value(self) -> i64 {
         let parameter = self.parameter();
         assert!(
@@ -117,6 +120,7 @@ pub trait Param: Sized {
 }
 
 impl<T: Decode> Param for T {
+    #[inline(always)]
     fn from_args(args: Args) -> Result<Self> {
         T::decode(args.value(), args.parameter())
     }
@@ -175,6 +179,7 @@ macro_rules! handlers {
             Fault: Into<Failure>,
             $($param: Param,)*
         {
+            #[inline(always)]
             #[allow(unused_mut, unused_variables, unused_assignments)]
             fn run(self, mut args: Args) -> Result<i64, Failure> {
                 let outcome = self($({

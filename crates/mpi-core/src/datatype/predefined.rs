@@ -65,6 +65,7 @@ macro_rules! predefined {
                 }
             }
 
+            #[inline]
             pub const fn from_code(code: u32) -> Option<Self> {
                 match code {
                     $($code => Some(Self::$variant),)*

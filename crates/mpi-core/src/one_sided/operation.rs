@@ -44,7 +44,7 @@ impl Action {
     }
 }
 
-/// Travels ahead of the origin's packed data.
+/// Travels with the origin's packed data.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Operation {
     pub action: Action,
@@ -57,7 +57,7 @@ pub struct Operation {
 pub fn close_reply(outcome: Result<Vec<u8>>) -> Vec<u8> {
     let (mut reply, class) = match outcome {
         Ok(fetched) => (fetched, 0),
-        Err(error) => (error.cause.into_bytes(), error.class as u8),
+        Err(error) => (error.cause.as_bytes().to_vec(), error.class as u8),
     };
     reply.push(class);
     reply

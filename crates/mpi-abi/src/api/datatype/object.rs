@@ -14,7 +14,9 @@ use crate::prelude::*;
 #[derive(Clone)]
 pub struct Datatype(Inner);
 
+/// With whole words, a copy reads what was just written, and does not stall.
 #[derive(Clone)]
+#[repr(usize)]
 enum Inner {
     Named(Predefined),
     Created(Arc<Created>),
@@ -141,6 +143,7 @@ impl Object for Datatype {
         &REGISTRY
     }
 
+    #[inline]
     fn predefined(handle: i32) -> Option<Self> {
         Predefined::from_code(handle as u32).map(Self::from)
     }

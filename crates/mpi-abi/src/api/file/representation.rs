@@ -64,7 +64,7 @@ pub fn register_datarep(
 }
 
 fn conversion_failed(error: Error) -> Error {
-    ErrorClass::Conversion.because(error.cause)
+    ErrorClass::Conversion.because(&error.cause)
 }
 
 impl Registered {

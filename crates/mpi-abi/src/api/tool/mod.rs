@@ -21,10 +21,7 @@ static INITIALISATIONS: Mutex<usize> = Mutex::new(0);
 
 /// Nobody sees more of these errors than the code.
 fn refusal(code: i32) -> Error {
-    Error {
-        code: Some(code),
-        ..ErrorClass::Other.because("")
-    }
+    ErrorClass::Other.because("").with_code(code)
 }
 
 /// A handler that needs the interface to be initialised, and fails only with its codes.
