@@ -136,6 +136,16 @@ impl Entry {
                 | Ask { .. }
         )
     }
+
+    /// Whether playing it can end another rank's wait. A one-sided operation ends only polls.
+    pub fn may_release_others(&self) -> bool {
+        use Entry::*;
+        self.is_call()
+            && !matches!(
+                self,
+                Sleep(_) | Delay(_) | Reading(_) | Access { .. } | Wait { .. }
+            )
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -225,6 +235,8 @@ pub struct Match {
 pub enum Outcome {
     /// Every request is complete, the clock is read, or the receive is cancelled.
     Done,
+    /// The clock is read, and every other rank waits with nothing under way.
+    Alone,
     Complete(Requests),
     Found(Found),
     /// A poll or a cancellation failed. Unless the rank posts something, nothing reaches it

@@ -4,12 +4,11 @@
 //! per message as going through an async runtime. The owner waits for the socket and for
 //! [`Endpoint::deadline`], and calls [`Endpoint::flush`] after anything else that it calls.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::VecDeque;
 use std::net::{SocketAddr, UdpSocket};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
 use quinn::{ConnectionError, Side};
@@ -22,7 +21,8 @@ use smpi_mpi_core::ProcessId;
 use crate::link::{self, Link};
 use crate::socket::Socket;
 use crate::stream::{self, Item};
-use crate::{Credentials, Error, SERVER_NAME};
+use crate::timers::Timers;
+use crate::{Credentials, Error, SERVER_NAME, clock};
 
 /// Connections have no idle timeout, so past this many that have not proved who they are, the
 /// oldest is dropped.
@@ -74,7 +74,7 @@ pub struct Endpoint<In> {
     dialled: FxHashSet<SocketAddr>,
     strangers: VecDeque<ConnectionHandle>,
     to_drive: Vec<ConnectionHandle>,
-    timers: BinaryHeap<Reverse<(Instant, ConnectionHandle)>>,
+    timers: Timers,
     events: VecDeque<Event<In>>,
     datagrams: Vec<(SocketAddr, BytesMut)>,
     items: Vec<Item<In>>,
@@ -121,7 +121,7 @@ impl<In: DeserializeOwned> Endpoint<In> {
             dialled: FxHashSet::default(),
             strangers: VecDeque::new(),
             to_drive: Vec::new(),
-            timers: BinaryHeap::new(),
+            timers: Timers::default(),
             events: VecDeque::new(),
             datagrams: Vec::new(),
             items: Vec::new(),
@@ -186,21 +186,18 @@ impl<In: DeserializeOwned> Endpoint<In> {
         self.events.pop_front()
     }
 
+    /// Lets acknowledgements, and the probes for missing ones, be so late. Peers must agree on it.
+    pub fn set_slack(&mut self, slack: Duration) {
+        self.timers.slack = slack;
+    }
+
     pub fn deadline(&self) -> Option<Instant> {
-        self.timers.peek().map(|Reverse((deadline, _))| *deadline)
+        self.timers.deadline()
     }
 
     pub fn handle_timeouts(&mut self, now: Instant) {
-        while let Some(&Reverse((deadline, handle))) =
-            self.timers.peek().filter(|timer| timer.0.0 <= now)
-        {
-            self.timers.pop();
-            if let Some(link) = self
-                .links
-                .get_mut(&handle)
-                .filter(|link| link.armed == Some(deadline))
-            {
-                link.armed = None;
+        while let Some(handle) = self.timers.pop(now) {
+            if let Some(link) = self.links.get_mut(&handle) {
                 link.connection.handle_timeout(now);
                 self.mark(handle);
                 self.take_in(now, handle);
@@ -217,6 +214,7 @@ impl<In: DeserializeOwned> Endpoint<In> {
         let mut handles = std::mem::take(&mut self.to_drive);
         handles.drain(..).for_each(|handle| self.drive(now, handle));
         self.to_drive = handles;
+        self.timers.postpone(now);
     }
 
     /// Tells every peer that this side is going away.
@@ -258,7 +256,7 @@ impl<In: DeserializeOwned> Endpoint<In> {
         tracing::debug!("dialling {address}");
         match self
             .quic
-            .connect(Instant::now(), client.clone(), address, SERVER_NAME)
+            .connect(clock::now(), client.clone(), address, SERVER_NAME)
         {
             Ok((handle, connection)) => {
                 peer.dialled = Some(handle);
@@ -286,6 +284,7 @@ impl<In: DeserializeOwned> Endpoint<In> {
                     && let Some(oldest) = self.strangers.pop_front()
                 {
                     self.links.remove(&oldest);
+                    self.timers.remove(oldest);
                     self.quic
                         .handle_event(oldest, quinn_proto::EndpointEvent::drained());
                 }
@@ -425,6 +424,7 @@ impl<In: DeserializeOwned> Endpoint<In> {
         }
         if link.connection.is_drained() {
             self.links.remove(&handle);
+            self.timers.remove(handle);
             return self.strangers.retain(|stranger| *stranger != handle);
         }
         let batch = self.socket.max_segments().min(link::MAX_BATCH);
@@ -433,15 +433,7 @@ impl<In: DeserializeOwned> Endpoint<In> {
             self.socket.send(&transmit, &self.packets);
             self.packets.clear();
         }
-        // A timer that only moves later keeps its old entry, which then fires for nothing, once.
-        if let Some(deadline) = link
-            .connection
-            .poll_timeout()
-            .filter(|next| link.armed.is_none_or(|armed| *next < armed))
-        {
-            link.armed = Some(deadline);
-            self.timers.push(Reverse((deadline, handle)));
-        }
+        self.timers.set(handle, link.connection.poll_timeout(), now);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Frames, their codec, and QUIC between the processes of a job.
 #![forbid(unsafe_code)]
 
+pub mod clock;
 pub mod codec;
 mod credentials;
 mod directory;
@@ -11,15 +12,17 @@ mod socket;
 mod spinner;
 pub mod stream;
 mod ticket;
+mod timers;
 
 pub use credentials::{Credentials, SERVER_NAME};
 pub use endpoint::{Endpoint, Event, Role};
 pub use socket::bind_udp;
 pub use spinner::Spinner;
 pub use ticket::Ticket;
+pub use timers::TIMER_HORIZON;
 
 /// Changes whenever a frame does. Processes with different versions refuse each other.
-pub const PROTOCOL_VERSION: u32 = 1;
+pub const PROTOCOL_VERSION: u32 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use quinn::congestion::CubicConfig;
@@ -89,8 +89,6 @@ pub(crate) struct Link<In> {
     pub connection: quinn_proto::Connection,
     /// Known from the start to the side that dials, and from the greeting to the other.
     pub peer: Option<ProcessId>,
-    /// The deadline for which the endpoint holds a timer.
-    pub armed: Option<Instant>,
     pub needs_driving: bool,
     outgoing: Option<StreamId>,
     incoming: Option<StreamId>,
@@ -102,7 +100,6 @@ impl<In: DeserializeOwned> Link<In> {
         Self {
             connection,
             peer,
-            armed: None,
             needs_driving: false,
             outgoing: None,
             incoming: None,

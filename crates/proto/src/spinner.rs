@@ -5,6 +5,8 @@
 
 use std::time::{Duration, Instant};
 
+use crate::clock;
+
 const SHORT_WAIT: Duration = Duration::from_micros(100);
 /// About what a wake-up costs, and so what a wait saves that ends while spinning.
 const SAVING: Duration = Duration::from_micros(10);
@@ -23,13 +25,13 @@ pub struct Spinner {
 impl Spinner {
     /// `look` is told whether it may block, and gives `None` if it found nothing.
     pub fn wait<T>(&mut self, mut look: impl FnMut(bool) -> Option<T>) -> Option<T> {
-        let start = Instant::now();
+        let start = clock::now();
         let spins = self.last_wait_was_short && self.rest_until.is_none_or(|until| until <= start);
         let (mut now, mut found) = (start, None);
         while spins && found.is_none() && now - start < SHORT_WAIT {
             std::thread::yield_now();
             found = look(false);
-            let before = std::mem::replace(&mut now, Instant::now());
+            let before = std::mem::replace(&mut now, clock::now());
             if now - before > SHORT_WAIT {
                 self.lose(now - before, now);
             }
@@ -37,7 +39,7 @@ impl Spinner {
         if found.is_some() {
             self.savings = MOST_SAVINGS.min(self.savings + SAVING);
         } else {
-            (found, now) = (look(true), Instant::now());
+            (found, now) = (look(true), clock::now());
         }
         self.last_wait_was_short = now - start < SHORT_WAIT;
         found

@@ -4,6 +4,8 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::time::{Duration, Instant};
 
+use smpi_proto::clock;
+
 use crate::call::RealTime;
 use crate::reactor::Source;
 use crate::state::Job;
@@ -49,11 +51,11 @@ fn serve(daemon: &Daemon) -> io::Result<()> {
         let Job::Joined(wires) = &state.job else {
             return Ok(());
         };
-        if nap_end.take_if(|end| *end <= Instant::now()).is_some() {
+        if nap_end.take_if(|end| *end <= clock::now()).is_some() {
             reactor.add_to_background(&wires.data, Source::Data)?;
         } else if ready.has(Source::Data) && calling && nap_end.is_none() {
             reactor.remove_from_background(&wires.data)?;
-            nap_end = Some(Instant::now() + NAP);
+            nap_end = Some(clock::now() + NAP);
         }
         if !state.polling {
             state.serve(ready, reactor);

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use smpi_mpi_core::journal::SiteId;
 use smpi_mpi_core::time::Span;
+use smpi_proto::clock::wall_time;
 
 use crate::Daemon;
 use crate::blocking::Locked;
-use crate::stopwatch::wall_time;
 
 thread_local! {
     static DEPTH: Cell<u32> = const { Cell::new(0) };

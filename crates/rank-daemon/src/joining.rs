@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use smpi_mpi_core::engine::Engine;
@@ -13,7 +13,7 @@ use smpi_mpi_core::journal::Settings;
 use smpi_mpi_core::registry::{Petition, Registry};
 use smpi_mpi_core::{ErrorClass, Group, ProcessId, Result};
 use smpi_proto::frames::{COORDINATOR, Directory, Listing, ToCoordinator, ToRank, Welcome};
-use smpi_proto::{Endpoint, Event, Role, Spinner, Ticket, bind_udp};
+use smpi_proto::{Endpoint, Event, Role, Spinner, Ticket, bind_udp, clock};
 
 use crate::call::RealTime;
 use crate::operations::FIRST_SERIAL;
@@ -98,9 +98,9 @@ impl Daemon {
                 code,
                 cause: cause.to_owned(),
             });
-            let deadline = Instant::now() + ABORT_PATIENCE;
+            let deadline = clock::now() + ABORT_PATIENCE;
             // Holding the lock stops the other threads, which would only add failures of their own.
-            while !state.abort_noted && Instant::now() < deadline {
+            while !state.abort_noted && clock::now() < deadline {
                 state.flush(&self.reactor);
                 let ready = self.reactor.wait_briefly();
                 state.serve(ready, &self.reactor);
@@ -186,7 +186,7 @@ impl Daemon {
             },
             timed,
             simulated_clock,
-            started: Instant::now(),
+            started: clock::now(),
             epoch,
             serial: AtomicU64::new(FIRST_SERIAL),
             has_orphans: AtomicBool::new(false),
@@ -209,11 +209,11 @@ fn connect(ticket: &Ticket, reactor: &Reactor) -> Result<(Wires, Directory, Welc
     );
     let mut directory = Directory::default();
     loop {
-        let now = Instant::now();
+        let now = clock::now();
         control.flush(now);
         reactor.set_timer(control.deadline().map(|deadline| deadline - now));
         reactor.wait_as_caller(&mut Spinner::default());
-        let now = Instant::now();
+        let now = clock::now();
         control.receive(now);
         control.handle_timeouts(now);
         while let Some(event) = control.poll_event() {
@@ -227,7 +227,9 @@ fn connect(ticket: &Ticket, reactor: &Reactor) -> Result<(Wires, Directory, Welc
                     ..
                 } => {
                     reactor.add(&data, Source::Data)?;
-                    return Ok((Wires { control, data }, directory, *welcome));
+                    let mut wires = Wires { control, data };
+                    wires.adapt_to(&directory);
+                    return Ok((wires, directory, *welcome));
                 }
                 Event::Frame { .. } => {}
                 Event::Lost { cause, .. } => return Err(cause.into()),

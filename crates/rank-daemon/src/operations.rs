@@ -10,6 +10,7 @@ use smpi_mpi_core::journal::{Found, RequestId, Settings};
 use smpi_mpi_core::message::{ContextId, Pattern, SendMode, Tag};
 use smpi_mpi_core::registry::{Petition, Ruling};
 use smpi_mpi_core::time::Moment;
+use smpi_proto::clock;
 
 use crate::call::RealTime;
 use crate::state::State;
@@ -185,7 +186,7 @@ impl Daemon {
         &self,
         to: ProcessId,
         window: ContextId,
-        operation: (&[u8], &[u8]),
+        operation: (&[u8], Vec<u8>),
         reply_bytes: u64,
         ordered: bool,
     ) -> RequestId {
@@ -231,8 +232,7 @@ impl Daemon {
             program_clock::note_reading(now);
             return now;
         }
-        let _real_time = RealTime::begin();
-        Moment::START + self.started.elapsed().into()
+        Moment::START + (clock::now() - self.started).into()
     }
 
     pub fn now(&self) -> f64 {

@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use smpi_mpi_core::time::Moment;
+use smpi_proto::clock::wall_time;
 
 use crate::call::keeps_real_time;
-use crate::stopwatch::wall_time;
 use crate::{Daemon, preload, threads};
 
 /// Set, to anything, in the environment of a rank that is to keep its real clocks.

@@ -10,7 +10,7 @@ use smpi_mpi_core::journal::{Notice, RequestId};
 use smpi_mpi_core::registry::Registry;
 use smpi_mpi_core::time::Span;
 use smpi_proto::frames::{COORDINATOR, Directory, PeerMessage, Tally, ToCoordinator, ToRank};
-use smpi_proto::{Endpoint, Event, Spinner};
+use smpi_proto::{Endpoint, Event, Spinner, TIMER_HORIZON, clock};
 
 use crate::joining::give_up;
 use crate::operations::Finish;
@@ -31,6 +31,14 @@ const BATCH_DELAY: Duration = Duration::from_micros(500);
 pub(crate) struct Wires {
     pub control: Endpoint<ToRank>,
     pub data: Endpoint<PeerMessage>,
+}
+
+impl Wires {
+    pub fn adapt_to(&mut self, directory: &Directory) {
+        let slack = directory.slack();
+        self.control.set_slack(slack);
+        self.data.set_slack(slack);
+    }
 }
 
 pub(crate) enum Job {
@@ -105,7 +113,7 @@ impl State {
 
     /// Takes in what is ready. [`Self::flush`] must follow.
     pub fn serve(&mut self, ready: Ready, reactor: &Reactor) {
-        let now = Instant::now();
+        let now = clock::now();
         if let Job::Joined(wires) = &mut self.job {
             while ready.has(Source::Control) && wires.control.receive(now) {}
             while ready.has(Source::Data) && wires.data.receive(now) {
@@ -146,7 +154,7 @@ impl State {
             // With many ranks on few cores, long waits are ordinary.
             let patience = Duration::from_millis(50)
                 + Duration::from_micros(500) * self.directory.len().min(1500) as u32;
-            self.journal_deadline = Some(Instant::now() + patience);
+            self.journal_deadline = Some(clock::now() + patience);
         }
     }
 
@@ -155,7 +163,7 @@ impl State {
         if !self.engine.can_batch_accesses() {
             self.flush(reactor);
         } else if self.batch_deadline.is_none() {
-            self.batch_deadline = Some(Instant::now() + BATCH_DELAY);
+            self.batch_deadline = Some(clock::now() + BATCH_DELAY);
             self.arm_timer(reactor);
         }
     }
@@ -188,7 +196,7 @@ impl State {
         if let Job::Joined(wires) = &mut self.job
             && (wires.data.needs_flush() || wires.control.needs_flush())
         {
-            let now = Instant::now();
+            let now = clock::now();
             wires.data.flush(now);
             wires.control.flush(now);
             deadlines_moved = true;
@@ -198,20 +206,24 @@ impl State {
         }
     }
 
-    /// A timer that is set too early is left alone, which saves a system call for most messages.
+    /// A timer that is set too early is left alone until it is nearly due, which saves a system
+    /// call for most messages. One that is due stays so, since it may have been rung.
     pub fn arm_timer(&mut self, reactor: &Reactor) {
-        if let Some(deadline) = self
-            .next_deadline()
-            .filter(|deadline| self.timer.is_none_or(|timer| *deadline < timer))
-        {
-            self.timer = Some(deadline);
-            reactor.set_timer(Some(deadline - Instant::now()));
+        let (wanted, now) = (self.next_deadline(), clock::now());
+        let moves = match (self.timer, wanted) {
+            (None, wanted) => wanted.is_some(),
+            (Some(timer), Some(wanted)) if wanted <= timer => wanted < timer,
+            (Some(timer), _) => now < timer && timer < now + TIMER_HORIZON,
+        };
+        if moves {
+            self.timer = wanted;
+            reactor.set_timer(wanted.map(|deadline| deadline - now));
         }
     }
 
     /// Ends the wait of whoever waits for the sockets.
     pub fn ring_timer(&mut self, reactor: &Reactor) {
-        self.timer = Some(Instant::now());
+        self.timer = Some(clock::now());
         reactor.set_timer(Some(Duration::ZERO));
     }
 
@@ -282,7 +294,10 @@ impl State {
                 Event::Frame {
                     message: ToRank::Directory(listings),
                     ..
-                } => self.directory.append(listings),
+                } => {
+                    self.directory.append(listings);
+                    wires.adapt_to(&self.directory);
+                }
                 Event::Frame {
                     message: ToRank::AbortNoted,
                     ..

@@ -7,18 +7,13 @@
 use std::time::Duration;
 
 use rustix::thread::Pid;
-use rustix::time::{ClockId, clock_gettime};
 use smpi_mpi_core::time::Span;
+use smpi_proto::clock::wall_time;
 
 use crate::threads::{self, cpu_time};
 
 const UNINTERRUPTED: Duration = Duration::from_micros(4);
 const CALIBRATION_RUNS: usize = 15;
-
-pub(crate) fn wall_time() -> Duration {
-    let time = clock_gettime(ClockId::Monotonic);
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-}
 
 /// What passes between two readings with nothing in between: the median of a few.
 fn reading_cost(clock: impl Fn() -> Duration) -> Duration {

@@ -1,6 +1,7 @@
 //! The program's threads: their CPU clocks, and whether any of them can run.
 
 use std::fs;
+use std::io::Read;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -156,8 +157,11 @@ pub(crate) fn survey(excepted: impl Fn(Pid) -> bool) -> Wakefulness {
 
 /// The file holds "running", or the number and arguments of the system call in which the thread is.
 fn wakefulness(id: Pid) -> Wakefulness {
-    let call = fs::read_to_string(format!("/proc/self/task/{}/syscall", id.as_raw_nonzero()))
-        .unwrap_or_default();
+    // One read takes it all, and each read makes the kernel stop to look at the thread.
+    let mut text = [0; 256];
+    let length = fs::File::open(format!("/proc/self/task/{}/syscall", id.as_raw_nonzero()))
+        .and_then(|mut file| file.read(&mut text));
+    let call = String::from_utf8_lossy(&text[..length.unwrap_or(0)]);
     match call.split_whitespace().collect::<Vec<_>>()[..] {
         ["running"] => Wakefulness::Runnable,
         [number, _, _, _, "0x0", ..] if number.parse() == Ok(libc::SYS_futex) => {

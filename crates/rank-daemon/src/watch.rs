@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use rustix::thread::Pid;
 use smpi_mpi_core::time::Span;
+use smpi_proto::clock;
 
 use crate::blocking::a_thread_waits_for_the_lock;
 use crate::state::State;
@@ -95,7 +96,7 @@ impl State {
         let outside = self.inside == 0 || self.engine.journal.is_threaded();
         let wanted = self.engine.journal.is_prompted() && outside;
         if wanted {
-            let now = Instant::now();
+            let now = clock::now();
             self.watch.look_by(now + self.watch.pause(now));
         }
         wanted
@@ -113,7 +114,7 @@ impl State {
         if self.watch.reported.is_none_or(|reported| {
             reported != (Wakefulness::Parked, self.engine.journal.answers_seen())
         }) {
-            self.watch.look_by(Instant::now() + BLOCKED_LOOK);
+            self.watch.look_by(clock::now() + BLOCKED_LOOK);
         }
     }
 
@@ -173,7 +174,7 @@ impl State {
         }
         // The survey is no snapshot: one thread may wake another in the middle of it. So only a
         // second one, a while later, shows that nothing can wake.
-        let (now, answers) = (Instant::now(), journal.answers_seen());
+        let (now, answers) = (clock::now(), journal.answers_seen());
         let mut found = self.watch.survey();
         let first = self
             .watch

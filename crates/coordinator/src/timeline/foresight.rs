@@ -1,4 +1,4 @@
-//! How long nothing can reach a rank, so that its polls until then need no question.
+//! How long nothing can reach a rank, so that its polls and atomics until then need no question.
 
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::{Moment, Span};
@@ -6,6 +6,11 @@ use smpi_mpi_core::time::{Moment, Span};
 use super::Timeline;
 
 impl Timeline {
+    /// Whether nothing will happen but what the rank that is playing sets off.
+    pub(super) fn is_alone(&self) -> bool {
+        self.agenda.next_time().is_none() && self.open_flows == 0 && self.idle_ranks == 0
+    }
+
     /// Whatever reaches a rank follows from some event, unless an idle rank wakes. What another
     /// rank does takes a latency more to get here, except that it may change the pace of a flow.
     pub(super) fn quiet_until(&mut self, process: ProcessId) -> Moment {

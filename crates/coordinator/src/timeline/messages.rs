@@ -231,7 +231,7 @@ impl Timeline {
         {
             self.deliver(key);
         } else {
-            self.next_flow_event = None;
+            self.note_new_flow();
             for end in self.messages[key].ends() {
                 self.ranks[end.index()].flows += 1;
             }

@@ -81,6 +81,7 @@ pub struct Timeline {
     agenda: Agenda,
     /// The network's next event, unless flows have changed since it was asked.
     next_flow_event: Option<Option<Moment>>,
+    open_flows: usize,
     finished_flows: Vec<u64>,
     ranks: Vec<Rank>,
     playing: Option<ProcessId>,
@@ -119,6 +120,7 @@ impl Timeline {
             now: Moment::START,
             agenda: Agenda::default(),
             next_flow_event: None,
+            open_flows: 0,
             finished_flows: Vec::new(),
             ranks: Vec::new(),
             playing: None,
@@ -305,10 +307,16 @@ impl Timeline {
         }
     }
 
+    fn note_new_flow(&mut self) {
+        self.next_flow_event = None;
+        self.open_flows += 1;
+    }
+
     fn finish_flows(&mut self) {
         let mut tokens = std::mem::take(&mut self.finished_flows);
         self.network.advance(self.now, &mut tokens);
         self.next_flow_event = None;
+        self.open_flows -= tokens.len();
         for token in tokens.drain(..) {
             match token & COMPUTATION {
                 0 => self.end_flow(token as usize),
@@ -432,7 +440,7 @@ impl Timeline {
         ) {
             Some(span) => self.pause(process, span),
             None => {
-                self.next_flow_event = None;
+                self.note_new_flow();
                 self.stop(process, Activity::Busy);
             }
         }

@@ -66,6 +66,9 @@ impl Timeline {
 
     pub(super) fn ask(&mut self, process: ProcessId, query: Query, question: QuestionId) {
         match query {
+            Query::Clock if self.is_alone() => {
+                self.answer(process, question, Outcome::Alone, Span::ZERO)
+            }
             Query::Clock => self.answer(process, question, Outcome::Done, Span::ZERO),
             Query::Cancel(request) => {
                 let outcome = self.cancel(process, request);

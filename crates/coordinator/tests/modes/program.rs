@@ -221,7 +221,7 @@ impl Rank {
     fn swap(&mut self, target: u32, ordered: bool) -> RequestId {
         let (header, data) = ([0], self.payload(1));
         self.engine
-            .access(ProcessId(target), WINDOW, (&header, &data), 1, ordered)
+            .access(ProcessId(target), WINDOW, (&header, data), 1, ordered)
     }
 
     fn start(&mut self, op: Op) -> Option<Blocked> {

@@ -208,6 +208,7 @@ impl Server {
             }
         }
         self.directory.append(newcomers.clone());
+        self.endpoint.set_slack(self.directory.slack());
         let (news, whole) = (
             ToRank::Directory(newcomers),
             ToRank::Directory(self.directory.clone()),

@@ -1,7 +1,7 @@
 //! Copies between the program's memory and packed bytes.
 
 use std::ops::Range;
-use std::ptr;
+use std::{ptr, slice};
 
 use smpi_mpi_core::datatype::{Layout, Strip};
 use smpi_mpi_core::{Result, ensure};
@@ -140,6 +140,19 @@ impl Region {
             "{end} bytes arrived for a buffer of {size}"
         );
         Ok(())
+    }
+
+    /// Changes the first `bytes` of the packed data, in place if it is contiguous.
+    pub fn modify(&self, bytes: usize, change: impl FnOnce(&mut [u8])) -> Result<()> {
+        if self.layout.is_contiguous() && (1..=self.size()).contains(&bytes) {
+            // SAFETY: the data is one block of at least this size, and writable by the promise to `new`.
+            change(unsafe { slice::from_raw_parts_mut(self.start() as *mut u8, bytes) });
+            return Ok(());
+        }
+        let mut packed = Vec::new();
+        self.pack_part_onto(0..bytes, &mut packed);
+        change(&mut packed);
+        self.unpack(&packed)
     }
 
     /// Packs this region and unpacks it into the other, in one pass if either is contiguous.

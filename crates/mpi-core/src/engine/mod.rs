@@ -41,7 +41,7 @@ pub enum PeerMessage {
         context: ContextId,
         lane: Lane,
     },
-    /// A one-sided operation, described by the first `header` bytes of the payload.
+    /// A one-sided operation, described by the last `header` bytes of the payload.
     Access {
         window: ContextId,
         request: RequestId,

@@ -24,14 +24,15 @@ impl Engine {
         };
     }
 
-    /// The simulated network carries `data` there and `reply_bytes` back; the header is free.
+    /// The simulated network carries `data` there and `reply_bytes` back; the header is free,
+    /// and travels behind the data, which needs no copy if it has room to spare.
     /// Without a header the round trip is only simulated. An `ordered` operation must follow
     /// [`Self::begin_turn`], and the simulation stays at this rank until it has taken effect.
     pub fn access(
         &mut self,
         to: ProcessId,
         window: ContextId,
-        (header, data): (&[u8], &[u8]),
+        (header, mut data): (&[u8], Vec<u8>),
         reply_bytes: u64,
         ordered: bool,
     ) -> RequestId {
@@ -43,18 +44,20 @@ impl Engine {
             request,
             header: header.len() as u64,
         };
+        let bytes = data.len() as u64;
+        data.extend_from_slice(header);
         match header.is_empty() {
             true => self.handle_reply(request, Bytes::new()),
-            false => self.dispatch(to, message, [header, data].concat().into()),
+            false => self.dispatch(to, message, data.into()),
         }
         self.journal.post(
             Entry::Access {
                 request,
                 to,
-                bytes: data.len() as u64,
+                bytes,
                 reply_bytes,
             },
-            data.len() as u64 + reply_bytes,
+            bytes + reply_bytes,
         );
         request
     }
@@ -84,11 +87,9 @@ impl Engine {
         header: u64,
         payload: Bytes,
     ) {
-        let reply = match (
-            self.targets.get_mut(&window),
-            payload.split_at_checked(header as usize),
-        ) {
-            (Some(target), Some((header, data))) => target.apply(header, data),
+        let data_bytes = payload.len().checked_sub(header as usize);
+        let reply = match (self.targets.get_mut(&window), data_bytes) {
+            (Some(target), Some(bytes)) => target.apply(&payload[bytes..], &payload[..bytes]),
             _ => Vec::new(),
         };
         self.dispatch(from, PeerMessage::Reply(request), reply.into());

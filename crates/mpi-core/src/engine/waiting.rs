@@ -292,7 +292,8 @@ impl Engine {
     }
 
     /// Waits until the simulation has got to this rank. It then stays there until the rank goes on.
-    /// `None` if it is there already, or if the rank has threads, whose order nothing can fix.
+    /// `None` if it is there already, if no other rank can move, or if the rank has threads, whose
+    /// order nothing can fix.
     pub fn begin_turn(&mut self) -> Option<Asking> {
         (!self.journal.is_threaded() && !self.journal.has_turn())
             .then(|| Asking(self.journal.ask(Query::Clock)))

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::journal::{
-    Answer, Definition, Entry, Goal, MAX_OPEN_CHECKPOINTS, Notice, Pacing, Query, QuestionId,
-    Requests, Settings, SiteId,
+    Answer, Definition, Entry, Goal, MAX_OPEN_CHECKPOINTS, Notice, Outcome, Pacing, Query,
+    QuestionId, Requests, Settings, SiteId,
 };
 use crate::message::{Envelope, Pattern};
 use crate::time::{Moment, Span};
@@ -45,6 +45,8 @@ pub struct Writer {
     backlog: Vec<(Envelope, u64)>,
     /// The simulation stands at this rank, whose entries since its last ruling took no time.
     has_turn: bool,
+    /// No other rank can move, and this one has done nothing since that could release one.
+    is_alone: bool,
     /// Operations that must really take effect before the simulation may leave this rank.
     pub(super) unapplied: usize,
     /// Set by a `poll_*` that cannot succeed before this question is answered.
@@ -78,6 +80,7 @@ impl Writer {
             backlog: Vec::new(),
             quiet_until: Moment::START,
             has_turn: false,
+            is_alone: false,
             unapplied: 0,
             missed: None,
         }
@@ -299,6 +302,7 @@ impl Writer {
         self.begin_call();
         if query != Query::Clock {
             self.forget_clock();
+            self.is_alone = false;
         }
         let question = self.new_question();
         self.write_site();
@@ -315,13 +319,14 @@ impl Writer {
         self.questions.remove(&question);
         self.clock = (!self.threaded).then_some(answer.now);
         self.last_answered = answer.now;
+        self.is_alone |= answer.outcome == Outcome::Alone && self.runs_ahead();
         self.backlog = std::mem::take(&mut answer.backlog);
         Some(answer)
     }
 
     pub(super) fn has_turn(&mut self) -> bool {
         self.begin_call();
-        self.has_turn
+        self.has_turn || self.is_alone
     }
 
     pub(super) fn gain_turn(&mut self) {
@@ -424,6 +429,7 @@ impl Writer {
             return;
         }
         self.has_turn &= matches!(entry, Entry::Access { .. } | Entry::Define(_));
+        self.is_alone &= !entry.may_release_others();
         if entry.is_call() {
             self.write_site();
         }

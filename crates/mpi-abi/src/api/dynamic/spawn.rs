@@ -99,7 +99,7 @@ fn start(daemon: &Daemon, spawn: Spawn, count: usize) -> Result<Party> {
         other => unreachable!("a spawn's ruling is a number, not {other:?}"),
     };
     // A round trip to each child stands for the order to start and the word that it has.
-    let round_trip = |child| daemon.access(child, context, (&[], &[]), 0, false);
+    let round_trip = |child| daemon.access(child, context, (&[], Vec::new()), 0, false);
     let requests: Vec<_> = group.iter().map(round_trip).collect();
     daemon.wait_all(&requests);
     requests.into_iter().for_each(|id| daemon.abandon(id));

@@ -16,6 +16,8 @@ use crate::prelude::*;
 
 /// A program that reads more than this at once is not watching a flag.
 const LARGEST_FLAG: u64 = 64;
+/// Room behind the data for the operation's description.
+const USUAL_HEADER_BYTES: usize = 128;
 
 /// The target's rank, displacement, count and datatype.
 pub struct Remote {
@@ -87,7 +89,7 @@ impl Channel {
         self,
         action: Action,
         remote: Remote,
-        data: &[u8],
+        data: Vec<u8>,
         result: Option<Buffer>,
     ) -> Result<()> {
         let transfer = start(&self.window, action, remote, data, result)?;
@@ -107,7 +109,7 @@ fn start(
     window: &Window,
     action: Action,
     remote: Remote,
-    data: &[u8],
+    data: Vec<u8>,
     result: Option<Buffer>,
 ) -> Result<Option<Arc<Transfer>>> {
     if remote.rank == Rank::ProcNull {
@@ -131,7 +133,7 @@ fn start(
 
     let may_watch = permit == Permit::SharedLock && rank == window.comm().rank();
     let seen = match &result {
-        Some(_) if may_watch && size <= LARGEST_FLAG => peek(window, &operation, data),
+        Some(_) if may_watch && size <= LARGEST_FLAG => peek(window, &operation, &data),
         _ => None,
     };
     if window.traffic().repeats_look(operation.offset, &seen)
@@ -183,7 +185,9 @@ fn pack(origin: &Buffer, remote: &Remote) -> Result<Vec<u8>> {
     }
     let room = remote.layout.size();
     ensure_fits(("the origin", origin.size() as u64), ("the target", room))?;
-    Ok(origin.pack())
+    let mut data = Vec::with_capacity(origin.size() + USUAL_HEADER_BYTES);
+    origin.pack_onto(&mut data);
+    Ok(data)
 }
 
 /// The packed operands, which `MPI_NO_OP` does without.
@@ -208,17 +212,17 @@ fn operands(origin: Result<Buffer>, remote: &Remote, operator: Operator) -> Resu
 
 pub fn put(origin: Buffer, remote: Remote, channel: Channel) -> Result<()> {
     let data = pack(&origin, &remote)?;
-    channel.run(Action::Put, remote, &data, None)
+    channel.run(Action::Put, remote, data, None)
 }
 
 pub fn get(origin: Buffer, remote: Remote, channel: Channel) -> Result<()> {
-    channel.run(Action::Get, remote, &[], Some(origin))
+    channel.run(Action::Get, remote, Vec::new(), Some(origin))
 }
 
 pub fn accumulate(origin: Buffer, remote: Remote, op: Op, channel: Channel) -> Result<()> {
     let operator = op.operator()?;
     let data = operands(Ok(origin), &remote, operator)?;
-    channel.run(Action::Accumulate(operator), remote, &data, None)
+    channel.run(Action::Accumulate(operator), remote, data, None)
 }
 
 pub fn get_accumulate(
@@ -230,7 +234,7 @@ pub fn get_accumulate(
 ) -> Result<()> {
     let operator = op.operator()?;
     let data = operands(origin, &remote, operator)?;
-    channel.run(Action::GetAccumulate(operator), remote, &data, Some(result))
+    channel.run(Action::GetAccumulate(operator), remote, data, Some(result))
 }
 
 /// The result's address, the datatype, and the target's rank and displacement, for one element.
@@ -281,5 +285,5 @@ pub fn compare_and_swap(
     );
     let mut data = single.operand(origin)?.pack();
     single.operand(compare)?.pack_onto(&mut data);
-    channel.run(Action::CompareAndSwap, single.1, &data, Some(single.0))
+    channel.run(Action::CompareAndSwap, single.1, data, Some(single.0))
 }

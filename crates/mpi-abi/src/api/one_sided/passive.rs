@@ -37,7 +37,7 @@ fn acquire(window: &Window, lock: Lock, assertions: Assertions) -> Result<()> {
         // The ruling took no simulated time. The round trip stands for the request and the grant,
         // or after a wait for the last holder's release and the grant.
         let keeper = lock.target.unwrap_or(window.comm().group().process(0));
-        daemon.complete(daemon.access(keeper, context, (&[], &[]), 0, false));
+        daemon.complete(daemon.access(keeper, context, (&[], Vec::new()), 0, false));
     }
     Ok(())
 }

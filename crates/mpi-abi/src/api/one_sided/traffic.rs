@@ -31,10 +31,10 @@ pub enum Reach {
     Target,
 }
 
-pub(super) struct Order<'a> {
+pub(super) struct Order {
     pub target: ProcessId,
     pub operation: Operation,
-    pub data: &'a [u8],
+    pub data: Vec<u8>,
     pub result: Option<Buffer>,
     /// It takes effect in simulated order.
     pub ordered: bool,
@@ -154,8 +154,9 @@ impl Traffic {
         codec::encode(&operation, &mut header);
         let fetched = result.as_ref().map_or(0, |_| operation.layout.size());
         let daemon = self.daemon;
-        let request = daemon.access(target, self.context, (&header, data), fetched, ordered);
         let buffered = result.is_none() && data.len() <= BUFFERED_BYTES;
+        let bytes = BYTES_PER_OPERATION + header.len() + data.len() + fetched as usize;
+        let request = daemon.access(target, self.context, (&header, data), fetched, ordered);
         let key = Key { buffered, target };
         let transfer = Arc::new(Transfer {
             daemon,
@@ -165,7 +166,6 @@ impl Traffic {
             outcome: Mutex::default(),
         });
 
-        let bytes = BYTES_PER_OPERATION + header.len() + data.len() + fetched as usize;
         let mut ledger = lock(&self.ledger);
         ledger.outstanding.insert((key, request), transfer.clone());
         ledger

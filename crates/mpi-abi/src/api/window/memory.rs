@@ -84,10 +84,8 @@ impl Memory {
 
 fn combine(region: &Region, operator: Operator, data: &[u8]) -> Result<()> {
     let reducer = operator.bind(region.layout(), &WIDE_FLOATS)?;
-    let mut values = Vec::new();
-    region.pack_part_onto(0..data.len().min(region.size()), &mut values);
-    (reducer.combine)(&data[..values.len()], &mut values);
-    region.unpack(&values)
+    let operands = &data[..data.len().min(region.size())];
+    region.modify(operands.len(), |values| (reducer.combine)(operands, values))
 }
 
 impl Target for Memory {
