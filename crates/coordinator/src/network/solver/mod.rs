@@ -5,6 +5,7 @@
 //! common clock of progress. A new level thus costs the same for one member as for a million.
 //! `sharing` finds the levels. A flow that meets no other skips all of this.
 
+mod convoys;
 mod heap;
 mod sharing;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashMap;
 use smpi_mpi_core::time::{Moment, Span};
 
+use convoys::Convoy;
 use heap::{Heap, Positions};
 
 const PICOS_PER_SECOND: f64 = 1e12;
@@ -120,6 +122,9 @@ struct Flow {
     steps: Vec<Step>,
     /// Whether the last step is a resource of its own, which stands for its cap.
     capped: bool,
+    convoy: Convoy,
+    /// Whether it is a member of its bottleneck.
+    attached: bool,
     bottleneck: u32,
     started: Moment,
     lone_rate: f64,
@@ -132,6 +137,7 @@ pub struct Solver {
     flows: Vec<Flow>,
     cells: Vec<Cell>,
     cell_index: FxHashMap<(u32, u32), u32>,
+    convoys: FxHashMap<u64, u32>,
     free_caps: Vec<u32>,
     free_flows: Vec<u32>,
     free_cells: Vec<u32>,
@@ -188,6 +194,10 @@ impl Solver {
     /// `hops` must not name a resource twice.
     pub fn start(&mut self, now: Moment, hops: &[Hop], demand: Demand, token: u64) {
         self.reach(now);
+        let key = self.convoy_key(hops, demand);
+        if let Some(id) = key.and_then(|key| self.find_convoy(key, hops, demand)) {
+            return self.join_convoy(id, demand.work, token);
+        }
         let id = self.free_flows.pop().unwrap_or_else(|| {
             self.flow_positions.add_id();
             self.flows.push(Flow::default());
@@ -223,6 +233,7 @@ impl Solver {
             hops.iter()
                 .for_each(|hop| self.end_solitude(hop.resource.0));
             self.arrive(id);
+            key.into_iter().for_each(|key| self.found_convoy(key, id));
         }
     }
 
@@ -250,7 +261,7 @@ impl Solver {
                 .map(|(_, flow)| flow);
             while let Some(flow) = due {
                 self.detach(flow);
-                finished.push(self.release(flow, false));
+                self.end_leaders(flow, finished);
                 let next = self.resources[id as usize].next_end();
                 due = next.filter(|&(end, _)| end <= now).map(|(_, flow)| flow);
             }
@@ -293,11 +304,11 @@ impl Solver {
     /// of their own.
     fn renew_cap(&mut self, id: u32) {
         self.drop_cap(id);
-        let Flow { steps, demand, .. } = &self.flows[id as usize];
+        let flow @ Flow { steps, demand, .. } = &self.flows[id as usize];
         let per_flow = |step: &Step| self.resources[step.resource as usize].per_flow / step.load;
         let (cap, weight) = (
-            steps.iter().map(per_flow).fold(demand.cap, f64::min),
-            demand.weight,
+            steps.iter().map(per_flow).fold(demand.cap, f64::min) * flow.members(),
+            demand.weight * flow.members(),
         );
         if cap.is_infinite() {
             return;

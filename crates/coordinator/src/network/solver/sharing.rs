@@ -297,8 +297,9 @@ impl Solver {
     }
 
     fn attach(&mut self, id: u32, bottleneck: u32, work: f64) {
-        let weight = self.flows[id as usize].demand.weight;
-        self.flows[id as usize].bottleneck = bottleneck;
+        let flow = &mut self.flows[id as usize];
+        (flow.bottleneck, flow.attached) = (bottleneck, true);
+        let (weight, members) = (flow.demand.weight, flow.members());
         let progress = self.catch_up(bottleneck).progress;
         let goal = (progress + work / weight).to_bits();
         self.resources[bottleneck as usize]
@@ -309,7 +310,7 @@ impl Solver {
             let resource = self.flows[id as usize].steps[index].resource;
             let cell = self.cell_for(bottleneck, resource);
             let step = &mut self.flows[id as usize].steps[index];
-            let added = step.load * weight;
+            let added = step.load * weight * members;
             let flows = &mut self.cells[cell as usize].flows;
             (step.cell, step.in_cell) = (cell, flows.len() as u32);
             flows.push((id, index as u32));
@@ -320,8 +321,9 @@ impl Solver {
 
     /// Takes a flow from its bottleneck, and returns the work that it has left.
     pub(super) fn detach(&mut self, id: u32) -> f64 {
-        let flow = &self.flows[id as usize];
-        let (bottleneck, weight) = (flow.bottleneck, flow.demand.weight);
+        let flow = &mut self.flows[id as usize];
+        flow.attached = false;
+        let (bottleneck, weight, members) = (flow.bottleneck, flow.demand.weight, flow.members());
         let progress = self.catch_up(bottleneck).progress;
         let goal = (self.resources[bottleneck as usize]
             .members
@@ -330,7 +332,7 @@ impl Solver {
 
         for index in 0..self.flows[id as usize].steps.len() {
             let step = self.flows[id as usize].steps[index];
-            self.weigh(step.cell, -step.load * weight);
+            self.weigh(step.cell, -step.load * weight * members);
             let cell = &mut self.cells[step.cell as usize];
             cell.flows.swap_remove(step.in_cell as usize);
             if let Some(&(moved, hop)) = cell.flows.get(step.in_cell as usize) {

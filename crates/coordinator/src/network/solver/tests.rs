@@ -162,20 +162,49 @@ proptest! {
         capacities in vec(capacity(&[100.0, 100.0, 200.0, 333.0, 1e6]), RESOURCES),
         script in vec((select(&[0, 0, 0, 3, 40, 700][..]), action()), 1..40),
     ) {
-        let solved = solved_ends(&capacities, &script);
-        for (token, expected) in naive_ends(capacities, &script).into_iter().enumerate() {
-            let close = match (solved[token], expected) {
-                (Some(end), Some(expected)) => (end - expected).abs() < 1e-6 * expected,
-                (end, expected) => end == expected,
-            };
-            prop_assert!(close, "flow {token} ends at {:?}, not {expected:?}", solved[token]);
-        }
+        compare_with_naive(capacities, &script);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn convoys_end_when_a_naive_solver_says(
+        capacities in vec(capacity(&[100.0, 100.0, 200.0]), RESOURCES),
+        kinds in vec(action(), 4),
+        steps in vec((select(&[0, 0, 0, 3, 40, 700][..]), 0..4_usize, 1..20_u32), 70),
+    ) {
+        let step = |(pause, kind, work): (u64, usize, u32)| {
+            let mut action = kinds[kind].clone();
+            if let Action::Start(hops, demand) = &mut action {
+                hops[0].0 = 0;
+                demand.work = f64::from(work) * 10.0 + 0.0137;
+            }
+            (pause, action)
+        };
+        compare_with_naive(capacities, &steps.into_iter().map(step).collect());
+    }
+}
+
+fn compare_with_naive(capacities: Vec<Capacity>, script: &Script) {
+    let solved = solved_ends(&capacities, script);
+    for (token, expected) in naive_ends(capacities, script).into_iter().enumerate() {
+        let close = match (solved[token], expected) {
+            (Some(end), Some(expected)) => (end - expected).abs() < 1e-6 * expected,
+            (end, expected) => end == expected,
+        };
+        assert!(
+            close,
+            "flow {token} ends at {:?}, not {expected:?}",
+            solved[token]
+        );
     }
 }
 
 /// Moving all flows at each arrival would make a burst of messages take quadratic time.
 #[test]
-fn a_burst_over_two_equal_links_keeps_its_bottleneck() {
+fn a_burst_over_two_equal_links_keeps_its_bottleneck_and_forms_one_convoy() {
     let mut solver = Solver::default();
     let capacity = Capacity {
         total: 100.0,
@@ -195,4 +224,5 @@ fn a_burst_over_two_equal_links_keeps_its_bottleneck() {
         solver.next_end();
         assert!(solver.flows.iter().all(|flow| flow.bottleneck == 0));
     }
+    assert_eq!(solver.flows.len() as u32, convoys::CROWD + 1);
 }
