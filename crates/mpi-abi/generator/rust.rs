@@ -35,9 +35,10 @@ pub fn table(table: &Table) -> String {
     }
 
     text += "pub static FUNCTIONS: &[Function] = &[\n";
+    let mut numbers = 0..;
     for chapter in &table.chapters {
-        for function in &chapter.functions {
-            text += &entry(&chapter.name, function);
+        for (function, number) in chapter.functions.iter().zip(&mut numbers) {
+            text += &entry(&chapter.name, function, number);
         }
     }
     text + "];\n"
@@ -53,12 +54,12 @@ fn enumeration<'a>(name: &str, members: impl Iterator<Item = &'a String>) -> Str
     )
 }
 
-fn entry(chapter: &str, function: &Function) -> String {
+fn entry(chapter: &str, function: &Function, number: usize) -> String {
     let handler = match &function.support {
         Support::Unsupported { .. } => "None".to_owned(),
         Support::Handler(path) => format!(
             "Some(|args| {{ #[allow(unused_imports)] use crate::{{api::{{*, {chapter}::*}}, prelude::*}}; \
-             Handler::run({path}, args) }})"
+             Handler::run({path}, args.of(&FUNCTIONS[{number}].signature)) }})"
         ),
     };
     format!(

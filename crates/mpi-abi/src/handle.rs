@@ -140,6 +140,7 @@ impl<T: Object> Handle<T> {
         self.0 < FIRST_CREATED
     }
 
+    #[inline(always)]
     pub fn get(self) -> Result<T>
     where
         T: Clone,
@@ -199,6 +200,7 @@ impl<T: Object> Decode for Handle<T> {
 }
 
 impl<T: Object + Clone> Decode for T {
+    #[inline(always)]
     fn decode(value: i64, parameter: &Parameter) -> Result<Self> {
         Handle::decode(value, parameter)?.get()
     }

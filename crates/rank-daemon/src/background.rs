@@ -57,7 +57,9 @@ fn serve(daemon: &Daemon) -> io::Result<()> {
             reactor.remove_from_background(&wires.data)?;
             nap_end = Some(clock::now() + NAP);
         }
-        if !state.polling {
+        if state.polling {
+            state.left_for_caller |= ready;
+        } else {
             state.serve(ready, reactor);
             state.flush(reactor);
             daemon.wake_sleepers(&state);

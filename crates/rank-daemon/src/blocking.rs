@@ -123,11 +123,12 @@ impl Daemon {
         let mut spinner = state.spinner;
         let Locked { state, real_time } = state;
         drop(state);
-        let ready = self.reactor.wait_as_caller(&mut spinner);
+        let mut ready = self.reactor.wait_as_caller(&mut spinner);
         drop(real_time);
         let mut state = self.lock();
         state.spinner = spinner;
         state.polling = false;
+        ready |= std::mem::take(&mut state.left_for_caller);
         state.serve(ready, &self.reactor);
         self.wake_sleepers(&state);
         state

@@ -5,6 +5,7 @@
 
 use std::io;
 use std::mem::MaybeUninit;
+use std::ops::BitOrAssign;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
@@ -28,6 +29,12 @@ impl Ready {
 
     pub fn has(self, source: Source) -> bool {
         self.0 & source as u64 != 0
+    }
+}
+
+impl BitOrAssign for Ready {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
     }
 }
 

@@ -62,6 +62,9 @@ pub(crate) struct State {
     pub calls: u64,
     /// A caller waits for the sockets, and nobody else may read them.
     pub polling: bool,
+    /// What the background thread found meanwhile. The kernel will not tell it again, and the
+    /// caller may have stopped looking just before.
+    pub left_for_caller: Ready,
     pub spinner: Spinner,
     pub sleepers: Sleepers,
     /// Something other than the sockets may have ended a wait.
@@ -92,6 +95,7 @@ impl State {
             inside: 0,
             calls: 0,
             polling: false,
+            left_for_caller: Ready::default(),
             sleepers: Sleepers::default(),
             stirred: false,
             abort_noted: false,

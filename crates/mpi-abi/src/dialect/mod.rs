@@ -46,6 +46,7 @@ impl Dialect {
         self.fortran.unwrap_or(self)
     }
 
+    #[inline(always)]
     fn translation(&self, kind: Kind) -> Option<&Translation> {
         let family = match kind {
             Kind::Root => Kind::Rank,
@@ -56,11 +57,13 @@ impl Dialect {
     }
 
     /// From the caller's value to the standard ABI's.
+    #[inline(always)]
     pub fn import(&self, kind: Kind, value: i64) -> i64 {
         self.translation(kind)
             .map_or(value, |translation| translation.import(value))
     }
 
+    #[inline(always)]
     pub fn export(&self, kind: Kind, value: i64) -> i64 {
         match kind {
             Kind::Index if self.is_fortran() && value >= 0 => value + 1,
@@ -71,6 +74,7 @@ impl Dialect {
     }
 
     /// Whether one such value takes 32 bits, and not 64.
+    #[inline(always)]
     pub fn is_narrow(&self, parameter: &Parameter) -> bool {
         use Kind::{Comm, Datatype, Errhandler, Group, Info, Message, Op, Request, Session, Win};
         match (parameter.class, parameter.kind) {

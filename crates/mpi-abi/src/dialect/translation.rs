@@ -69,6 +69,7 @@ impl Translation {
         self.apply(&self.outward, value)
     }
 
+    #[inline(never)]
     fn apply(&self, pairs: &[(i64, i64)], value: i64) -> i64 {
         let look_up = |value| {
             let found = pairs.binary_search_by_key(&value, |pair| pair.0);

@@ -98,7 +98,8 @@ impl Place {
     }
 
     /// The place must have been checked.
-    fn store(&self, index: usize, value: i64) {
+    #[inline(always)]
+    fn store(self, index: usize, value: i64) {
         self.assert_writable();
         let value = self.dialect.export(self.element_kind(), value);
         let narrowed = match self.parameter.class {
@@ -130,6 +131,7 @@ impl<T> Out<T> {
     }
 
     /// A value too large for an `int` is stored as `MPI_UNDEFINED`, as the standard asks.
+    #[inline(always)]
     pub fn set(&self, value: T)
     where
         T: Encode,

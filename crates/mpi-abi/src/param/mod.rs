@@ -50,6 +50,19 @@ impl Args<'_> {
         }
     }
 
+    /// The same arguments. Given their signature as a constant, the compiler reads the table, and
+    /// the call does not have to.
+    #[inline(always)]
+    pub(crate) fn of(self, signature: &'static Signature) -> Self {
+        debug_assert!(std::ptr::eq(self.signature, signature) && self.position == 0);
+        Self {
+            dialect: self.dialect,
+            signature,
+            words: &self.words[..signature.parameters.len()],
+            position: 0,
+        }
+    }
+
     /// Decodes a `P` that starts `offset` arguments further on.
     pub fn get<P: Param>(self, offset: usize) -> Result<P> {
         P::from_args(self.skip(offset))

@@ -59,7 +59,6 @@ impl fmt::Debug for Datatype {
 }
 
 impl Predefined {
-    #[inline]
     pub fn datatype(self) -> &'static Datatype {
         static NAMED: LazyLock<Vec<Datatype>> = LazyLock::new(|| {
             let make = |&name| Datatype::new(Constructor::Named(name), Vec::new(), false);

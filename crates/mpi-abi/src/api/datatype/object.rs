@@ -14,12 +14,17 @@ use crate::prelude::*;
 #[derive(Clone)]
 pub struct Datatype(Inner);
 
-/// With whole words, a copy reads what was just written, and does not stall.
+/// A tag and a pointer, which travel in registers.
 #[derive(Clone)]
-#[repr(usize)]
 enum Inner {
-    Named(Predefined),
+    Named(&'static Named),
     Created(Arc<Created>),
+}
+
+struct Named {
+    name: Predefined,
+    definition: Definition,
+    cache: Cache,
 }
 
 struct Created {
@@ -70,7 +75,7 @@ impl Datatype {
 
     pub fn definition(&self) -> &Definition {
         match &self.0 {
-            Inner::Named(name) => name.datatype(),
+            Inner::Named(named) => &named.definition,
             Inner::Created(created) => &created.definition,
         }
     }
@@ -99,7 +104,7 @@ impl Datatype {
 
     fn live_handle(&self) -> Option<Handle<Self>> {
         let created = match &self.0 {
-            Inner::Named(name) => return Some(Handle::from_raw(name.code() as i32)),
+            Inner::Named(named) => return Some(Handle::from_raw(named.name.code() as i32)),
             Inner::Created(created) => created,
         };
         let handle = Handle::<Self>::from_raw(created.handle.load(Ordering::Relaxed));
@@ -122,8 +127,17 @@ impl Datatype {
 }
 
 impl From<Predefined> for Datatype {
+    #[inline]
     fn from(name: Predefined) -> Self {
-        Self(Inner::Named(name))
+        static ALL: LazyLock<Vec<Named>> = LazyLock::new(|| {
+            let make = |&name: &Predefined| Named {
+                name,
+                definition: name.datatype().clone(),
+                cache: Cache::named(name.name()),
+            };
+            Predefined::ALL.iter().map(make).collect()
+        });
+        Self(Inner::Named(&ALL[name as usize]))
     }
 }
 
@@ -161,12 +175,8 @@ impl Object for Datatype {
 
 impl Caching for Datatype {
     fn cache(&self) -> &Cache {
-        static NAMED: LazyLock<Vec<Cache>> = LazyLock::new(|| {
-            let names = Predefined::ALL.iter();
-            names.map(|name| Cache::named(name.name())).collect()
-        });
         match &self.0 {
-            Inner::Named(name) => &NAMED[*name as usize],
+            Inner::Named(named) => &named.cache,
             Inner::Created(created) => &created.cache,
         }
     }

@@ -25,13 +25,11 @@ pub fn aint_diff(first: i64, second: i64) -> Result<i64> {
     Ok(first.wrapping_sub(second))
 }
 
-#[inline]
 pub fn type_size(datatype: Datatype, size: Out<u64>) -> Result<()> {
     size.set(datatype.size());
     Ok(())
 }
 
-#[inline]
 pub fn type_get_extent(datatype: Datatype, lower_bound: Out<i64>, extent: Out<i64>) -> Result<()> {
     lower_bound.set(datatype.lower_bound());
     extent.set(datatype.extent());
