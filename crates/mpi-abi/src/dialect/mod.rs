@@ -42,6 +42,11 @@ impl Dialect {
         self.fortran.is_none()
     }
 
+    /// Whether every value is spelt as handlers spell it.
+    pub fn is_standard_c(&self) -> bool {
+        self.translations.is_empty() && !self.is_fortran()
+    }
+
     pub fn for_fortran(&self) -> &Self {
         self.fortran.unwrap_or(self)
     }

@@ -81,6 +81,13 @@ impl Place {
         self.dialect.is_narrow(self.parameter)
     }
 
+    /// Whether it is an `int` that takes a number as it is. Mostly known when compiling.
+    #[inline(always)]
+    fn is_plain_int(self) -> bool {
+        let Parameter { class, passing, .. } = self.parameter;
+        matches!(class, Class::Int) && *passing != Passing::In && self.dialect.is_standard_c()
+    }
+
     /// The place must have been checked.
     fn load(self, index: usize) -> i64 {
         // SAFETY: the standard obliges the caller to pass as many elements as the call uses, and
@@ -98,8 +105,7 @@ impl Place {
     }
 
     /// The place must have been checked.
-    #[inline(always)]
-    fn store(self, index: usize, value: i64) {
+    fn store(&self, index: usize, value: i64) {
         self.assert_writable();
         let value = self.dialect.export(self.element_kind(), value);
         let narrowed = match self.parameter.class {
@@ -120,14 +126,18 @@ impl Place {
 }
 
 /// An `out` or `inout` argument, known not to be null. `Option<Out<T>>` permits null.
-pub struct Out<T>(Place, PhantomData<fn(T) -> T>);
+pub struct Out<T> {
+    place: Place,
+    is_plain_int: bool,
+    value: PhantomData<fn(T) -> T>,
+}
 
 impl<T> Out<T> {
     pub fn get(&self) -> Result<T>
     where
         T: Decode,
     {
-        T::decode(self.0.load(0), self.0.parameter)
+        T::decode(self.place.load(0), self.place.parameter)
     }
 
     /// A value too large for an `int` is stored as `MPI_UNDEFINED`, as the standard asks.
@@ -136,18 +146,30 @@ impl<T> Out<T> {
     where
         T: Encode,
     {
-        self.0.store(0, value.encode());
+        let value = value.encode();
+        match i32::try_from(value) {
+            // SAFETY: the place was checked, and the table says that it is an `int` for us to write.
+            Ok(int) if self.is_plain_int => unsafe {
+                (self.place.address as *mut i32).write_unaligned(int)
+            },
+            _ => self.place.store(0, value),
+        }
     }
 
     pub fn set_null(&self, kind: HandleKind) {
-        self.0.store(0, kind.null().into());
+        self.place.store(0, kind.null().into());
     }
 }
 
 impl<T> Param for Out<T> {
     #[inline(always)]
     fn from_args(args: Args) -> Result<Self> {
-        Ok(Self(Place::of(args).check()?, PhantomData))
+        let place = Place::of(args).check()?;
+        Ok(Self {
+            place,
+            is_plain_int: place.is_plain_int(),
+            value: PhantomData,
+        })
     }
 }
 

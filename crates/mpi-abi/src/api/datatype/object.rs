@@ -157,7 +157,7 @@ impl Object for Datatype {
         &REGISTRY
     }
 
-    #[inline]
+    #[inline(always)]
     fn predefined(handle: i32) -> Option<Self> {
         Predefined::from_code(handle as u32).map(Self::from)
     }

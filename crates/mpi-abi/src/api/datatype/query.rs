@@ -25,6 +25,7 @@ pub fn aint_diff(first: i64, second: i64) -> Result<i64> {
     Ok(first.wrapping_sub(second))
 }
 
+#[inline]
 pub fn type_size(datatype: Datatype, size: Out<u64>) -> Result<()> {
     size.set(datatype.size());
     Ok(())
