@@ -47,6 +47,8 @@ pub struct Scenario {
     pub compute_floor: Span,
     /// What reading the clock costs.
     pub clock_tick: Span,
+    /// `smpi/display-timing`: the launcher prints the simulated time when the job ends.
+    pub display_timing: bool,
     /// What the user asked for and will not get.
     pub warnings: Vec<String>,
 }
@@ -59,6 +61,7 @@ impl Scenario {
             measure_compute: true,
             compute_floor: Span::from_micros(1),
             clock_tick: Span::from_nanos(1),
+            display_timing: false,
             warnings: Vec::new(),
         }
     }

@@ -14,7 +14,7 @@ const KEYS: &str = "network/model network/TCP-gamma network/crosstraffic network
     network/latency-factor network/bandwidth-factor network/loopback-bw network/loopback-lat \
     smpi/lat-factor smpi/bw-factor smpi/os smpi/ois smpi/or smpi/async-small-thresh \
     smpi/send-is-detached-thresh smpi/host-speed smpi/simulate-computation smpi/cpu-threshold \
-    smpi/wtime smpi/coll-selector";
+    smpi/wtime smpi/coll-selector smpi/display-timing";
 
 const COLLECTIVES: &str = "smpi/allgather smpi/allgatherv smpi/allreduce smpi/alltoall \
     smpi/alltoallv smpi/barrier smpi/bcast smpi/gather smpi/reduce smpi/reduce_scatter smpi/scatter";
@@ -25,7 +25,7 @@ const INERT_KEYS: &str = "help-nostop path plugin tracing maxmin/precision \
     maxmin/concurrency-limit surf/precision network/optim network/solver \
     network/maxmin-selective-update smpi/IB-penalty-factors smpi/auto-shared-malloc-thresh \
     smpi/barrier-collectives smpi/barrier-finalization smpi/buffering smpi/comp-adjustment-file \
-    smpi/display-allocs smpi/display-timing smpi/errors-are-fatal smpi/finalization-barrier \
+    smpi/display-allocs smpi/errors-are-fatal smpi/finalization-barrier \
     smpi/hostfile smpi/init smpi/keep-temps smpi/list-leaks smpi/map smpi/np smpi/papi-events \
     smpi/pedantic smpi/privatization smpi/privatize-libs smpi/replay smpi/shared-malloc \
     smpi/shared-malloc-blocksize smpi/shared-malloc-hugepage smpi/tmpdir smpi/trace-call-location \
@@ -234,6 +234,7 @@ impl Settings {
             "smpi/simulate-computation",
             switch,
         )?;
+        self.set(&mut scenario.display_timing, "smpi/display-timing", switch)?;
         self.set(&mut scenario.clock_tick, "smpi/wtime", |text| {
             seconds(text).map(Span::from_seconds)
         })?;
