@@ -17,6 +17,8 @@ static MPI_Comm spawn(char *program) {
 
     MPI_Info_create(&elsewhere);
     MPI_Info_set(elsewhere, "wdir", "/");
+    setenv("PASSED", "on", 1);
+    MPI_Info_set(elsewhere, "env", "COLOUR=red=ish\n\nPASSED\nEMPTY=");
     char *commands[2] = {program, program}, *first[] = {"0", NULL}, *second[] = {"1", NULL};
     char **arguments[2] = {first, second};
     MPI_Info hints[2] = {MPI_INFO_NULL, elsewhere};
@@ -35,6 +37,11 @@ static void check_child(char *argument) {
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &app, &found);
     CHECK_EQ(*app, atoi(argument));
     CHECK_EQ(!strcmp(getcwd(directory, sizeof directory), "/"), *app);
+    CHECK_EQ(getenv("COLOUR") != NULL, *app);
+    if (*app) {
+        CHECK(!strcmp(getenv("COLOUR"), "red=ish"));
+        CHECK(!strcmp(getenv("PASSED"), "on") && !*getenv("EMPTY"));
+    }
 }
 
 int main(int argc, char **argv) {

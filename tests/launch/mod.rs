@@ -3,5 +3,6 @@
 mod command_line;
 mod set_up;
 mod streams;
+mod variables;
 
 const HELLO: &str = "tests/launch/hello.c";

@@ -92,12 +92,14 @@ pub struct Spawn {
     pub programs: Vec<Program>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Program {
     pub count: u32,
     pub command: OsString,
     pub arguments: Vec<OsString>,
     pub directory: OsString,
+    /// Environment variables to set, as names and values.
+    pub variables: Vec<(OsString, OsString)>,
 }
 
 /// Processes that have their numbers, and that the launcher has to start.

@@ -61,6 +61,8 @@ pub struct Welcome {
     /// The calendar time at which the job started.
     pub epoch: Duration,
     pub app_number: u32,
+    /// `MPI_UNIVERSE_SIZE`, if the command line sets it.
+    pub universe_size: Option<u32>,
     /// `None`: there is no simulated host, so the real one counts.
     pub host_name: Option<String>,
     pub settings: Settings,

@@ -21,7 +21,7 @@ use crate::reactor::{Reactor, Source};
 use crate::state::{Job, State, Wires};
 use crate::{Daemon, Identity, background, host_names, logging, program_clock, threads};
 
-/// Processes can be spawned without limit, so the universe is simply larger than the job.
+/// Processes can be spawned without limit, so by default the universe is this much larger than the job.
 const SPARE_UNIVERSE: u32 = 64;
 const ABORT_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -141,6 +141,7 @@ impl Daemon {
                     parents: None,
                     epoch: Duration::ZERO,
                     app_number: 0,
+                    universe_size: None,
                     host_name: None,
                     settings: Settings::untimed(),
                 };
@@ -160,6 +161,7 @@ impl Daemon {
             epoch,
             parents,
             app_number,
+            universe_size,
             host_name,
             settings,
         } = welcome;
@@ -171,7 +173,7 @@ impl Daemon {
                 .into_owned()
         });
         let (timed, simulated_clock) = (settings.pacing.is_some(), settings.clock_is_simulated());
-        let universe_size = directory.len() as u32 + SPARE_UNIVERSE;
+        let universe_size = universe_size.unwrap_or(directory.len() as u32 + SPARE_UNIVERSE);
         let mut state = State::new(Engine::new(process, settings), job, directory);
         state.take_events();
         Ok(Self {

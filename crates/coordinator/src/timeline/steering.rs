@@ -57,9 +57,7 @@ impl Timeline {
             },
             programs: vec![Program {
                 count: count as u32,
-                command: Default::default(),
-                arguments: Vec::new(),
-                directory: Default::default(),
+                ..Program::default()
             }],
         };
         let petitioner = Petitioner {

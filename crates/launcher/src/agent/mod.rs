@@ -2,8 +2,10 @@
 //!
 //! It is a process of its own so that someone is left to clean up when the launcher is killed.
 
+pub mod addresses;
 mod family;
 mod pipes;
+pub mod probe;
 pub mod protocol;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -20,17 +22,29 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::time::timeout;
 
+use self::addresses::network_stack;
 pub use self::family::raise_file_limit;
 use self::family::{Family, Reaped};
 use self::pipes::Pipes;
+use self::probe::AgentProbes;
 use self::protocol::{Frames, GREETING, Order, Program, Report, Stream, Variables};
 use crate::installation::Installation;
-use crate::machines::addresses::network_stack;
-use crate::machines::probe::AgentProbes;
 use crate::takeover;
 
 /// How long a process may handle the signal that ends it.
 const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(700);
+
+/// A process has these even under `-envnone`, as it would after a login.
+const BASIC_VARIABLES: [&str; 6] = ["HOME", "LOGNAME", "PATH", "SHELL", "TMPDIR", "USER"];
+
+/// If we run inside another launcher's job, these describe that job and not ours.
+const OUTER_JOB_VARIABLES: [&str; 5] = [
+    "OMPI_UNIVERSE_SIZE",
+    "PMI_FD",
+    "PMI_ID",
+    "PMI_PORT",
+    "PMI_SPAWNED",
+];
 
 pub async fn serve() -> Result<()> {
     println!("{GREETING}{}", protocol::version());
@@ -126,7 +140,12 @@ impl Agent {
 
     fn start(&mut self, process: ProcessId, program: &Program) -> io::Result<()> {
         let mut variables: BTreeMap<OsString, OsString> = env::vars_os().collect();
-        variables.extend(self.environment.iter().chain(&program.variables).cloned());
+        variables.extend(self.environment.iter().cloned());
+        variables.retain(|name, _| match program.clears_environment {
+            true => BASIC_VARIABLES.iter().any(|basic| name == basic),
+            false => !OUTER_JOB_VARIABLES.iter().any(|outer| name == outer),
+        });
+        variables.extend(program.variables.iter().cloned());
         let directory = program.directory();
         takeover::prepare(
             &self.installation,
@@ -141,13 +160,19 @@ impl Agent {
         command
             .args(&program.arguments)
             .current_dir(&program.directory)
+            .env_clear()
             .envs(variables);
-        command.stdin(if process == ProcessId(0) {
+        command.stdin(if program.reads_input {
             Stdio::piped()
         } else {
             Stdio::null()
         });
-        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let (stdout, writer) = io::pipe()?;
+        match program.merges_output {
+            true => command.stderr(writer.try_clone()?),
+            false => command.stderr(Stdio::piped()),
+        };
+        command.stdout(writer);
         let mut child = self.family.start(process, &mut command)?;
         self.report(Report::Started {
             process,
@@ -156,8 +181,8 @@ impl Agent {
         if let Some(pipe) = child.stdin.take() {
             self.pipes.connect_input(pipe)?;
         }
-        if let (Some(stdout), Some(stderr)) = (child.stdout, child.stderr) {
-            self.pipes.forward(process, Stream::Stdout, stdout.into())?;
+        self.pipes.forward(process, Stream::Stdout, stdout.into())?;
+        if let Some(stderr) = child.stderr {
             self.pipes.forward(process, Stream::Stderr, stderr.into())?;
         }
         Ok(())

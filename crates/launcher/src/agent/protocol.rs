@@ -25,7 +25,7 @@ pub const AGENT_FLAG: &str = "--agent";
 pub const GREETING: &str = "smpi agent, version ";
 
 /// Counts changes to this file's frames.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 
 /// How much output an agent may send beyond what the launcher has written. With this limit the
 /// launcher can always read on, and hears of a failure even while its own output is blocked.
@@ -46,6 +46,11 @@ pub struct Program {
     pub arguments: Vec<OsString>,
     pub directory: OsString,
     pub variables: Variables,
+    /// It inherits only the basic variables of a login, as under `-envnone`.
+    pub clears_environment: bool,
+    pub reads_input: bool,
+    /// Its standard error goes into the pipe of its standard output.
+    pub merges_output: bool,
 }
 
 impl Program {
@@ -70,7 +75,7 @@ pub enum Order {
         peers: Vec<SocketAddr>,
     },
     Start(ProcessId, Program),
-    /// For rank 0's standard input. No bytes end it.
+    /// For the process that reads the input. An empty chunk is the end of the input.
     Input(#[serde(with = "serde_bytes")] Vec<u8>),
     OutputWritten(usize),
     Signal(i32),

@@ -2,7 +2,6 @@
 
 mod console;
 mod input;
-mod lineage;
 mod lines;
 mod link;
 mod rendezvous;
@@ -10,6 +9,7 @@ mod roster;
 mod signals;
 mod summary;
 mod supervisor;
+mod worlds;
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};

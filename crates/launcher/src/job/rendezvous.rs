@@ -11,9 +11,9 @@ use super::Event;
 use super::link::Link;
 use super::roster::Failure;
 use super::supervisor::Supervisor;
+use crate::agent::addresses::{candidates, network_stack};
+use crate::agent::probe::{Probe, Silence};
 use crate::agent::protocol::{Order, Report};
-use crate::machines::addresses::{candidates, network_stack};
-use crate::machines::probe::{Probe, Silence};
 use crate::machines::starter;
 
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);

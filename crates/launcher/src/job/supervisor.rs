@@ -19,15 +19,15 @@ use tokio::time::{Instant, interval_at, sleep, timeout};
 
 use super::console::Console;
 use super::input::Input;
-use super::lineage::Lineage;
 use super::link::Link;
 use super::rendezvous::Addresses;
 use super::roster::{Failure, Roster, TIME_FOR_LAST_WORDS};
+use super::worlds::Worlds;
 use super::{Event, signals};
+use crate::agent::probe::Probe;
 use crate::agent::protocol::{Order, Program, Report};
 use crate::analysis::{Outputs, StatusLine, describe_progress};
 use crate::launch::{LOG_VARIABLE, VERBOSE_LEVEL};
-use crate::machines::probe::Probe;
 use crate::options::Options;
 use crate::process_tree::describe_end;
 use crate::service::{Service, ServiceConfig, ServiceEvent, Totals};
@@ -119,11 +119,14 @@ impl<'a> Supervisor<'a> {
             .zip(apps)
             .flat_map(|(number, app)| std::iter::repeat_n(number, app.ranks))
             .collect();
+        let mut worlds = Worlds::new(self.options, &addresses);
+        let world = worlds.first(scenario.as_ref());
         let config = ServiceConfig {
             credentials: self.credentials.clone(),
             bind: addresses.launcher,
             ports: self.options.flags.machines.ports.clone(),
             app_numbers,
+            universe_size: self.options.universe_size,
             scenario,
             outputs,
             pacing: self.options.flags.pacing(),
@@ -135,7 +138,6 @@ impl<'a> Supervisor<'a> {
         let coordinator = service.address();
         tracing::debug!("the coordinator listens on {coordinator}");
 
-        let (mut lineage, world) = Lineage::found(apps);
         for (process, program) in world {
             self.start(process, program, coordinator, &addresses);
         }
@@ -146,8 +148,8 @@ impl<'a> Supervisor<'a> {
         loop {
             tokio::select! {
                 event = self.next_event() => match event {
-                    Event::Service(ServiceEvent::Spawn { parent, first, programs }) => {
-                        for (process, program) in lineage.spawn(parent, first, programs) {
+                    Event::Service(ServiceEvent::Spawn { parent, first, programs, hosts }) => {
+                        for (process, program) in worlds.spawn(parent, first, programs, hosts) {
                             self.start(process, program, coordinator, &addresses);
                         }
                     }
@@ -180,6 +182,7 @@ impl<'a> Supervisor<'a> {
             ports: self.options.flags.machines.ports.clone(),
             process,
         };
+        program.reads_input = self.options.input_rank == Some(process);
         program
             .variables
             .push((Ticket::VARIABLE.into(), ticket.encode().into()));
@@ -252,8 +255,9 @@ impl<'a> Supervisor<'a> {
                 if bytes.is_empty() {
                     self.console.input_ended();
                 }
-                self.links[self.options.placement.machine_of(ProcessId(0))]
-                    .send(Order::Input(bytes));
+                if let Some(rank) = self.options.input_rank {
+                    self.links[self.options.placement.machine_of(rank)].send(Order::Input(bytes));
+                }
             }
             Event::OutputWritten { machine, bytes } => self.links[machine].output_written(bytes),
             Event::OutputFailed(error) => {
@@ -292,7 +296,7 @@ impl<'a> Supervisor<'a> {
             }
             Report::Started { process, pid } => {
                 tracing::debug!("rank {process} is process {pid}");
-                if process == ProcessId(0) {
+                if self.options.input_rank == Some(process) {
                     self.input.request();
                 }
             }

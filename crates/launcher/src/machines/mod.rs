@@ -1,7 +1,5 @@
 //! The real machines that a job runs on. They have no bearing on any simulated result.
 
-pub mod addresses;
-pub mod probe;
 mod slurm;
 pub mod starter;
 
@@ -68,7 +66,7 @@ enum Access {
 }
 
 /// Machines in the order in which they are filled. One may come more than once.
-pub struct Slots(Vec<(Machine, usize)>);
+pub struct Slots(Vec<(Machine, usize)>, bool);
 
 /// Which machine each rank runs on.
 #[derive(Debug)]
@@ -119,17 +117,25 @@ impl MachineArgs {
             first_mentions.len() <= MAX_MACHINES,
             "a job has at most {MAX_MACHINES} machines"
         );
-        Ok(Slots(match self.ppn {
-            Some(count) => first_mentions
-                .iter()
-                .map(|(machine, _)| (machine.clone(), count))
-                .collect(),
-            None => slots,
-        }))
+        Ok(Slots(
+            match self.ppn {
+                Some(count) => first_mentions
+                    .iter()
+                    .map(|(machine, _)| (machine.clone(), count))
+                    .collect(),
+                None => slots,
+            },
+            named.is_some(),
+        ))
     }
 }
 
 impl Slots {
+    /// The number of slots, unless no machine was named.
+    pub fn given(&self) -> Option<usize> {
+        self.1.then(|| self.total())
+    }
+
     pub fn total(&self) -> usize {
         self.0.iter().map(|(_, count)| count).sum()
     }

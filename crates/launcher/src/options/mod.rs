@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{CommandFactory, Parser, ValueEnum};
+use smpi_mpi_core::ProcessId;
 
 pub use self::program::{App, CommandWords};
 use self::program::{ProgramFlags, SharedFlags};
@@ -123,6 +124,10 @@ pub struct Options {
     pub flags: Flags,
     pub apps: Vec<App>,
     pub placement: Placement,
+    /// The rank that gets our standard input.
+    pub input_rank: Option<ProcessId>,
+    /// `MPI_UNIVERSE_SIZE`, if the command line sets it.
+    pub universe_size: Option<u32>,
     pub warnings: Vec<String>,
 }
 
@@ -187,6 +192,8 @@ impl Options {
             flags,
             apps,
             placement,
+            input_rank: Some(ProcessId(0)),
+            universe_size: slots.given().map(|slots| slots.max(ranks) as u32),
             warnings,
         })))
     }

@@ -129,6 +129,7 @@ pub fn resolve(
             arguments: words,
             directory: directory.into(),
             variables,
+            ..Program::default()
         };
         Ok(App {
             ranks: flags.ranks.unwrap_or(default_ranks),

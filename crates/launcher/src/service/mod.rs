@@ -32,6 +32,7 @@ pub struct ServiceConfig {
     pub ports: Option<RangeInclusive<u16>>,
     /// One for each rank.
     pub app_numbers: Vec<u32>,
+    pub universe_size: Option<u32>,
     /// `None`: a plain MPI.
     pub scenario: Option<Scenario>,
     pub outputs: Option<Outputs>,
@@ -53,6 +54,8 @@ pub enum ServiceEvent {
         parent: ProcessId,
         first: ProcessId,
         programs: Vec<Program>,
+        /// The simulated host of each new process.
+        hosts: Vec<Option<String>>,
     },
     Failed(String),
 }

@@ -31,6 +31,7 @@ pub(super) struct Server {
     events: UnboundedSender<ServiceEvent>,
     shared: Arc<Shared>,
     members: Vec<Member>,
+    universe_size: Option<u32>,
     /// The processes of the worlds that have been welcomed.
     directory: Directory,
     /// The worlds after those, each with its parents and the number of ranks that have not joined.
@@ -67,6 +68,7 @@ impl Server {
             events,
             shared,
             members,
+            universe_size: config.universe_size,
             directory: Directory::default(),
             clockwork,
             epoch: None,
@@ -224,6 +226,7 @@ impl Server {
                 parents: parents.clone(),
                 epoch,
                 app_number,
+                universe_size: self.universe_size,
                 host_name: self.clockwork.host_name(process),
                 settings,
             };
@@ -245,6 +248,10 @@ impl Server {
                 parent,
                 first,
                 programs: spawn.programs,
+                hosts: world
+                    .iter()
+                    .map(|child| self.clockwork.host_name(child))
+                    .collect(),
             });
             self.starting
                 .push_back((world.clone(), Some(spawn.parents), world.size()));

@@ -131,7 +131,28 @@ fn locate((command, arguments, count, hints): Asked) -> Result<Program> {
         command: file.ok_or_else(missing)?.into(),
         arguments,
         directory: directory.into(),
+        variables: variables(&hints)?,
     })
+}
+
+/// Reads Open MPI's hint `env`, or its newer name: one `NAME=VALUE` on each line. A bare name
+/// passes on the root's value.
+fn variables(hints: &Info) -> Result<Vec<(OsString, OsString)>> {
+    let lists = ["env", "PMIX_ENVAR"].map(|key| hints.get(key).unwrap_or_default());
+    let mut variables = Vec::new();
+    for line in lists.iter().flat_map(|list| list.lines()) {
+        match line.split_once('=') {
+            Some(("", _)) => {
+                let cause = format!("the hint env has the line {line:?}, which names no variable");
+                return Err(ErrorClass::Spawn.because(cause));
+            }
+            Some((name, value)) => variables.push((name.trim().into(), value.into())),
+            None => {
+                variables.extend(env::var_os(line.trim()).map(|value| (line.trim().into(), value)))
+            }
+        }
+    }
+    Ok(variables)
 }
 
 fn clean(path: &Path) -> PathBuf {

@@ -15,7 +15,7 @@ use smpi_proto::{Credentials, SERVER_NAME, bind_udp};
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::addresses::source_for;
-use crate::agent::protocol::Report;
+use super::protocol::Report;
 
 const HEARTBEAT: Duration = Duration::from_millis(250);
 
