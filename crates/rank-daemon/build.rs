@@ -3,7 +3,9 @@
 use std::env;
 use std::path::Path;
 
-const SOURCES: [&str; 2] = ["preload/clocks.c", "preload/hosts.c"];
+const SOURCES: [&str; 8] = [
+    "real", "runtimes", "clocks", "waits", "timers", "threads", "hosts", "sockets",
+];
 
 fn main() {
     println!("cargo::rerun-if-changed=preload");
@@ -17,7 +19,7 @@ fn main() {
     // Cancelling a thread unwinds through the stand-ins.
     command
         .args(["-shared", "-s", "-fexceptions", "-U_FORTIFY_SOURCE"])
-        .args(SOURCES)
+        .args(SOURCES.map(|name| format!("preload/{name}.c")))
         .args(["-ldl", "-o"])
         .arg(library);
     assert!(

@@ -16,7 +16,7 @@ fn clocks_and_sleeps_follow_simulated_time() {
 #[test]
 fn a_flag_leaves_them_real() {
     launch(
-        "-n 2 --latency 1000s --real-clocks",
+        "-n 2 --latency 1000s --compute off --real-clocks",
         "tests/clocks/clocks.c",
         "real",
     )

@@ -2,11 +2,9 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::process;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use smpi_mpi_core::{Error, ErrorClass, Result};
-use smpi_rank_daemon::Daemon;
 
 use crate::constants;
 use crate::handle::{CountedRegistry, HandleKind, lock};
@@ -217,18 +215,7 @@ pub fn code_of(error: &Error) -> i32 {
     error.code.unwrap_or(error.class as i32)
 }
 
-pub fn abort(code: i32, cause: &str) -> ! {
-    if let Some(daemon) = Daemon::get() {
-        daemon.abort(code, cause);
-    }
-    eprintln!("smpi: {cause}");
-    // A code whose low byte is 0 must not read as success.
-    process::exit(if code != 0 && code % 256 == 0 {
-        1
-    } else {
-        code
-    })
-}
+pub use smpi_rank_daemon::abort;
 
 thread_local! {
     static LATEST: RefCell<(i32, String)> = const { RefCell::new((0, String::new())) };

@@ -11,6 +11,7 @@ use smpi_mpi_core::time::Span;
 use smpi_mpi_core::{Group, ProcessId};
 
 pub use crate::directory::{Directory, Listing};
+use crate::observation::{Nondeterminism, OwnSockets};
 
 /// The name under which the coordinator's endpoint is known.
 pub const COORDINATOR: ProcessId = ProcessId(u32::MAX);
@@ -28,6 +29,9 @@ pub enum ToCoordinator {
     },
     /// Sent before finalizing.
     Tally(Tally),
+    OwnSockets(OwnSockets),
+    /// Sent once for each cause, before the journal in which it has its effect.
+    Nondeterminism(Nondeterminism),
     Abort {
         code: i32,
         cause: String,

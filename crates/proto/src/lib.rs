@@ -8,6 +8,7 @@ mod directory;
 mod endpoint;
 pub mod frames;
 mod link;
+pub mod observation;
 mod socket;
 mod spinner;
 pub mod stream;

@@ -1,15 +1,18 @@
 //! The daemon's own thread, which serves the sockets while the program computes.
 
 use std::io;
-use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
+use smpi_mpi_core::ErrorClass;
 use smpi_proto::clock;
 
+use crate::abort::{abort, block_signals, give_up};
 use crate::call::RealTime;
+use crate::float_environment::LibraryEnvironment;
 use crate::reactor::Source;
 use crate::state::Job;
-use crate::{Daemon, threads};
+use crate::{Daemon, preload, threads};
 
 /// A program that calls MPI often reads its messages itself, and waking for each would double
 /// their cost. So this thread then ignores them for a while.
@@ -18,24 +21,41 @@ const STACK_BYTES: usize = 512 << 10;
 
 /// The thread starts with every signal blocked, so that the program's handlers never run on it.
 pub(crate) fn spawn(daemon: &'static Daemon) -> io::Result<()> {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: the first call fills one set and the second the other.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-    }
+    let mask = block_signals();
     let thread = std::thread::Builder::new()
         .name("smpi-daemon".into())
-        .stack_size(STACK_BYTES)
-        .spawn(|| {
-            let _real_time = RealTime::begin();
-            if let Err(error) = serve(daemon) {
-                crate::joining::give_up(&format!("the daemon cannot watch its sockets: {error}"));
-            }
-        });
-    // SAFETY: the set was filled above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
+        .stack_size(STACK_BYTES + reserved_stack_bytes())
+        .spawn(|| run(daemon));
+    // SAFETY: it is the mask that this thread had.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &mask, std::ptr::null_mut()) };
     thread.map(drop)
+}
+
+/// glibc takes the program's thread-local data, which may be megabytes, out of each thread's stack.
+fn reserved_stack_bytes() -> usize {
+    type Minimum = unsafe extern "C" fn(*const libc::pthread_attr_t) -> usize;
+    // SAFETY: that is the function's type, and it does not depend on what the attributes hold.
+    unsafe {
+        preload::find::<Minimum>(c"__pthread_get_minstack")
+            .map_or(0, |minimum| minimum(&std::mem::zeroed()))
+    }
+}
+
+/// Without this thread the job would hang, so its failure ends the job.
+fn run(daemon: &Daemon) {
+    let _environment = LibraryEnvironment::enter();
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let _real_time = RealTime::begin();
+        serve(daemon)
+    }));
+    match outcome {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) => give_up(format_args!("the daemon cannot watch its sockets: {error}")),
+        Err(_) => abort(
+            ErrorClass::Intern as i32,
+            "the daemon's thread has crashed, which is a bug in smpi",
+        ),
+    }
 }
 
 fn serve(daemon: &Daemon) -> io::Result<()> {

@@ -3,12 +3,14 @@
 use std::cell::Cell;
 use std::time::Duration;
 
+use smpi_mpi_core::ErrorClass;
 use smpi_mpi_core::journal::SiteId;
 use smpi_mpi_core::time::Span;
 use smpi_proto::clock::wall_time;
 
-use crate::Daemon;
+use crate::abort::abort;
 use crate::blocking::Locked;
+use crate::{Daemon, sites};
 
 thread_local! {
     static DEPTH: Cell<u32> = const { Cell::new(0) };
@@ -20,9 +22,15 @@ thread_local! {
     static REAL_TIME: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Whether this thread is running the daemon's own code, which must see the real clock.
+/// Whether this thread is running the daemon's own code, which must see the real clock. If so at
+/// the start of an MPI call, that call comes from a signal handler that has interrupted the daemon.
 pub(crate) fn keeps_real_time() -> bool {
     REAL_TIME.get()
+}
+
+/// Whether this thread has made a call that goes in the journal.
+pub(crate) fn has_called() -> bool {
+    HAS_CALLED.get()
 }
 
 pub(crate) struct RealTime {
@@ -53,7 +61,7 @@ pub struct CallGuard<'a> {
 impl Daemon {
     /// Calls nest, because the user's callbacks may call MPI.
     pub fn enter(&self, function: &'static str, return_address: usize) -> CallGuard<'_> {
-        if DEPTH.replace(DEPTH.get() + 1) == 0 {
+        if DEPTH.replace(DEPTH.get() + 1) == 0 && !keeps_real_time() {
             self.come_in();
         }
         CallGuard {
@@ -64,7 +72,7 @@ impl Daemon {
 
     /// Whether this thread, between its MPI calls, may write in the journal as if it made one.
     pub(crate) fn may_call_on_programs_behalf(&self) -> bool {
-        HAS_CALLED.get() && DEPTH.get() == 0 && {
+        has_called() && DEPTH.get() == 0 && {
             let state = self.lock();
             state.engine.journal.is_threaded() || (state.inside == 0 && state.watch.is_caller())
         }
@@ -86,19 +94,29 @@ impl Daemon {
 
     /// The lock, for an operation that goes in the journal.
     pub(crate) fn lock_for_call(&self) -> Locked<'_> {
+        refuse_if_in_signal_handler();
         HAS_CALLED.set(true);
         let mut state = self.lock();
-        if state.engine.journal.is_timed() {
-            let state = &mut *state;
-            state.note_caller();
-            let site = SITE.get().unwrap_or_else(|| {
+        if !state.engine.journal.is_timed() {
+            return state;
+        }
+        state.note_caller();
+        let caller = CALLER.get();
+        let site = match SITE.get().or_else(|| state.sites.get(caller)) {
+            Some(site) => site,
+            None => {
+                // A thread that holds the loader's lock may be waiting for ours.
+                drop(state);
+                let description = sites::describe(caller);
+                state = self.lock();
+                let state = &mut *state;
                 state
                     .sites
-                    .identify(CALLER.get(), &mut state.engine.journal)
-            });
-            SITE.set(Some(site));
-            state.engine.journal.set_site(site);
-        }
+                    .add(caller, description, &mut state.engine.journal)
+            }
+        };
+        SITE.set(Some(site));
+        state.engine.journal.set_site(site);
         state
     }
 
@@ -138,12 +156,21 @@ impl Daemon {
     }
 }
 
+/// A handler that has interrupted the daemon would wait for ever for a lock that its thread holds.
+pub(crate) fn refuse_if_in_signal_handler() {
+    if keeps_real_time() {
+        let (function, _) = CALLER.get();
+        let cause = "was called from a signal handler that interrupted another MPI call";
+        abort(ErrorClass::Other as i32, format_args!("{function} {cause}"));
+    }
+}
+
 impl Drop for CallGuard<'_> {
     fn drop(&mut self) {
         CALLER.set(self.outer.0);
         SITE.set(self.outer.1);
         // The user's operator may run on the way out, and its own calls must still count as nested.
-        if DEPTH.get() == 1 {
+        if DEPTH.get() == 1 && !keeps_real_time() {
             self.daemon.go_out();
         }
         DEPTH.set(DEPTH.get() - 1);

@@ -1,6 +1,5 @@
-//! Joining the job, and the three ways of leaving it.
+//! Joining the job, and leaving it at `MPI_Finalize`.
 
-use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -15,22 +14,21 @@ use smpi_mpi_core::{ErrorClass, Group, ProcessId, Result};
 use smpi_proto::frames::{COORDINATOR, Directory, Listing, ToCoordinator, ToRank, Welcome};
 use smpi_proto::{Endpoint, Event, Role, Spinner, Ticket, bind_udp, clock};
 
-use crate::call::RealTime;
+use crate::abort::stdout;
+use crate::call::{RealTime, refuse_if_in_signal_handler};
+use crate::float_environment::LibraryEnvironment;
 use crate::operations::FIRST_SERIAL;
 use crate::reactor::{Reactor, Source};
 use crate::state::{Job, State, Wires};
-use crate::{Daemon, Identity, background, host_names, logging, program_clock, threads};
+use crate::{
+    Daemon, Identity, background, host_names, logging, observation, program_clock, threads,
+};
 
 /// Processes can be spawned without limit, so by default the universe is this much larger than the job.
 const SPARE_UNIVERSE: u32 = 64;
-const ABORT_PATIENCE: Duration = Duration::from_secs(1);
 
 static DAEMON: OnceLock<Result<Daemon>> = OnceLock::new();
 static FORKED: AtomicBool = AtomicBool::new(false);
-
-unsafe extern "C" {
-    static stdout: *mut libc::FILE;
-}
 
 type Failure = Box<dyn std::error::Error>;
 
@@ -39,7 +37,8 @@ impl Daemon {
     /// of the world has joined.
     pub fn start() -> Result<&'static Self> {
         let _real_time = RealTime::begin();
-        let mut first = false;
+        let _environment = LibraryEnvironment::enter();
+        let (joined, mut first) = (clock::wall_time(), false);
         let started = DAEMON.get_or_init(|| {
             first = true;
             Self::join()
@@ -53,7 +52,7 @@ impl Daemon {
             })?;
             daemon.adopt_this_thread();
             host_names::attach();
-            program_clock::attach(daemon.simulated_clock.then_some(daemon.epoch));
+            program_clock::attach(daemon.simulated_clock.then_some(daemon.epoch), joined);
         }
         Ok(daemon)
     }
@@ -73,12 +72,15 @@ impl Daemon {
 
     /// Returns when every process of the job has finalized, so nobody needs this one any more.
     pub fn finalize(&self) {
+        refuse_if_in_signal_handler();
+        let sockets = observation::own_sockets();
         let mut state = self.lock();
         if matches!(state.job, Job::Left) {
             return;
         }
         let tally = ToCoordinator::Tally(state.tally);
         state.tell_coordinator(&tally);
+        state.tell_coordinator(&ToCoordinator::OwnSockets(sockets));
         drop(state);
         self.petition(Petition::Finalize);
         let mut state = self.lock();
@@ -86,30 +88,6 @@ impl Daemon {
         state.job = Job::Left;
         state.engine.journal.close();
         state.ring_timer(&self.reactor);
-    }
-
-    /// Ends the whole job.
-    pub fn abort(&self, code: i32, cause: &str) -> ! {
-        flush_c_streams();
-        let mut state = self.lock();
-        if matches!(state.job, Job::Joined(_)) {
-            state.send_journal();
-            state.tell_coordinator(&ToCoordinator::Abort {
-                code,
-                cause: cause.to_owned(),
-            });
-            let deadline = clock::now() + ABORT_PATIENCE;
-            // Holding the lock stops the other threads, which would only add failures of their own.
-            while !state.abort_noted && clock::now() < deadline {
-                state.flush(&self.reactor);
-                let ready = self.reactor.wait_briefly();
-                state.serve(ready, &self.reactor);
-            }
-        }
-        if !state.abort_noted {
-            complain(cause);
-        }
-        exit(code)
     }
 
     fn join() -> Result<Self, Failure> {
@@ -249,27 +227,4 @@ fn prepare_process() {
 
 extern "C" fn note_fork() {
     FORKED.store(true, Ordering::Relaxed);
-}
-
-fn flush_c_streams() {
-    // SAFETY: C's stream is valid for the life of the process. Flushing all streams instead would
-    // wait for one that another thread is reading.
-    unsafe { libc::fflush(stdout) };
-}
-
-fn complain(cause: &str) {
-    // There is nobody left to tell if this fails.
-    let _ = io::stderr().write_all(format!("smpi: {cause}\n").as_bytes());
-}
-
-/// Ends the process when the job cannot be reached any more.
-pub(crate) fn give_up(cause: &str) -> ! {
-    complain(cause);
-    exit(1)
-}
-
-/// Runs none of the program's exit handlers, which may call MPI.
-fn exit(code: i32) -> ! {
-    // SAFETY: it takes any status and never returns.
-    unsafe { libc::_exit(code) }
 }

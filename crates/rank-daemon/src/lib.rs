@@ -3,13 +3,17 @@
 //! The daemon lives inside the program's process. It runs on the calling thread during an MPI call,
 //! and on a thread of its own while the program computes.
 
+mod abort;
 mod background;
 mod blocking;
 mod call;
+pub mod float_environment;
 mod host_names;
 mod joining;
 mod logging;
+mod observation;
 mod operations;
+mod outside_waits;
 mod preload;
 mod program_clock;
 mod reactor;
@@ -19,6 +23,7 @@ mod sleepers;
 mod state;
 mod stopwatch;
 mod team;
+mod thread_states;
 mod threads;
 mod watch;
 
@@ -31,8 +36,11 @@ pub use smpi_mpi_core::engine::{Completion, Patience, Quorum, Target};
 pub use smpi_mpi_core::journal::{Found, Lane, RequestId};
 use smpi_mpi_core::registry::Party;
 use smpi_mpi_core::{Group, ProcessId};
+pub use smpi_proto::observation::Nondeterminism;
 
+pub use self::abort::abort;
 pub use self::call::CallGuard;
+pub use self::observation::note as note_nondeterminism;
 pub use self::preload::PRELOADED_LIBRARY;
 pub use self::program_clock::REAL_CLOCKS_VARIABLE;
 use self::reactor::Reactor;

@@ -1,7 +1,6 @@
 //! What MPI calls ask of the daemon.
 
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use bytes::Bytes;
 use smpi_mpi_core::ProcessId;
@@ -12,15 +11,12 @@ use smpi_mpi_core::registry::{Petition, Ruling};
 use smpi_mpi_core::time::Moment;
 use smpi_proto::clock;
 
-use crate::call::RealTime;
+use crate::call::keeps_real_time;
 use crate::state::State;
-use crate::threads::{self, Wakefulness};
 use crate::{Daemon, program_clock};
 
 /// Serial numbers below this name a process's initial contexts.
 pub(crate) const FIRST_SERIAL: u64 = 2;
-
-const LONGEST_REAL_SLEEP: Duration = Duration::from_millis(10);
 
 pub type Finish = Box<dyn FnOnce(Completion) + Send>;
 
@@ -67,6 +63,7 @@ impl Daemon {
     ) -> RequestId {
         let mut state = self.lock_for_call();
         state.stirred |= to == self.identity.process;
+        state.outside_waits.note_communication();
         state.engine.send(to, context, tag, mode, blocking, payload)
     }
 
@@ -194,8 +191,11 @@ impl Daemon {
             self.take_turn();
         }
         let ordered = ordered && self.simulated_clock;
-        let engine = &mut self.lock_for_call().engine;
-        engine.access(to, window, operation, reply_bytes, ordered)
+        let mut state = self.lock_for_call();
+        state.outside_waits.note_communication();
+        state
+            .engine
+            .access(to, window, operation, reply_bytes, ordered)
     }
 
     /// Waits until the simulation stands at this call.
@@ -225,6 +225,10 @@ impl Daemon {
 
     /// The time since the job started, on the clock that the program lives by.
     pub fn elapsed(&self) -> Moment {
+        if self.simulated_clock && keeps_real_time() {
+            // A signal handler has interrupted the daemon.
+            return program_clock::estimate();
+        }
         if self.simulated_clock {
             let now = self.exchange(Engine::begin_reading, |engine, reading| {
                 engine.poll_reading(reading)
@@ -241,15 +245,6 @@ impl Daemon {
 
     pub fn tick(&self) -> f64 {
         1e-9
-    }
-
-    pub(crate) fn sleep(&self, duration: Duration) {
-        self.lock_for_call().engine.journal.sleep(duration.into());
-        // A loop that sleeps until another thread is done would otherwise race through simulated time.
-        if threads::are_several() && self.lock().watch.survey() == Wakefulness::Runnable {
-            let _real_time = RealTime::begin();
-            std::thread::sleep(duration.min(LONGEST_REAL_SLEEP));
-        }
     }
 
     fn wait_for(&self, requests: &[RequestId], quorum: Quorum, patience: Patience) -> bool {
@@ -302,13 +297,17 @@ impl Daemon {
         &self,
         patience: Patience,
         begin: impl FnOnce(&mut Engine) -> S,
-        poll: impl FnMut(&mut Engine, &mut S) -> Option<Option<T>>,
+        mut poll: impl FnMut(&mut Engine, &mut S) -> Option<Option<T>>,
     ) -> Option<T> {
         let spins = patience == Patience::Poll && !self.timed;
         if spins {
             self.catch_up(&mut self.lock());
         }
-        let found = self.exchange(begin, poll);
+        let mut state = self.lock_for_call();
+        state.outside_waits.note_wait(patience);
+        let mut operation = begin(&mut state.engine);
+        let (state, found) = self.block_on(state, |state| poll(&mut state.engine, &mut operation));
+        drop(state);
         if spins && found.is_none() {
             std::thread::yield_now();
         }

@@ -1,69 +1,90 @@
 //! Names the places from which the program calls MPI.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::mem::MaybeUninit;
+use std::ffi::{CStr, c_int, c_void};
 
 use rustc_hash::FxHashMap;
 use smpi_mpi_core::engine::Writer;
 use smpi_mpi_core::journal::{Definition, Site, SiteId};
 
-const RTLD_DL_LINKMAP: c_int = 2;
-
-/// The public start of the loader's `struct link_map`.
-#[repr(C)]
-struct LinkMap {
-    bias: usize,
-    path: *const c_char,
-}
+/// The MPI function's name, and the return address of the call.
+pub(crate) type Caller = (&'static str, usize);
 
 #[derive(Default)]
 pub(crate) struct Sites(FxHashMap<(usize, usize), SiteId>);
 
+fn key((function, return_address): Caller) -> (usize, usize) {
+    (function.as_ptr().addr(), return_address)
+}
+
 impl Sites {
-    pub fn identify(
-        &mut self,
-        (function, return_address): (&'static str, usize),
-        journal: &mut Writer,
-    ) -> SiteId {
-        let next = SiteId(self.0.len() as u32 + 1);
-        *self
-            .0
-            .entry((function.as_ptr().addr(), return_address))
-            .or_insert_with(|| {
-                let (object, address) = locate(return_address).unwrap_or_default();
-                journal.define(Definition::Site {
-                    id: next,
-                    site: Site {
-                        function: function.to_owned(),
-                        object,
-                        address,
-                        source: None,
-                    },
-                });
-                next
-            })
+    pub fn get(&self, caller: Caller) -> Option<SiteId> {
+        self.0.get(&key(caller)).copied()
+    }
+
+    pub fn add(&mut self, caller: Caller, site: Site, journal: &mut Writer) -> SiteId {
+        let id = SiteId(self.0.len() as u32 + 1);
+        *self.0.entry(key(caller)).or_insert_with(|| {
+            journal.define(Definition::Site { id, site });
+            id
+        })
     }
 }
 
-/// The loaded file that holds an address, and the address as that file counts it.
-fn locate(address: usize) -> Option<(String, u64)> {
-    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-    let mut map: *mut c_void = std::ptr::null_mut();
-    // SAFETY: both out-pointers are valid, and the loader only compares the address.
-    let found = unsafe {
-        libc::dladdr1(
-            address as *const c_void,
-            info.as_mut_ptr(),
-            &mut map,
-            RTLD_DL_LINKMAP,
-        )
-    } != 0;
-    // SAFETY: on success it points to the entry of a file that stays loaded while its code calls us.
-    let map = unsafe { map.cast::<LinkMap>().as_ref() }.filter(|_| found)?;
-    // SAFETY: every entry has a terminated path, which is empty for the program itself.
-    let path = match unsafe { CStr::from_ptr(map.path) }.to_string_lossy() {
-        path if path.is_empty() => std::env::current_exe().ok()?.to_string_lossy().into_owned(),
-        path => path.into_owned(),
+/// Takes a lock of the loader's, so the daemon's lock must not be held. Unlike the one that
+/// `dladdr` takes, that lock is free while a library's constructor runs.
+pub(crate) fn describe((function, return_address): Caller) -> Site {
+    let mut search = Search {
+        address: return_address as u64,
+        found: None,
     };
-    Some((path, address.wrapping_sub(map.bias) as u64))
+    // SAFETY: the callback takes the pointer for a `Search`, which it is.
+    unsafe { libc::dl_iterate_phdr(Some(look_in_object), (&raw mut search).cast()) };
+    let (object, address) = search.found.unwrap_or_default();
+    Site {
+        function: function.to_owned(),
+        object,
+        address,
+        source: None,
+    }
+}
+
+struct Search {
+    address: u64,
+    /// The loaded file that holds the address, and the address as that file counts it.
+    found: Option<(String, u64)>,
+}
+
+/// # Safety
+/// The arguments are those of `dl_iterate_phdr`, with a `Search` for its data.
+unsafe extern "C" fn look_in_object(
+    object: *mut libc::dl_phdr_info,
+    _: usize,
+    search: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller's promise. The loader's entry has that many segments, and a terminated path.
+    let (object, search, segments, path) = unsafe {
+        let object = &*object;
+        (
+            object,
+            &mut *search.cast::<Search>(),
+            std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()),
+            CStr::from_ptr(object.dlpi_name),
+        )
+    };
+    let address = search.address.wrapping_sub(object.dlpi_addr);
+    let holds = |segment: &libc::Elf64_Phdr| {
+        segment.p_type == libc::PT_LOAD && address.wrapping_sub(segment.p_vaddr) < segment.p_memsz
+    };
+    if !segments.iter().any(holds) {
+        return 0;
+    }
+    // The program's own entry has no path.
+    let path = match path.is_empty() {
+        true => std::env::current_exe()
+            .ok()
+            .map(|path| path.to_string_lossy().into_owned()),
+        false => Some(path.to_string_lossy().into_owned()),
+    };
+    search.found = path.map(|path| (path, address));
+    1
 }

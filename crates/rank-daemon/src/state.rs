@@ -12,8 +12,10 @@ use smpi_mpi_core::time::Span;
 use smpi_proto::frames::{COORDINATOR, Directory, PeerMessage, Tally, ToCoordinator, ToRank};
 use smpi_proto::{Endpoint, Event, Spinner, TIMER_HORIZON, clock};
 
-use crate::joining::give_up;
+use crate::abort::give_up;
+use crate::observation;
 use crate::operations::Finish;
+use crate::outside_waits::OutsideWaits;
 use crate::reactor::{Reactor, Ready, Source};
 use crate::sites::Sites;
 use crate::sleepers::Sleepers;
@@ -55,6 +57,7 @@ pub(crate) struct State {
     pub stopwatch: Stopwatch,
     pub sites: Sites,
     pub watch: Watch,
+    pub outside_waits: OutsideWaits,
     /// Requests that the program has freed before they completed.
     pub orphans: BTreeMap<RequestId, Finish>,
     /// Threads that are in an MPI call.
@@ -91,6 +94,7 @@ impl State {
             directory,
             sites: Sites::default(),
             watch: Watch::default(),
+            outside_waits: OutsideWaits::default(),
             orphans: BTreeMap::new(),
             inside: 0,
             calls: 0,
@@ -236,6 +240,9 @@ impl State {
             return;
         };
         let Job::Alone(registry) = &mut self.job else {
+            for cause in observation::take_unreported() {
+                self.tell_coordinator(&ToCoordinator::Nondeterminism(cause));
+            }
             let outside = std::mem::take(&mut self.outside);
             return self.tell_coordinator(&ToCoordinator::Journal {
                 entries,
@@ -277,9 +284,9 @@ impl State {
                     message,
                     payload,
                 } => self.engine.handle_peer(from, message, payload),
-                Event::Lost { peer, cause } => {
-                    give_up(&format!("the connection to rank {peer} is lost: {cause}"))
-                }
+                Event::Lost { peer, cause } => give_up(format_args!(
+                    "the connection to rank {peer} is lost: {cause}"
+                )),
             }
         }
         while let Some(event) = wires.control.poll_event() {
@@ -310,9 +317,9 @@ impl State {
                     message: ToRank::Welcome(_),
                     ..
                 } => {}
-                Event::Lost { cause, .. } => {
-                    give_up(&format!("the launcher has ended the connection: {cause}"))
-                }
+                Event::Lost { cause, .. } => give_up(format_args!(
+                    "the launcher has ended the connection: {cause}"
+                )),
             }
         }
     }

@@ -111,6 +111,7 @@ impl Daemon {
     ) -> Result<RequestId> {
         let mut state = self.lock_for_call();
         let state = &mut *state;
+        state.outside_waits.note_communication();
         let hosts = || {
             Arc::new(Hierarchy::new(
                 team.members()

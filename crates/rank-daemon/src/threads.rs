@@ -1,16 +1,17 @@
-//! The program's threads: their CPU clocks, and whether any of them can run.
+//! The program's threads and their CPU clocks.
 
+use std::cell::Cell;
+use std::ffi::c_void;
 use std::fs;
-use std::io::Read;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rustix::thread::{Pid, gettid};
 
 thread_local! {
     static ID: Pid = gettid();
-    static TRACKED: Tracked = Tracked::begin();
+    static IS_TRACKED: Cell<bool> = const { Cell::new(false) };
 }
 
 static THREADS: Mutex<Ledger> = Mutex::new(Ledger {
@@ -26,8 +27,20 @@ pub(crate) fn current() -> Pid {
 
 /// Counts this thread's CPU time as the rank's. Call it at the start of each of the program's threads.
 pub(crate) fn track_current() {
-    // It fails only while the thread is being destroyed.
-    let _ = TRACKED.try_with(|_| {});
+    // A thread-local with a destructor would take the loader's lock, and so deadlock against a
+    // library whose constructor starts a thread and waits for it.
+    static AT_THREAD_END: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| {
+        let mut key = 0;
+        // SAFETY: the pointer is to a key, and our library is never unloaded.
+        (unsafe { libc::pthread_key_create(&mut key, Some(untrack_current)) } == 0).then_some(key)
+    });
+    if !IS_TRACKED.replace(true) {
+        track(current());
+        if let Some(key) = *AT_THREAD_END {
+            // SAFETY: the key exists. Its value only has to differ from null.
+            unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
+        }
+    }
 }
 
 /// Counts the threads that the program started before MPI.
@@ -47,7 +60,7 @@ fn track(id: Pid) {
     }
 }
 
-fn all() -> Option<impl Iterator<Item = Pid>> {
+pub(crate) fn all() -> Option<impl Iterator<Item = Pid>> {
     let tasks = fs::read_dir("/proc/self/task").ok()?;
     Some(
         tasks
@@ -81,28 +94,17 @@ pub(crate) struct Ledger {
     ended: Duration,
 }
 
-struct Tracked(Pid);
-
-impl Tracked {
-    fn begin() -> Self {
-        track(current());
-        Self(current())
+extern "C" fn untrack_current(_: *mut c_void) {
+    let id = current();
+    // A child of `fork` has other thread ids, and may have inherited the lock while it was held.
+    if gettid() != id {
+        return;
     }
-}
-
-impl Drop for Tracked {
-    fn drop(&mut self) {
-        // A child of `fork` has other thread ids, and may have inherited the lock while it was held.
-        if gettid() != self.0 {
-            return;
-        }
-        let mut ledger = ledger();
-        if let Some(index) = ledger.threads.iter().position(|thread| thread.id == self.0) {
-            let since = ledger.threads.swap_remove(index).since;
-            ledger.ended = ledger.ended.max(since.map_or(Duration::ZERO, |since| {
-                cpu_time(self.0).saturating_sub(since)
-            }));
-        }
+    let mut ledger = ledger();
+    if let Some(index) = ledger.threads.iter().position(|thread| thread.id == id) {
+        let since = ledger.threads.swap_remove(index).since;
+        let computed = since.map_or(Duration::ZERO, |since| cpu_time(id).saturating_sub(since));
+        ledger.ended = ledger.ended.max(computed);
     }
 }
 
@@ -130,43 +132,5 @@ impl Ledger {
             .iter_mut()
             .filter(|thread| thread.id == id)
             .for_each(|thread| thread.since = since);
-    }
-}
-
-/// Ordered from the least awake.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Wakefulness {
-    /// It waits, with no time limit, for another thread.
-    Parked,
-    /// It waits for something else: a timer, a pipe, a disk.
-    Asleep,
-    /// It runs, or waits for a core.
-    Runnable,
-}
-
-/// How awake the most awake thread is, of those that are not `excepted`.
-pub(crate) fn survey(excepted: impl Fn(Pid) -> bool) -> Wakefulness {
-    let Some(ids) = all() else {
-        return Wakefulness::Runnable;
-    };
-    ids.filter(|id| !excepted(*id))
-        .map(wakefulness)
-        .max()
-        .unwrap_or(Wakefulness::Parked)
-}
-
-/// The file holds "running", or the number and arguments of the system call in which the thread is.
-fn wakefulness(id: Pid) -> Wakefulness {
-    // One read takes it all, and each read makes the kernel stop to look at the thread.
-    let mut text = [0; 256];
-    let length = fs::File::open(format!("/proc/self/task/{}/syscall", id.as_raw_nonzero()))
-        .and_then(|mut file| file.read(&mut text));
-    let call = String::from_utf8_lossy(&text[..length.unwrap_or(0)]);
-    match call.split_whitespace().collect::<Vec<_>>()[..] {
-        ["running"] => Wakefulness::Runnable,
-        [number, _, _, _, "0x0", ..] if number.parse() == Ok(libc::SYS_futex) => {
-            Wakefulness::Parked
-        }
-        _ => Wakefulness::Asleep,
     }
 }

@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 use rustix::thread::Pid;
 use smpi_mpi_core::time::Span;
 use smpi_proto::clock;
+use smpi_proto::observation::Nondeterminism;
 
 use crate::blocking::a_thread_waits_for_the_lock;
 use crate::state::State;
-use crate::threads::{self, Wakefulness};
+use crate::thread_states::{self, ThreadState};
+use crate::{observation, threads};
 
 /// Reports of computing come after an eighth of the stretch so far, within these bounds.
 const FIRST_LOOK: Duration = Duration::from_micros(40);
@@ -28,7 +30,7 @@ pub(crate) struct Watch {
     /// The last thread to do something that goes in the journal.
     caller: Option<Pid>,
     /// What the coordinator was last told of the threads, and how many answers had come by then.
-    reported: Option<(Wakefulness, u64)>,
+    reported: Option<(ThreadState, u64)>,
     /// Since when the threads outside MPI have looked parked, and how many answers had come by then.
     first_parked: Option<(Instant, u64)>,
     pub background: Option<Pid>,
@@ -55,12 +57,12 @@ impl Watch {
             .is_none_or(|caller| caller == threads::current())
     }
 
-    pub fn survey(&self) -> Wakefulness {
-        let found = threads::survey(|thread| {
+    pub fn survey(&self) -> ThreadState {
+        let found = thread_states::survey(|thread| {
             self.in_calls.contains(&thread) || self.background == Some(thread)
         });
         if a_thread_waits_for_the_lock() {
-            Wakefulness::Runnable
+            ThreadState::Runnable
         } else {
             found
         }
@@ -82,6 +84,9 @@ impl State {
     pub fn note_caller(&mut self) {
         let second = !self.watch.is_caller();
         self.watch.caller = Some(threads::current());
+        if second {
+            observation::note(Nondeterminism::Threads);
+        }
         if self.watch.threads_allowed
             && (second || self.inside > 1)
             && !self.engine.journal.is_threaded()
@@ -112,7 +117,7 @@ impl State {
             self.report_threads();
         }
         if self.watch.reported.is_none_or(|reported| {
-            reported != (Wakefulness::Parked, self.engine.journal.answers_seen())
+            reported != (ThreadState::Parked, self.engine.journal.answers_seen())
         }) {
             self.watch.look_by(clock::now() + BLOCKED_LOOK);
         }
@@ -142,8 +147,7 @@ impl State {
 
     fn report_progress(&mut self, now: Instant) {
         let pause = self.watch.pause(now);
-        let lap = self.stopwatch.lap();
-        self.engine.journal.add_compute(lap);
+        let lap = self.count_lap();
         let journal = &mut self.engine.journal;
         let (start, mut ran) = self.watch.stretch.unwrap_or((now, now));
         if journal.computed()
@@ -157,11 +161,11 @@ impl State {
         if journal.is_threaded() {
             self.report_threads();
         } else if lap > Span::from(pause / 8)
-            || (pause == LONGEST_PAUSE && self.watch.survey() == Wakefulness::Runnable)
+            || (pause == LONGEST_PAUSE && self.watch.survey() == ThreadState::Runnable)
         {
             ran = now;
-        } else if now - ran >= STALL {
-            journal.go_idle(false);
+        } else if now - ran >= STALL && !self.follow_timed_wait(now) {
+            self.engine.journal.go_idle(false);
         }
         self.watch.stretch = Some((start, ran));
     }
@@ -182,16 +186,16 @@ impl State {
             .filter(|(_, then)| *then == answers)
             .unwrap_or((now, answers));
         self.watch.first_parked =
-            (found == Wakefulness::Parked && self.inside > 0).then_some(first);
+            (found == ThreadState::Parked && self.inside > 0).then_some(first);
         if self
             .watch
             .first_parked
             .is_none_or(|(since, _)| now - since < BLOCKED_LOOK / 2)
         {
-            found = found.max(Wakefulness::Asleep);
+            found = found.max(ThreadState::Asleep);
         }
         let report = (found, answers);
-        if report.0 == Wakefulness::Runnable
+        if report.0 == ThreadState::Runnable
             || (self.watch.reported == Some(report)
                 && !journal.is_prompted()
                 && !journal.has_unsent())
@@ -200,8 +204,8 @@ impl State {
         }
         self.watch.reported = Some(report);
         if journal.is_threaded() {
-            journal.go_idle(report.0 == Wakefulness::Parked);
-        } else if report.0 == Wakefulness::Parked {
+            journal.go_idle(report.0 == ThreadState::Parked);
+        } else if report.0 == ThreadState::Parked {
             journal.report_others_parked();
         }
     }

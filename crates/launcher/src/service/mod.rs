@@ -1,6 +1,7 @@
 //! Serves the coordinator to the ranks over QUIC, on a thread of its own.
 
 mod clockwork;
+mod doubts;
 mod server;
 mod wall;
 

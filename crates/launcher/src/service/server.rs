@@ -17,6 +17,7 @@ use smpi_proto::{Endpoint, Event, Spinner};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::clockwork::Clockwork;
+use super::doubts::Doubts;
 use super::{ServiceConfig, ServiceEvent, Shared};
 
 const PUBLISH_INTERVAL: Duration = Duration::from_millis(50);
@@ -37,6 +38,7 @@ pub(super) struct Server {
     /// The worlds after those, each with its parents and the number of ranks that have not joined.
     starting: VecDeque<(Group, Option<Party>, usize)>,
     clockwork: Clockwork,
+    doubts: Doubts,
     epoch: Option<Duration>,
     spinner: Spinner,
     failed: bool,
@@ -71,6 +73,7 @@ impl Server {
             universe_size: config.universe_size,
             directory: Directory::default(),
             clockwork,
+            doubts: Doubts::default(),
             epoch: None,
             spinner: Spinner::default(),
             failed: false,
@@ -85,7 +88,8 @@ impl Server {
                 "the coordinator has crashed, which is a bug in smpi".to_owned(),
             ));
         }
-        self.shared.publish(self.clockwork.totals());
+        self.shared
+            .publish(self.doubts.qualify(self.clockwork.totals()));
         self.clockwork.into_observed().filter(|_| !crashed)
     }
 
@@ -164,6 +168,8 @@ impl Server {
                 .clockwork
                 .submit(process, entries, forthcoming, outside),
             ToCoordinator::Tally(tally) => self.clockwork.add_tally(tally),
+            ToCoordinator::OwnSockets(sockets) => self.doubts.add_sockets(process, sockets),
+            ToCoordinator::Nondeterminism(cause) => self.doubts.add(process, cause),
             ToCoordinator::Abort { code, cause } => {
                 self.report(ServiceEvent::Aborted {
                     process,

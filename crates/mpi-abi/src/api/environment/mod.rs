@@ -86,7 +86,7 @@ pub fn is_thread_main(flag: Out<bool>) -> Result<()> {
 }
 
 pub fn abort(_comm: Ignored, code: i32) -> Result<()> {
-    blame::abort(code, &format!("MPI_Abort was called with code {code}"))
+    blame::abort(code, format_args!("MPI_Abort was called with code {code}"))
 }
 
 /// Before MPI starts, no simulated time has passed.

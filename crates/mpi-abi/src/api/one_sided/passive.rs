@@ -6,6 +6,8 @@ use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::one_sided::Hold;
 use smpi_mpi_core::registry::{Lock, Petition};
 
+use smpi_rank_daemon::{Nondeterminism, note_nondeterminism};
+
 use super::{Assertions, Reach, poll_in_vain};
 use crate::api::window::Window;
 use crate::prelude::*;
@@ -100,6 +102,9 @@ pub fn flush_all(reach: Reach) -> impl Fn(Window) -> Result<()> {
 
 pub fn win_sync(window: Window) -> Result<()> {
     fence(Ordering::SeqCst);
+    if window.is_shared_with_others() {
+        note_nondeterminism(Nondeterminism::SharedWindowSync);
+    }
     poll_in_vain(window.daemon());
     Ok(())
 }

@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use smpi_mpi_core::collective::Collective;
 use smpi_mpi_core::one_sided::Epochs;
 
+use smpi_rank_daemon::{Nondeterminism, note_nondeterminism};
+
 use super::hints;
 use super::mapping::{Mapping, failed_elsewhere};
 use super::memory::Memory;
@@ -173,6 +175,9 @@ impl Window {
         // SAFETY: the mapping holds every rank's part.
         let service = unsafe { Service::start(comm, base, extent.size, mapping) }?;
         let window = Self::new(service, Flavor::Shared, (extents, parts), hints);
+        if window.is_shared_with_others() {
+            note_nondeterminism(Nondeterminism::SharedWindow);
+        }
         window.barrier()?;
         Ok(window)
     }
@@ -232,6 +237,10 @@ impl Window {
 
     pub(super) fn flavor(&self) -> Flavor {
         self.0.flavor
+    }
+
+    pub fn is_shared_with_others(&self) -> bool {
+        self.0.flavor == Flavor::Shared && self.comm().size() > 1
     }
 
     pub fn is_dynamic(&self) -> bool {
