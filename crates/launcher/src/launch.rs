@@ -9,8 +9,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::agent::{self, protocol::AGENT_FLAG};
-use crate::job;
 use crate::options::{Options, Task};
+use crate::{error_report, job};
 
 pub const LOG_VARIABLE: &str = "SMPI_LOG";
 pub const VERBOSE_LEVEL: &str = "debug";
@@ -30,7 +30,7 @@ pub fn main() -> ExitCode {
             }
             Task::Replay(replay) => Ok(replay.run().map_or_else(
                 |error| {
-                    eprintln!("smpi-launch: {error:#}");
+                    error_report::print("smpi-launch", &error);
                     1
                 },
                 |()| 0,
@@ -39,9 +39,9 @@ pub fn main() -> ExitCode {
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
         if let Some(error) = error.downcast_ref::<clap::Error>() {
-            error.exit();
+            error_report::exit_with_usage_error(error);
         }
-        eprintln!("smpi-launch: {error:#}");
+        error_report::print("smpi-launch", &error);
         BAD_USAGE
     }))
 }

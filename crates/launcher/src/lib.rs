@@ -3,6 +3,7 @@
 mod agent;
 pub mod analysis;
 pub mod compiler;
+pub mod error_report;
 pub mod installation;
 mod job;
 pub mod launch;

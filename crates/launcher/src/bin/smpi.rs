@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use smpi_launch::analysis::{replay, sweep};
-use smpi_launch::tools;
+use smpi_launch::{error_report, tools};
 
 /// Tools around smpi-launch
 #[derive(Parser)]
@@ -18,7 +18,9 @@ enum Tool {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Tool::parse_from(tools::with_double_dashes(std::env::args_os())) {
+    let tool = Tool::try_parse_from(tools::with_double_dashes(std::env::args_os()))
+        .unwrap_or_else(|error| error_report::exit_with_usage_error(&error));
+    let outcome = match tool {
         Tool::Platform(tool) => tool.run(),
         Tool::Explain(tool) => tool.run(),
         Tool::Replay(tool) => tool.run(),
@@ -36,7 +38,7 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("smpi: {error:#}");
+            error_report::print("smpi", &error);
             ExitCode::FAILURE
         }
     }
