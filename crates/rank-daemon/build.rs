@@ -1,4 +1,4 @@
-//! Builds the library that the launcher preloads into ranks.
+//! Builds the library that the launcher preloads into ranks, and the operators on wide floats.
 
 use std::env;
 use std::path::Path;
@@ -7,7 +7,15 @@ const SOURCES: [&str; 8] = [
     "real", "runtimes", "clocks", "waits", "timers", "threads", "hosts", "sockets",
 ];
 
+const WIDE_FLOATS: &str = "src/mpi/op/wide_floats.c";
+
 fn main() {
+    println!("cargo::rerun-if-changed={WIDE_FLOATS}");
+    cc::Build::new()
+        .file(WIDE_FLOATS)
+        .opt_level(2)
+        .compile("wide_floats");
+
     println!("cargo::rerun-if-changed=preload");
     let library =
         Path::new(&env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR")).join("preload.so");

@@ -15,7 +15,7 @@ use std::{env, fs};
 use table::Table;
 
 fn main() {
-    for input in ["table", "kernels", "abis"] {
+    for input in ["table", "abis"] {
         println!("cargo::rerun-if-changed={input}");
     }
     let table = Table::read(Path::new("table"));
@@ -33,14 +33,6 @@ fn main() {
     );
     println!("cargo::metadata=exports={}", object.display());
     write("shims.rs", &shims::build(&table, &object));
-
-    let kernels = files(Path::new("kernels"), "c");
-    if !kernels.is_empty() {
-        cc::Build::new()
-            .files(kernels)
-            .opt_level(2)
-            .compile("kernels");
-    }
 }
 
 fn output(name: &str) -> PathBuf {

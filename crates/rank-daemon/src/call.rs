@@ -33,6 +33,12 @@ pub(crate) fn has_called() -> bool {
     HAS_CALLED.get()
 }
 
+/// Whether this thread is inside an MPI call.
+#[inline]
+pub fn is_in_call() -> bool {
+    DEPTH.get() > 0
+}
+
 pub(crate) struct RealTime {
     before: bool,
 }

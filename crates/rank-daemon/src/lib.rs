@@ -11,6 +11,7 @@ pub mod float_environment;
 mod host_names;
 mod joining;
 mod logging;
+pub mod mpi;
 mod observation;
 mod operations;
 mod outside_waits;
@@ -39,7 +40,7 @@ use smpi_mpi_core::{Group, ProcessId};
 pub use smpi_proto::observation::Nondeterminism;
 
 pub use self::abort::abort;
-pub use self::call::CallGuard;
+pub use self::call::{CallGuard, is_in_call};
 pub use self::observation::note as note_nondeterminism;
 pub use self::preload::PRELOADED_LIBRARY;
 pub use self::program_clock::REAL_CLOCKS_VARIABLE;

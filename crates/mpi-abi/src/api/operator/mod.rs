@@ -1,7 +1,6 @@
 //! Reduction operators.
 
 mod user;
-mod wide;
 
 use std::sync::Arc;
 
@@ -9,9 +8,9 @@ use smpi_mpi_core::operator::Operator;
 use smpi_mpi_core::reducer::Reducer;
 
 use self::user::UserOperator;
-pub use self::wide::WIDE_FLOATS;
 use crate::buffer::{Buffer, Datatype};
 use crate::prelude::*;
+pub use smpi_rank_daemon::mpi::op::WIDE_FLOATS;
 
 /// What an `MPI_Op` handle refers to.
 #[derive(Clone, Copy)]

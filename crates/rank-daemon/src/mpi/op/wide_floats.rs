@@ -1,4 +1,4 @@
-//! `long double` and quadruple precision, through `kernels/wide_floats.c`.
+//! `long double` and quadruple precision, which Rust lacks, through `wide_floats.c`.
 
 use std::cmp::Ordering;
 

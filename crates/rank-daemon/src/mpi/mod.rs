@@ -1,0 +1,3 @@
+//! The MPI objects, as a Rust API.
+
+pub mod op;
