@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use smpi_mpi_core::ErrorClass;
 use smpi_rank_daemon::Daemon;
+use smpi_rank_daemon::float_environment::LibraryEnvironment;
 
 use crate::blame::{self, Blame, Failure};
 use crate::dialect::{Dialect, STANDARD};
@@ -31,6 +32,8 @@ pub unsafe extern "C-unwind" fn smpi_enter(
     // SAFETY: the caller's promise.
     let args = unsafe { Args::new(dialect, signature, arguments) };
 
+    // A look-up does no floating-point arithmetic unless it fails.
+    let _floats = (!function.lookup).then(LibraryEnvironment::enter);
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let daemon = (!function.lookup).then(Daemon::get).flatten();
         let _call = daemon.map(|daemon| daemon.enter(signature.name, return_address));
@@ -65,6 +68,7 @@ fn internal_error(panic: &(dyn Any + Send)) -> Failure {
 /// Returns the error's code, unless its handler ends the job.
 #[cold]
 fn raise(function: &Function, args: Args, Failure { error, blame }: Failure) -> i32 {
+    let _floats = function.lookup.then(LibraryEnvironment::enter);
     let code = blame::code_of(&error);
     // The tool interface only ever returns its errors.
     if function.chapter == Chapter::Tool {

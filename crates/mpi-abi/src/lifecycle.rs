@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use smpi_mpi_core::{ErrorClass, Result, ensure};
 use smpi_rank_daemon::Daemon;
+use smpi_rank_daemon::float_environment::LibraryEnvironment;
 
 /// The open sessions, and one for the world model.
 static USERS: AtomicUsize = AtomicUsize::new(0);
@@ -53,6 +54,7 @@ pub fn close_session() {
 
 /// With a session still open, the process has failed to finalize, and the launcher says so.
 extern "C" fn leave() {
+    let _floats = LibraryEnvironment::enter();
     if let Some(daemon) = Daemon::get().filter(|_| USERS.load(Ordering::Acquire) == 0) {
         let _call = daemon.enter("MPI_Session_finalize", 0);
         daemon.finalize();

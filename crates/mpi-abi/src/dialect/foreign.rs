@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::slice;
 
 use smpi_mpi_core::ErrorClass;
+use smpi_rank_daemon::float_environment::LibraryEnvironment;
 
 use super::{Dialect, Translation};
 use crate::blame;
@@ -69,6 +70,7 @@ unsafe extern "C" fn smpi_learn_dialect(description: &Description) -> &'static D
 /// `cause` is a terminated string.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn smpi_refuse(cause: *const c_char) -> ! {
+    let _floats = LibraryEnvironment::enter();
     // SAFETY: the caller's promise.
     let cause = unsafe { CStr::from_ptr(cause) }.to_string_lossy();
     blame::abort(ErrorClass::UnsupportedOperation as i32, &cause)

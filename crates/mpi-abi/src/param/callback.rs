@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::mem;
 
 use smpi_mpi_core::{ErrorClass, Result, ensure};
+use smpi_rank_daemon::float_environment::run_as_program;
 
 use super::{Args, Param};
 use crate::dialect::Dialect;
@@ -81,11 +82,11 @@ impl Callback {
 
         // SAFETY: the user passed this address as a function of this signature. It ignores
         // surplus words, and these travel the same way whether or not it is variadic.
-        let code = unsafe {
+        let code = run_as_program(|| unsafe {
             type Function = unsafe extern "C-unwind" fn(usize, ...) -> c_int;
             let [a, b, c, d, e, f, g, h] = words;
             mem::transmute::<usize, Function>(self.address)(a, b, c, d, e, f, g, h)
-        };
+        });
 
         for index in (0..values.len()).filter(|&index| in_cell(index)) {
             let value = match dialect.is_narrow(&parameters[index]) {
