@@ -135,6 +135,23 @@ static void chatty(void) {
   }
 }
 
+static void endless(void) {
+  ring(8);
+  MPI_Wtime();
+  for (;;) pause();
+}
+
+/* With jitter, each of these messages makes the solver share the link among all the others anew. */
+static void flood(void) {
+  enum { MESSAGES = 20000 };
+  static MPI_Request requests[MESSAGES];
+  for (int i = 0; i < MESSAGES; i++) MPI_Isend(out, 100 + i % 900, MPI_BYTE, 1 - rank, 0, WORLD, &requests[i]);
+  printf("posted\n");
+  for (int i = 0; i < MESSAGES; i++) MPI_Recv(in, 1000, MPI_BYTE, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE);
+  MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE);
+  for (;;) pause();
+}
+
 #define CASE(name) {#name, name}
 
 int main(int argc, char **argv) {
@@ -142,7 +159,8 @@ int main(int argc, char **argv) {
     const char *name;
     void (*run)(void);
   } cases[] = {CASE(late),    CASE(sleepy), CASE(rings),    CASE(lasting), CASE(locks),  CASE(polls),
-               CASE(threads), CASE(spawn),  CASE(deadlock), CASE(unsafe),  CASE(aborts), CASE(chatty)};
+               CASE(threads), CASE(spawn),  CASE(deadlock), CASE(unsafe),  CASE(aborts), CASE(chatty),
+               CASE(endless), CASE(flood)};
   int provided;
   MPI_Init_thread(&argc, &argv, strcmp(argv[1], "threads") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, &provided);
   MPI_Comm_rank(WORLD, &rank);

@@ -1,6 +1,8 @@
 //! Reports, traces, recordings and sweeps.
 
+mod ending;
 mod files;
+mod outputs;
 mod replay;
 mod report;
 mod simgrid;
@@ -8,15 +10,16 @@ mod sweep;
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use serde_json::Value;
 
 use crate::support::*;
 
 /// A folder in which commands run and leave their files.
-struct Desk(tempfile::TempDir);
+struct Scratch(tempfile::TempDir);
 
-impl Desk {
+impl Scratch {
     fn new() -> Self {
         Self(scratch_folder())
     }
@@ -52,6 +55,14 @@ impl Desk {
     fn smpi(&self, line: &str) -> Outcome {
         let mut smpi = command(env!("CARGO_BIN_EXE_smpi"));
         run(smpi.args(shlex::split(line).unwrap()).current_dir(&self.0))
+    }
+
+    /// A line for the shell, with our commands on its `PATH`.
+    fn shell(&self, line: &str) -> Command {
+        let mut shell = command("sh");
+        let script = format!("PATH=${{0%/*}}:$PATH; {line}");
+        shell.args(["-c", &script, LAUNCHER]).current_dir(&self.0);
+        shell
     }
 
     /// Of the last launch or replay.

@@ -29,23 +29,24 @@ fn machine(random: &mut ChaCha8Rng) -> String {
 
 #[test]
 fn a_replay_on_any_network_gives_exactly_the_time_of_a_live_run_there() {
-    let (desk, random) = (Desk::new(), &mut ChaCha8Rng::seed_from_u64(7));
+    let (scratch, random) = (Scratch::new(), &mut ChaCha8Rng::seed_from_u64(7));
     for seed in 0..4 {
         let launch = |flags: &str| {
             let flags = format!("-n {} --compute off {flags}", 4 + seed % 3);
-            desk.launch(&flags, "tests/analysis/steady.c", &format!("{seed} 50"))
+            scratch
+                .launch(&flags, "tests/analysis/steady.c", &format!("{seed} 50"))
                 .success();
-            desk.seconds()
+            scratch.seconds()
         };
         let here = machine(random);
         assert_eq!(
             launch(&format!("--record run.smpi {here}")),
-            desk.replay("run.smpi"),
+            scratch.replay("run.smpi"),
             "{here}"
         );
-        assert_eq!(desk.json("summary.json")["recorded_choices"], 0);
+        assert_eq!(scratch.json("summary.json")["recorded_choices"], 0);
         for there in [machine(random), machine(random)] {
-            let replayed = desk.replay(&format!("run.smpi {there}"));
+            let replayed = scratch.replay(&format!("run.smpi {there}"));
             assert_eq!(
                 launch(&there),
                 replayed,
@@ -57,36 +58,38 @@ fn a_replay_on_any_network_gives_exactly_the_time_of_a_live_run_there() {
 
 #[test]
 fn a_replay_keeps_and_counts_the_choices() {
-    let desk = Desk::new();
-    desk.launch(
-        "-n 4 --compute off --record run.smpi",
-        "examples/farm.c",
-        "50 0",
-    )
-    .success();
-    assert_eq!(desk.seconds(), desk.replay("run.smpi"));
-    let output = desk
+    let scratch = Scratch::new();
+    scratch
+        .launch(
+            "-n 4 --compute off --record run.smpi",
+            "examples/farm.c",
+            "50 0",
+        )
+        .success();
+    assert_eq!(scratch.seconds(), scratch.replay("run.smpi"));
+    let output = scratch
         .smpi("replay run.smpi --slow-link host1=1000")
         .success();
     assert_has(&output, &["choices kept    53"]);
     // A live run would give the slow worker fewer tasks.
-    let replayed = desk.replay("run.smpi --slow-link host1=1000");
-    desk.launch(
-        "-n 4 --compute off --slow-link host1=1000",
-        "examples/farm.c",
-        "50 0",
-    )
-    .success();
+    let replayed = scratch.replay("run.smpi --slow-link host1=1000");
+    scratch
+        .launch(
+            "-n 4 --compute off --slow-link host1=1000",
+            "examples/farm.c",
+            "50 0",
+        )
+        .success();
     assert!(
-        replayed > 2.0 * desk.seconds(),
+        replayed > 2.0 * scratch.seconds(),
         "{replayed} against {}",
-        desk.seconds()
+        scratch.seconds()
     );
 }
 
 #[test]
 fn every_kind_of_choice_replays_to_the_same_time_and_on_other_networks() {
-    let desk = Desk::new();
+    let scratch = Scratch::new();
     for (ranks, case) in [
         (2, "lasting 3000"),
         (3, "locks"),
@@ -94,92 +97,102 @@ fn every_kind_of_choice_replays_to_the_same_time_and_on_other_networks() {
         (2, "threads"),
         (2, "spawn"),
     ] {
-        desk.case(
-            &format!("-n {ranks} --compute off --record run.smpi --report run.html"),
-            case,
-        )
-        .success();
-        let live = desk.seconds();
-        report::assert_parts_add_up(&desk.read("run.html"), live);
+        scratch
+            .case(
+                &format!("-n {ranks} --compute off --record run.smpi --report run.html"),
+                case,
+            )
+            .success();
+        let live = scratch.seconds();
+        report::assert_parts_add_up(&scratch.read("run.html"), live);
         assert_eq!(
-            desk.replay("run.smpi --record copy.smpi --report run.html"),
+            scratch.replay("run.smpi --record copy.smpi --report run.html"),
             live,
             "{case}"
         );
-        report::assert_parts_add_up(&desk.read("run.html"), live);
-        assert_eq!(desk.replay("copy.smpi"), live, "{case}");
+        report::assert_parts_add_up(&scratch.read("run.html"), live);
+        assert_eq!(scratch.replay("copy.smpi"), live, "{case}");
         assert!(
-            desk.replay("run.smpi --latency 0 --bandwidth unlimited") < live,
+            scratch.replay("run.smpi --latency 0 --bandwidth unlimited") < live,
             "{case}"
         );
-        assert!(desk.replay("run.smpi --latency 1ms") > live, "{case}");
+        assert!(scratch.replay("run.smpi --latency 1ms") > live, "{case}");
     }
 }
 
 #[test]
 fn measured_computing_can_be_scaled_or_dropped() {
-    let desk = Desk::new();
-    desk.case(
-        "-n 2 --latency 0 --bandwidth unlimited --record run.smpi",
-        "late 1",
-    )
-    .success();
-    let live = desk.seconds();
-    assert_eq!(desk.replay("run.smpi"), live);
-    assert!((desk.replay("run.smpi --compute 4") * 4.0 / live - 1.0).abs() < 1e-6);
-    assert_eq!(desk.replay("run.smpi --compute off"), 0.0);
-
-    desk.case("-n 2 --compute off --record run.smpi", "late 1")
+    let scratch = Scratch::new();
+    scratch
+        .case(
+            "-n 2 --latency 0 --bandwidth unlimited --record run.smpi",
+            "late 1",
+        )
         .success();
-    desk.smpi("replay run.smpi --compute 2")
+    let live = scratch.seconds();
+    assert_eq!(scratch.replay("run.smpi"), live);
+    assert!((scratch.replay("run.smpi --compute 4") * 4.0 / live - 1.0).abs() < 1e-6);
+    assert_eq!(scratch.replay("run.smpi --compute off"), 0.0);
+
+    scratch
+        .case("-n 2 --compute off --record run.smpi", "late 1")
+        .success();
+    scratch
+        .smpi("replay run.smpi --compute 2")
         .failure(0, &["recorded with --compute off"]);
 }
 
 #[test]
 fn a_failed_job_replays_as_far_as_it_got() {
-    let desk = Desk::new();
-    desk.case(
-        "-n 3 --compute off --record run.smpi --report run.html",
-        "aborts",
-    )
-    .failure(3, &[]);
+    let scratch = Scratch::new();
+    scratch
+        .case(
+            "-n 3 --compute off --record run.smpi --report run.html",
+            "aborts",
+        )
+        .failure(3, &[]);
     assert_has(
-        &desk.read("run.html"),
+        &scratch.read("run.html"),
         &["The job did not finish", "rank 1"],
     );
-    desk.smpi("replay run.smpi --json summary.json")
+    scratch
+        .smpi("replay run.smpi --json summary.json")
         .failure(0, &["the recorded job failed", "rank 1"]);
-    assert!(desk.seconds() >= 25e-6);
+    assert!(scratch.seconds() >= 25e-6);
 }
 
 #[test]
 fn a_deadlock_names_its_line() {
-    let (desk, line) = (Desk::new(), line_of("never sent"));
-    desk.case("-n 2", "deadlock")
+    let (scratch, line) = (Scratch::new(), line_of("never sent"));
+    scratch
+        .case("-n 2", "deadlock")
         .failure(1, &["deadlock", &line]);
-    desk.case("-n 2 --record run.smpi", "deadlock")
+    scratch
+        .case("-n 2 --record run.smpi", "deadlock")
         .failure(1, &[&line]);
-    let live = desk.seconds();
-    assert_eq!(desk.replay("run.smpi"), live);
+    let live = scratch.seconds();
+    assert_eq!(scratch.replay("run.smpi"), live);
 }
 
 #[test]
 fn a_replay_finds_a_deadlock_that_the_eager_limit_hid() {
-    let desk = Desk::new();
-    desk.case("-n 2 --record run.smpi", "unsafe").success();
-    desk.smpi("replay run.smpi --eager-limit 1000")
+    let scratch = Scratch::new();
+    scratch.case("-n 2 --record run.smpi", "unsafe").success();
+    scratch
+        .smpi("replay run.smpi --eager-limit 1000")
         .failure(1, &["deadlock", "MPI_Send", "cases.c:"]);
 }
 
 #[test]
 fn a_recording_carries_its_platform() {
-    let desk = Desk::new();
-    desk.write("flat.xml", platform("flat", "n"));
-    desk.case(
-        "-n 4 -platform flat.xml --compute off --record run.smpi",
-        "rings 1000",
-    )
-    .success();
-    fs::remove_file(desk.path("flat.xml")).unwrap();
-    assert_eq!(desk.seconds(), desk.replay("run.smpi"));
+    let scratch = Scratch::new();
+    scratch.write("flat.xml", platform("flat", "n"));
+    scratch
+        .case(
+            "-n 4 -platform flat.xml --compute off --record run.smpi",
+            "rings 1000",
+        )
+        .success();
+    fs::remove_file(scratch.path("flat.xml")).unwrap();
+    assert_eq!(scratch.seconds(), scratch.replay("run.smpi"));
 }

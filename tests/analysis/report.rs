@@ -29,11 +29,12 @@ pub fn assert_parts_add_up(page: &str, seconds: f64) {
 
 /// The page's heading, and the paragraph that gives the reason.
 fn answer(flags: &str, case: &str) -> String {
-    let desk = Desk::new();
-    desk.case(&format!("{flags} --report run.html"), case)
+    let scratch = Scratch::new();
+    scratch
+        .case(&format!("{flags} --report run.html"), case)
         .success();
-    let page = desk.read("run.html");
-    assert_parts_add_up(&page, desk.seconds());
+    let page = scratch.read("run.html");
+    assert_parts_add_up(&page, scratch.seconds());
     between(&page, "<h1", "</p>").to_owned()
 }
 
@@ -73,49 +74,62 @@ fn an_even_network_is_blamed_as_a_whole() {
 
 #[test]
 fn names_from_the_user_stay_text() {
-    let desk = Desk::new();
-    desk.write("p.xml", platform("&lt;script>", "&lt;img &quot;"));
+    let scratch = Scratch::new();
+    scratch.write("p.xml", platform("&lt;script>", "&lt;img &quot;"));
     let flags = "-n 2 -platform p.xml --report run.html --trace run.json --record run.smpi";
-    desk.case(flags, "rings 1000 '</title><script>\"\\'")
+    scratch
+        .case(flags, "rings 1000 '</title><script>\"\\\x01\x1b\u{ffff}'")
         .success();
-    desk.smpi("sweep run.smpi --latency 1us,2us --plot plot.svg")
+    scratch
+        .smpi("sweep run.smpi --latency 1us,2us --plot plot.svg")
         .success();
-    let page = desk.read("run.html");
+    let page = scratch.read("run.html");
     assert_has(&page, &["&lt;/title&gt;&lt;script&gt;", "&lt;script&gt;_"]);
-    for text in [page, desk.read("plot.svg")] {
+    for text in [page, scratch.read("plot.svg")] {
         assert!(!text.contains("<script") && !text.contains("<img"));
+        assert!(!text.contains(['\x01', '\x1b', '\u{ffff}']));
     }
     assert_has(
-        &desk.json("run.json").to_string(),
+        &scratch.json("run.json").to_string(),
         &["</title><script>", "<img"],
     );
 }
 
 #[test]
 fn a_trace_covers_each_rank_and_joins_sends_to_receives() {
-    let desk = Desk::new();
-    desk.case("-n 3 --trace run.json", "late 1").success();
-    let (trace, summary) = (desk.json("run.json"), desk.json("summary.json"));
-    let (mut busy, mut arrows) = ([0.0; 3], BTreeMap::<_, Vec<_>>::new());
+    let scratch = Scratch::new();
+    scratch.case("-n 3 --trace run.json", "late 1").success();
+    let (trace, summary) = (scratch.json("run.json"), scratch.json("summary.json"));
+    let (mut slices, mut arrows) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
     for event in trace["traceEvents"].as_array().unwrap() {
+        let nanos = |key: &str| {
+            let nanos = event[key].as_f64().unwrap() * 1e3;
+            assert!((nanos - nanos.round()).abs() < 1e-4, "{event}");
+            nanos.round() as u64
+        };
         match event["ph"].as_str().unwrap() {
-            "X" => busy[event["tid"].as_u64().unwrap() as usize] += event["dur"].as_f64().unwrap(),
-            phase @ ("s" | "f") => arrows
-                .entry(event["id"].as_u64())
-                .or_default()
-                .push((phase, event["ts"].as_f64().unwrap())),
+            "X" if event["cat"] == "message" => {}
+            "X" => (slices.entry(event["tid"].as_u64().unwrap()).or_default())
+                .push((nanos("ts"), nanos("dur"))),
+            phase @ ("s" | "f") => {
+                (arrows.entry(event["id"].as_u64()).or_default()).push((phase, nanos("ts")))
+            }
             phase => assert_eq!(phase, "M"),
         }
     }
-    assert!(
-        busy.iter()
-            .all(|micros| (micros - desk.seconds() * 1e6).abs() < 1e-3),
-        "{busy:?}"
-    );
+    assert_eq!(slices.keys().collect::<Vec<_>>(), [&1, &2, &3]);
+    for track in slices.values_mut() {
+        track.sort_unstable();
+        let end = track.iter().fold(0, |end, (start, length)| {
+            assert_eq!(*start, end, "slices overlap or leave a gap");
+            start + length
+        });
+        assert!((end as f64 - scratch.seconds() * 1e9).abs() < 0.501);
+    }
     assert_eq!(summary["messages"], arrows.len());
     for ends in arrows.values() {
         assert!(
-            matches!(ends[..], [("s", sent), ("f", received)] if received >= sent + 25.0),
+            matches!(ends[..], [("s", sent), ("f", received)] if received >= sent + 25_000),
             "{ends:?}"
         );
     }

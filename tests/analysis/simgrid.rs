@@ -11,19 +11,19 @@ const SECONDS: f64 = 0.002028;
 
 #[test]
 fn a_trace_replays_from_its_index_wherever_it_has_moved() {
-    let desk = Desk::new();
-    fs::create_dir_all(desk.path("moved/t_files")).unwrap();
-    desk.write("moved/t", "/gone/t_files/1.txt\n/gone/t_files/2.txt\n");
-    desk.write("moved/t_files/1.txt", FIRST);
-    desk.write("moved/t_files/2.txt", SECOND);
+    let scratch = Scratch::new();
+    fs::create_dir_all(scratch.path("moved/t_files")).unwrap();
+    scratch.write("moved/t", "/gone/t_files/1.txt\n/gone/t_files/2.txt\n");
+    scratch.write("moved/t_files/1.txt", FIRST);
+    scratch.write("moved/t_files/2.txt", SECOND);
     assert_eq!(
-        desk.replay(&format!("moved/t {MACHINE} --record t.smpi")),
+        scratch.replay(&format!("moved/t {MACHINE} --record t.smpi")),
         SECONDS
     );
-    assert_eq!(desk.replay("t.smpi"), SECONDS);
+    assert_eq!(scratch.replay("t.smpi"), SECONDS);
 
     let launch = |flags: &str| {
-        run(launcher(&format!("-replay moved/t {MACHINE} {flags}")).current_dir(&desk.0))
+        run(launcher(&format!("-replay moved/t {MACHINE} {flags}")).current_dir(&scratch.0))
     };
     assert_has(&launch("-np 2").success(), &["2.028 ms"]);
     launch("-np 3").failure(1, &["has 2 ranks, not 3"]);
@@ -31,7 +31,7 @@ fn a_trace_replays_from_its_index_wherever_it_has_moved() {
 
 #[test]
 fn one_file_may_hold_all_ranks_as_people_type_it() {
-    let desk = Desk::new();
+    let scratch = Scratch::new();
     let (mut first, mut second) = (FIRST.lines(), SECOND.lines());
     let lines = std::iter::from_fn(|| {
         Some(format!(
@@ -40,19 +40,19 @@ fn one_file_may_hold_all_ranks_as_people_type_it() {
             second.next().unwrap_or("")
         ))
     });
-    desk.write(
+    scratch.write(
         "t.txt",
         format!(
             "\u{feff}# by hand\r\n{}",
             lines.collect::<String>().to_uppercase().replace(' ', "\t ")
         ),
     );
-    assert_eq!(desk.replay(&format!("t.txt {MACHINE}")), SECONDS);
+    assert_eq!(scratch.replay(&format!("t.txt {MACHINE}")), SECONDS);
 }
 
 #[test]
 fn a_bad_line_is_pointed_at() {
-    let desk = Desk::new();
+    let scratch = Scratch::new();
     for (line, cause) in [
         ("0 teleport", "cannot be replayed"),
         ("0 send 2 0 1", "no rank 2"),
@@ -63,7 +63,7 @@ fn a_bad_line_is_pointed_at() {
         ("0 compute 1 2", "more than `compute` takes"),
         ("barrier", "expected a rank and an action"),
     ] {
-        desk.write("t.txt", format!("0 init\n1 init\n{line}\n"));
-        desk.smpi("replay t.txt").failure(1, &["t.txt:3", cause]);
+        scratch.write("t.txt", format!("0 init\n1 init\n{line}\n"));
+        scratch.smpi("replay t.txt").failure(1, &["t.txt:3", cause]);
     }
 }

@@ -3,12 +3,13 @@
 use super::*;
 
 /// Four round trips of a million bytes take 8 × (latency + 10⁶ B / bandwidth).
-fn desk() -> Desk {
-    let desk = Desk::new();
+fn scratch() -> Scratch {
+    let scratch = Scratch::new();
     let flags = "-n 2 --compute off --latency 100us --bandwidth 1GB/s --record run.smpi";
-    desk.launch(flags, "examples/pingpong.c", "3 1000000")
+    scratch
+        .launch(flags, "examples/pingpong.c", "3 1000000")
         .success();
-    desk
+    scratch
 }
 
 #[track_caller]
@@ -21,8 +22,8 @@ fn assert_near(value: &Value, expected: f64) {
 
 #[test]
 fn it_finds_how_much_latency_a_run_can_bear() {
-    let desk = desk();
-    let text = desk
+    let scratch = scratch();
+    let text = scratch
         .smpi("sweep run.smpi --latency 1us..10ms --json s.json --csv s.csv --plot s.svg")
         .success();
     assert_has(
@@ -34,7 +35,7 @@ fn it_finds_how_much_latency_a_run_can_bear() {
             "10% slower at 101 us",
         ],
     );
-    let results = desk.json("s.json");
+    let results = scratch.json("s.json");
     assert_eq!(results["points"].as_array().unwrap().len(), 13);
     for (index, share) in [0.01, 0.05, 0.1].into_iter().enumerate() {
         assert_near(
@@ -44,20 +45,20 @@ fn it_finds_how_much_latency_a_run_can_bear() {
     }
     assert_eq!(
         results["points"][3]["simulated_seconds"],
-        desk.replay("run.smpi --latency 10us")
+        scratch.replay("run.smpi --latency 10us")
     );
-    let csv = desk.read("s.csv");
+    let csv = scratch.read("s.csv");
     assert!(
         csv.starts_with("latency_seconds,simulated_seconds,relative_to_best\n1e-6,0.008008"),
         "{csv}"
     );
-    assert_eq!(desk.read("s.svg").matches("<circle").count(), 13);
+    assert_eq!(scratch.read("s.svg").matches("<circle").count(), 13);
 }
 
 #[test]
 fn it_finds_where_bandwidth_stops_helping() {
-    let desk = desk();
-    let json = desk
+    let scratch = scratch();
+    let json = scratch
         .smpi("sweep run.smpi --bandwidth 1GB/s..10TB/s --points 3 --json /dev/stdout")
         .success();
     let results: Value = serde_json::from_str(&json).unwrap();
@@ -65,7 +66,7 @@ fn it_finds_where_bandwidth_stops_helping() {
         &results["bandwidth_thresholds"][0]["bandwidth_bytes_per_second"],
         1e6 / 1e-6,
     );
-    let text = desk
+    let text = scratch
         .smpi("sweep run.smpi --bandwidth 1Gbps,10Gbps")
         .success();
     assert_has(
@@ -76,22 +77,26 @@ fn it_finds_where_bandwidth_stops_helping() {
 
 #[test]
 fn it_replays_every_combination() {
-    let desk = Desk::new();
-    desk.case("-n 5 --record run.smpi", "late 1").success();
-    desk.smpi("sweep run.smpi --net 1gbe,10gbe --collective allreduce=ring,auto --compute 2,off --json s.json").success();
-    let results = desk.json("s.json");
+    let scratch = Scratch::new();
+    scratch.case("-n 5 --record run.smpi", "late 1").success();
+    scratch.smpi("sweep run.smpi --net 1gbe,10gbe --collective allreduce=ring,auto --compute 2,off --json s.json").success();
+    let results = scratch.json("s.json");
     assert_eq!(results["points"].as_array().unwrap().len(), 8);
     for point in results["points"].as_array().unwrap() {
         let (net, algorithm, speed) = (&point["net"], &point["allreduce"], &point["compute_speed"]);
         let flags =
             format!("run.smpi --net {net} --collective allreduce={algorithm} --compute {speed}");
-        assert_eq!(point["simulated_seconds"], desk.replay(&flags), "{flags}");
+        assert_eq!(
+            point["simulated_seconds"],
+            scratch.replay(&flags),
+            "{flags}"
+        );
     }
 }
 
 #[test]
 fn bad_ranges_are_explained() {
-    let desk = Desk::new();
+    let scratch = Scratch::new();
     for (flags, cause) in [
         ("", "nothing to vary"),
         ("--latency 1..10ms", "needs a unit"),
@@ -103,7 +108,8 @@ fn bad_ranges_are_explained() {
             "at most 100000 points",
         ),
     ] {
-        desk.smpi(&format!("sweep run.smpi {flags}"))
+        scratch
+            .smpi(&format!("sweep run.smpi {flags}"))
             .failure(1, &[cause]);
     }
 }

@@ -10,6 +10,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::agent::{self, protocol::AGENT_FLAG};
 use crate::options::{Options, Task};
+use crate::watchdog::Watchdog;
 use crate::{error_report, job};
 
 pub const LOG_VARIABLE: &str = "SMPI_LOG";
@@ -28,13 +29,16 @@ pub fn main() -> ExitCode {
                 start_logging(options.flags.verbose)?;
                 block_on(job::run(*options))
             }
-            Task::Replay(replay) => Ok(replay.run().map_or_else(
-                |error| {
-                    error_report::print("smpi-launch", &error);
-                    1
-                },
-                |()| 0,
-            )),
+            Task::Replay(replay) => {
+                Watchdog::start("smpi-launch", replay.timeout)?;
+                Ok(replay.run().map_or_else(
+                    |error| {
+                        error_report::print("smpi-launch", &error);
+                        1
+                    },
+                    |()| 0,
+                ))
+            }
         })
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {

@@ -10,6 +10,7 @@ use smpi_coordinator::recording::{Record, Source};
 use smpi_mpi_core::ProcessId;
 
 use super::{Subject, recording, simgrid};
+use crate::output_file::OutputPlan;
 use crate::scenario::{Compute, NetworkArgs};
 
 /// How the job ended, as far as the file tells.
@@ -64,10 +65,17 @@ impl Input {
         })
     }
 
-    /// Every file that it reads.
-    pub fn paths(&self) -> Vec<PathBuf> {
+    /// Protects the input, and the files of both the recorded machine and the resolved `network`.
+    pub fn output_plan(&self, network: &NetworkArgs) -> OutputPlan {
         let parts = self.trace.iter().flat_map(|trace| &trace.files);
-        parts.chain([&self.path]).cloned().collect()
+        let machines = [&self.subject.network, network];
+        let files = machines.map(|machine| machine.files.texts().into_keys());
+        OutputPlan::new(
+            parts
+                .chain([&self.path])
+                .cloned()
+                .chain(files.into_iter().flatten()),
+        )
     }
 
     /// The recorded machine, changed by these flags.

@@ -20,7 +20,7 @@ use smpi_mpi_core::journal::RequestId;
 
 use super::Subject;
 use super::input::Closure;
-use super::sink::Sink;
+use crate::output_file::{OutputError, OutputFile};
 use crate::scenario::NetworkArgs;
 
 pub const SIGNATURE: [u8; 8] = *b"\x89SMPI\r\n\x1a";
@@ -57,15 +57,15 @@ fn checksum(bytes: &[u8]) -> [u8; 4] {
 }
 
 pub struct Writer {
-    sink: Sink,
+    file: OutputFile,
     compressor: ZlibEncoder<Vec<u8>>,
 }
 
 impl Writer {
-    pub fn new(mut sink: Sink, subject: &Subject) -> Self {
-        sink.write(|file| file.write_all(&[&SIGNATURE[..], &VERSION.to_le_bytes()].concat()));
+    pub fn new(mut file: OutputFile, subject: &Subject) -> Self {
+        file.write(|file| file.write_all(&[&SIGNATURE[..], &VERSION.to_le_bytes()].concat()));
         let compressor = ZlibEncoder::new(Vec::new(), Compression::fast());
-        let mut writer = Self { sink, compressor };
+        let mut writer = Self { file, compressor };
         let files = subject.network.files.texts().into_iter();
         let settings = Settings {
             written_by: concat!("smpi ", env!("CARGO_PKG_VERSION")).into(),
@@ -77,7 +77,6 @@ impl Writer {
                 .collect(),
         };
         writer.add_json(SETTINGS, &settings);
-        writer.flush();
         writer
     }
 
@@ -89,14 +88,14 @@ impl Writer {
         self.add_frame(kind, block.process, &block.bytes);
     }
 
-    pub fn flush(&mut self) {
-        self.sink.write(Write::flush);
+    pub fn file(&mut self) -> &mut OutputFile {
+        &mut self.file
     }
 
-    pub fn close(mut self, error: Option<&str>) -> Result<()> {
+    pub fn close(mut self, error: Option<&str>) -> Result<(), OutputError> {
         let error = error.map(String::from);
         self.add_json(END, &End { error });
-        self.sink.close()
+        self.file.close()
     }
 
     fn add_json(&mut self, kind: u8, content: &impl Serialize) {
@@ -105,7 +104,7 @@ impl Writer {
     }
 
     fn add_frame(&mut self, kind: u8, process: ProcessId, content: &[u8]) {
-        self.sink.write(|file| {
+        self.file.write(|file| {
             self.compressor.write_all(content)?;
             let body = self.compressor.reset(Vec::new())?;
             let len = body.len() as u32;

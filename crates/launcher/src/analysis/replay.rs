@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use smpi_coordinator::network::Scenario;
@@ -14,9 +14,10 @@ use smpi_mpi_core::journal::Pacing;
 use smpi_mpi_core::time::Moment;
 
 use super::input::{Closure, Input, Reader};
-use super::sink::{Sink, is_standard_output};
 use super::{OutputArgs, Outputs, StatusLine, Subject, describe_progress, recording};
 use crate::job::{Summary, describe_hosts};
+use crate::options::parse_limit;
+use crate::output_file::Target;
 use crate::scenario::NetworkArgs;
 use crate::service::{Totals, describe_deadlock};
 
@@ -39,6 +40,10 @@ pub struct Replay {
     /// A replay always prints its summary.
     #[arg(long, hide = true)]
     pub summary: bool,
+
+    /// Give up after this long; a bare number is seconds
+    #[arg(long, value_name = "TIME", value_parser = parse_limit)]
+    pub timeout: Option<Duration>,
 
     /// Write the summary as JSON
     #[arg(long, value_name = "FILE", help_heading = "Output")]
@@ -165,21 +170,21 @@ impl Replay {
         if network.map {
             eprintln!("{}", describe_hosts(&scenario, ranks));
         }
-        let (description, mut in_use) = (network.describe(), input.paths());
+        let (description, mut plan) = (network.describe(), input.output_plan(&network));
         let json = self
             .json
-            .as_ref()
-            .map(|path| Sink::create(path, &in_use))
+            .map(|path| plan.add("--json", &path))
             .transpose()?;
-        in_use.extend(self.json.clone());
+        let mut targets = self.outputs.check(&mut plan)?;
+        let json = json.map(Target::open).transpose()?;
         let subject = Subject {
             network,
             ..input.subject.clone()
         };
 
         let mut playback = Playback::new(&input, scenario)?;
-        if let Some(mut outputs) = self.outputs.open(subject, in_use)? {
-            playback.source.copy = outputs.take_recording();
+        playback.source.copy = targets.open_recording(&subject)?;
+        if let Some(outputs) = targets.open(subject)? {
             playback.player.timeline.observe(outputs);
         }
         let (mut line, mut shown) = (StatusLine::default(), started);
@@ -201,7 +206,7 @@ impl Replay {
             mut player, source, ..
         } = playback;
         let cause = shortfall.as_ref().map(Shortfall::cause);
-        let written = Outputs::conclude(&mut player.timeline, cause)
+        let written = Outputs::conclude(&mut player.timeline, cause, || true)
             .and(source.copy.map_or(Ok(()), |copy| copy.close(cause)));
         let mut summary = Summary::new(ranks, 1, description, started.elapsed());
         summary.add(Totals {
@@ -215,28 +220,21 @@ impl Replay {
         (summary.recorded_choices, summary.records) = (Some(player.choices), Some(player.records));
         summary.error = match shortfall {
             Some(Shortfall::Unclosed(cause) | Shortfall::Stuck(cause)) => Some(cause),
-            _ => written.err().map(|error| format!("{error:#}")),
+            _ => written
+                .err()
+                .map(|error| format!("{:#}", anyhow::Error::from(error))),
         };
         summary.exit_status = summary.error.is_some().into();
 
         for warning in &summary.warnings {
             eprintln!("smpi: warning: {warning}");
         }
-        let OutputArgs {
-            report,
-            trace,
-            record,
-        } = self.outputs;
-        match [self.json, report, trace, record]
-            .iter()
-            .flatten()
-            .any(|path| is_standard_output(path))
-        {
+        if let Some(json) = json {
+            json.close_with(&summary.json())?;
+        }
+        match plan.takes_standard_output() {
             true => eprintln!("{summary}"),
             false => writeln!(io::stdout(), "{summary}")?,
-        }
-        if let Some(json) = json {
-            json.close_with(&(serde_json::to_string_pretty(&summary)? + "\n"))?;
         }
         summary.error.map_or(Ok(()), |cause| bail!(cause))
     }

@@ -1,6 +1,7 @@
-//! One job from start to end: its agents, its ranks, their output, and the verdict.
+//! One job from start to end: its agents, its ranks, their output, and its exit status.
 
 mod console;
+mod ending;
 mod input;
 mod lines;
 mod link;
@@ -11,13 +12,11 @@ mod summary;
 mod supervisor;
 mod worlds;
 
-use std::fs::File;
-use std::io::{self, IsTerminal, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::env;
+use std::io::{self, IsTerminal};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rustix::process::Signal;
 use smpi_coordinator::network::Scenario;
 use smpi_mpi_core::group::ProcessId;
@@ -26,8 +25,10 @@ pub use self::summary::Summary;
 use self::supervisor::Supervisor;
 use crate::agent::protocol::Report;
 use crate::analysis::Subject;
-use crate::options::Options;
+use crate::options::{App, Options};
+use crate::output_file::{OutputPlan, Target};
 use crate::service::ServiceEvent;
+use crate::watchdog::{Interruption, Watchdog, print_unless_stalled};
 
 /// Everything that the supervisor reacts to.
 enum Event {
@@ -44,6 +45,7 @@ enum Event {
         cause: String,
     },
     Service(ServiceEvent),
+    /// One that is passed on to the ranks.
     Signal(Signal),
     /// No bytes mean the end.
     Input(Vec<u8>),
@@ -52,23 +54,26 @@ enum Event {
         bytes: usize,
     },
     OutputFailed(io::Error),
-    TimedOut,
+    Interrupted(Interruption),
 }
 
 /// Returns the exit status. An error means that no rank was started.
 pub async fn run(options: Options) -> Result<u8> {
     let started = Instant::now();
     let (flags, ranks) = (&options.flags, options.ranks());
+    let watchdog = Watchdog::start("smpi-launch", flags.timeout())?;
     let scenario = flags.network.resolve(ranks)?;
-    let json = flags.json.as_deref().map(create).transpose()?;
-    let subject = Subject {
+
+    let mut plan = output_plan(&options);
+    let json = (flags.json.as_ref().map(|path| plan.add("--json", path))).transpose()?;
+    let targets = flags.outputs.check(&mut plan)?;
+    let json = json.map(Target::open).transpose()?;
+    let outputs = targets.open(Subject {
         command: options.command.clone(),
         ranks,
         network: flags.network.clone(),
-    };
-    let outputs = flags
-        .outputs
-        .open(subject, flags.json.iter().cloned().collect())?;
+    })?;
+
     let mut warnings = options.warnings.clone();
     warnings.extend(
         scenario
@@ -76,15 +81,15 @@ pub async fn run(options: Options) -> Result<u8> {
             .flat_map(|scenario| scenario.warnings.clone()),
     );
 
-    let mut job = Supervisor::new(&options)?;
+    let mut job = Supervisor::new(&options, watchdog)?;
     for warning in &warnings {
-        job.console
-            .notice(format!("smpi-launch: warning: {warning}"));
+        job.notice(format!("smpi-launch: warning: {warning}"));
     }
     if let (true, Some(scenario)) = (flags.network.map, &scenario) {
-        job.console.notice(describe_hosts(scenario, ranks));
+        job.notice(describe_hosts(scenario, ranks));
     }
-    let (failure, totals) = job.run(scenario, outputs).await;
+    let failure = job.supervise(scenario, outputs).await.err();
+    let (failure, totals) = job.end(failure).await;
 
     let machines = options.placement.machines().len();
     let mut summary = Summary::new(ranks, machines, flags.network.describe(), started.elapsed());
@@ -92,38 +97,50 @@ pub async fn run(options: Options) -> Result<u8> {
         summary.add(totals);
     }
     for warning in &summary.warnings {
-        job.console
-            .notice(format!("smpi-launch: warning: {warning}"));
+        job.notice(format!("smpi-launch: warning: {warning}"));
     }
     summary.warnings.splice(..0, warnings);
     if let Some(failure) = failure {
         summary.exit_status = failure.status;
         summary.error = Some(job.describe(&failure));
     }
-    // Like other commands, we end quietly when our reader has had enough.
+    // Like other commands, we end quietly when the reader of our output has closed it.
     if let Some(error) = summary.error.as_ref().filter(|_| !job.reader_has_gone()) {
-        job.console.notice(format!("smpi-launch: {error}"));
+        job.notice(format!("smpi-launch: {error}"));
     }
     if flags.summary || (io::stderr().is_terminal() && summary.error.is_none()) {
-        job.console.notice(summary.to_string());
+        job.notice(summary.to_string());
     }
-    job.flush_console().await;
-    if let Some(mut file) = json {
-        let text = serde_json::to_string_pretty(&summary)?;
-        writeln!(file, "{text}").context("cannot write the file for --json")?;
+    job.flush_notices().await;
+    if let Some(file) = json.filter(|file| job.has_started() || !file.would_replace()) {
+        match file
+            .close_with(&summary.json())
+            .map_err(anyhow::Error::from)
+        {
+            Err(error) if summary.error.is_some() => {
+                print_unless_stalled(format!("smpi-launch: {error:#}"));
+            }
+            written => written?,
+        }
     }
     Ok(summary.exit_status)
 }
 
-/// It appends, in case the path is `/dev/stdout`.
-fn create(path: &Path) -> Result<File> {
-    (File::options()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .custom_flags(libc::O_APPEND)
-        .open(path))
-    .with_context(|| format!("cannot create {}", path.display()))
+/// Names every file that the job reads or runs, so that no output replaces one.
+fn output_plan(options: &Options) -> OutputPlan {
+    let simulated = options.flags.network.files.texts().into_keys();
+    let mut plan = OutputPlan::new(simulated.chain(options.input_files.iter().cloned()));
+    for App { program, .. } in &options.apps {
+        let own_path = program.variables.iter().rfind(|(name, _)| name == "PATH");
+        let search_path = own_path.map(|(_, folders)| folders.clone());
+        plan.protect_command(
+            &program.path,
+            &program.arguments,
+            &program.directory(),
+            &search_path.or(env::var_os("PATH")).unwrap_or_default(),
+        );
+    }
+    plan
 }
 
 pub fn describe_hosts(scenario: &Scenario, ranks: usize) -> String {

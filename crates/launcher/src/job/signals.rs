@@ -7,6 +7,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::Event;
+use crate::watchdog::{Interruption, Watchdog};
 
 const ENDING: [(Signal, &str); 4] = [
     (Signal::INT, "SIGINT"),
@@ -16,28 +17,39 @@ const ENDING: [(Signal, &str); 4] = [
 ];
 const PASSED_ON: [Signal; 4] = [Signal::USR1, Signal::USR2, Signal::TSTP, Signal::CONT];
 
-/// The name of a signal that ends the job.
-pub fn ending(signal: Signal) -> Option<&'static str> {
-    ENDING
-        .iter()
-        .find(|(ending, _)| *ending == signal)
-        .map(|(_, name)| *name)
-}
-
-pub fn listen(events: &UnboundedSender<Event>) -> io::Result<()> {
-    for kind in ENDING
-        .map(|(signal, _)| signal)
-        .into_iter()
-        .chain(PASSED_ON)
-    {
-        if kind == Signal::HUP && under_nohup() {
+/// The watchdog's thread listens, since ours may be blocked on a write to the log.
+pub fn listen(watchdog: &Watchdog, events: &UnboundedSender<Event>) -> io::Result<()> {
+    for (signal, name) in ENDING {
+        if signal == Signal::HUP && under_nohup() {
             continue;
         }
-        let (mut arrivals, events) = (signal(SignalKind::from_raw(kind.as_raw()))?, events.clone());
-        tokio::spawn(async move {
-            while arrivals.recv().await.is_some() && events.send(Event::Signal(kind)).is_ok() {}
-        });
+        let interruption = Interruption {
+            status: 128 + signal.as_raw() as u8,
+            message: format!("interrupted by {name}"),
+            signal,
+        };
+        let handle = watchdog.clone();
+        on_signal(watchdog, signal, move || {
+            handle.interrupt(interruption.clone())
+        })?;
     }
+    for signal in PASSED_ON {
+        let events = events.clone();
+        on_signal(watchdog, signal, move || {
+            _ = events.send(Event::Signal(signal))
+        })?;
+    }
+    Ok(())
+}
+
+fn on_signal(watchdog: &Watchdog, kind: Signal, act: impl Fn() + Send + 'static) -> io::Result<()> {
+    let _context = watchdog.runtime().enter();
+    let mut arrivals = signal(SignalKind::from_raw(kind.as_raw()))?;
+    tokio::spawn(async move {
+        while arrivals.recv().await.is_some() {
+            act();
+        }
+    });
     Ok(())
 }
 

@@ -52,6 +52,10 @@ impl Summary {
         }
     }
 
+    pub fn json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("all keys are strings") + "\n"
+    }
+
     pub fn add(&mut self, totals: Totals) {
         self.simulated_seconds = totals.simulated.map(Span::seconds);
         (self.messages, self.bytes) = (totals.messages, totals.bytes);

@@ -1,4 +1,4 @@
-//! Starts the ranks through their agents, watches them, and ends them.
+//! Starts the ranks through their agents, and watches them.
 
 use std::env;
 use std::fmt::Display;
@@ -6,37 +6,33 @@ use std::io;
 use std::net::SocketAddr;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::process::{Signal, getpid, kill_process};
 use smpi_coordinator::network::Scenario;
 use smpi_mpi_core::group::ProcessId;
-use smpi_mpi_core::time::Span;
 use smpi_proto::{Credentials, Ticket};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
-use tokio::time::{Instant, interval_at, sleep, timeout};
+use tokio::time::{Instant, interval_at};
 
 use super::console::Console;
+use super::ending::StartUp;
 use super::input::Input;
 use super::link::Link;
 use super::rendezvous::Addresses;
-use super::roster::{Failure, Roster, TIME_FOR_LAST_WORDS};
+use super::roster::{Failure, Roster};
 use super::worlds::Worlds;
 use super::{Event, signals};
 use crate::agent::probe::Probe;
 use crate::agent::protocol::{Order, Program, Report};
-use crate::analysis::{Outputs, StatusLine, describe_progress};
+use crate::analysis::{LiveRecording, Outputs, StatusLine, describe_progress};
 use crate::launch::{LOG_VARIABLE, VERBOSE_LEVEL};
 use crate::options::Options;
 use crate::process_tree::describe_end;
-use crate::service::{Service, ServiceConfig, ServiceEvent, Totals};
+use crate::service::{Service, ServiceConfig, ServiceEvent};
+use crate::watchdog::Watchdog;
 
-/// As the command `timeout` exits.
-const TIMED_OUT: u8 = 124;
 const BROKEN_PIPE: u8 = 128 + libc::SIGPIPE as u8;
-/// Agents that say nothing for this long after the order to stop are given up.
-const TIME_TO_STOP: Duration = Duration::from_secs(10);
 
 pub struct Supervisor<'a> {
     pub options: &'a Options,
@@ -45,29 +41,28 @@ pub struct Supervisor<'a> {
     pub links: Vec<Link>,
     pub sender: UnboundedSender<Event>,
     pub probe: Option<Probe>,
-    events: UnboundedReceiver<Event>,
+    pub events: UnboundedReceiver<Event>,
+    pub service: Option<Service>,
+    pub watchdog: Watchdog,
+    pub recording: Option<LiveRecording>,
+    pub start_up: StartUp,
+    /// The job was interrupted, and the reader of our output has been given up.
+    pub console_stalled: bool,
     deferred: Option<Event>,
     service_sender: UnboundedSender<ServiceEvent>,
     service_events: UnboundedReceiver<ServiceEvent>,
-    service: Option<Service>,
     input: Input,
     roster: Roster,
     reader_has_gone: bool,
-    interrupted: bool,
 }
 
 impl<'a> Supervisor<'a> {
-    pub fn new(options: &'a Options) -> Result<Self> {
+    pub fn new(options: &'a Options, watchdog: Watchdog) -> Result<Self> {
         let (sender, events) = mpsc::unbounded_channel();
         let (service_sender, service_events) = mpsc::unbounded_channel();
-        signals::listen(&sender).context("cannot handle signals")?;
-        if let Some(limit) = options.flags.timeout() {
-            let sender = sender.clone();
-            tokio::spawn(async move {
-                sleep(limit).await;
-                sender.send(Event::TimedOut).is_ok()
-            });
-        }
+        let interruptions = sender.clone();
+        watchdog.on_interruption(move |cause| _ = interruptions.send(Event::Interrupted(cause)));
+        signals::listen(&watchdog, &sender).context("cannot handle signals")?;
         Ok(Self {
             options,
             console: Console::open(options.flags.tag_output, options.ranks(), sender.clone())?,
@@ -83,36 +78,20 @@ impl<'a> Supervisor<'a> {
             service: None,
             roster: Roster::default(),
             reader_has_gone: false,
-            interrupted: false,
+            watchdog,
+            recording: None,
+            start_up: StartUp::default(),
+            console_stalled: false,
         })
     }
 
-    /// When this returns, no process of the job is left and its output has been written.
-    pub async fn run(
-        &mut self,
-        scenario: Option<Scenario>,
-        outputs: Option<Outputs>,
-    ) -> (Option<Failure>, Option<Totals>) {
-        let mut failure = self.supervise(scenario, outputs).await.err();
-        self.stop(&mut failure).await;
-        let (totals, observed) = self.service.take().map(Service::finish).unzip();
-        let late_failure = self.flush_console().await;
-        if let Some(mut timeline) = observed.flatten() {
-            let cause = failure.as_ref().map(|failure| self.describe(failure));
-            match (Outputs::conclude(&mut timeline, cause.as_deref()), &failure) {
-                (Ok(()), _) => {}
-                (Err(error), None) => failure = Some(error.into()),
-                (Err(error), Some(_)) => self.console.notice(format!("smpi-launch: {error:#}")),
-            }
-        }
-        (failure.or(late_failure), totals)
-    }
-
-    async fn supervise(
+    /// Returns when every rank has exited, or the job has failed. Call [`Self::end`] next.
+    pub async fn supervise(
         &mut self,
         scenario: Option<Scenario>,
         outputs: Option<Outputs>,
     ) -> Result<(), Failure> {
+        self.recording = outputs.as_ref().and_then(Outputs::recording);
         let addresses = self.start_agents().await?;
         let apps = &self.options.apps;
         let app_numbers: Vec<u32> = (0..)
@@ -197,7 +176,7 @@ impl<'a> Supervisor<'a> {
         self.links[machine].send(Order::Start(process, program));
     }
 
-    /// The service goes first: it has spoken of a rank's `MPI_Finalize` before that rank can exit.
+    /// The service's events come first, so that a rank's `MPI_Finalize` is seen before its exit.
     pub async fn next_event(&mut self) -> Event {
         let event = match self.deferred.take() {
             Some(event) => event,
@@ -238,7 +217,15 @@ impl<'a> Supervisor<'a> {
                 return Err(self.blame(machine, cause));
             }
             Event::Unreachable { .. } => {}
-            Event::Service(ServiceEvent::Joined(rank)) => return self.roster.joined(rank),
+            Event::Service(ServiceEvent::Joined(rank)) => {
+                self.start_up.joined += 1;
+                if let Some(recording) = &self.recording
+                    && self.start_up.joined == self.options.ranks()
+                {
+                    (recording.start_saving()).context("cannot save the recording")?;
+                }
+                return self.roster.joined(rank);
+            }
             Event::Service(ServiceEvent::Finalized(rank)) => self.roster.finalized(rank),
             Event::Service(ServiceEvent::Aborted {
                 process,
@@ -268,13 +255,7 @@ impl<'a> Supervisor<'a> {
                     format!("cannot write the job's output: {error}"),
                 ));
             }
-            Event::TimedOut => {
-                let limit = Span::from(self.options.flags.timeout().unwrap_or_default());
-                return Err(Failure::new(
-                    TIMED_OUT,
-                    format!("timeout: the job was ended after {limit}"),
-                ));
-            }
+            Event::Interrupted(interruption) => return Err(interruption.into()),
         }
         Ok(())
     }
@@ -296,6 +277,7 @@ impl<'a> Supervisor<'a> {
             }
             Report::Started { process, pid } => {
                 tracing::debug!("rank {process} is process {pid}");
+                self.start_up.started += 1;
                 if self.options.input_rank == Some(process) {
                     self.input.request();
                 }
@@ -305,6 +287,7 @@ impl<'a> Supervisor<'a> {
                 status,
                 cause,
             } => {
+                self.start_up.failed |= process.index() < self.options.ranks();
                 return Err(Failure::of_rank(
                     process,
                     status,
@@ -335,16 +318,8 @@ impl<'a> Supervisor<'a> {
     }
 
     fn handle_signal(&mut self, signal: Signal) -> Result<(), Failure> {
-        if let Some(name) = signals::ending(signal) {
-            self.interrupted = true;
-            let failure = Failure::new(
-                128 + signal.as_raw() as u8,
-                format!("interrupted by {name}"),
-            );
-            return Err(Failure { signal, ..failure });
-        }
         if signal == Signal::TSTP && !self.options.placement.is_local() {
-            // The agents would take our silence for a partition.
+            // The agents would conclude from our silence that the network has failed.
             self.console
                 .notice("smpi-launch: a job on other machines cannot be suspended".into());
         } else {
@@ -358,61 +333,6 @@ impl<'a> Supervisor<'a> {
                 .for_each(|link| link.send(Order::Signal(signal.as_raw())));
         }
         Ok(())
-    }
-
-    async fn stop(&mut self, failure: &mut Option<Failure>) {
-        // After a good run, only what the ranks left in the background is still there.
-        let (patience, signal) = (failure.as_ref())
-            .map_or((TIME_FOR_LAST_WORDS, Signal::TERM), |failure| {
-                (failure.patience, failure.signal)
-            });
-        for link in &self.links {
-            link.send(Order::Stop {
-                patience,
-                signal: signal.as_raw(),
-            });
-            if !link.is_ready {
-                link.abandon();
-            }
-        }
-        while let Some(open) = self.links.iter().position(|link| link.is_open) {
-            let silence = || Event::Unreachable {
-                machine: open,
-                cause: "the agent does not answer".into(),
-            };
-            let event = timeout(TIME_TO_STOP, self.next_event())
-                .await
-                .unwrap_or_else(|_| silence());
-            let aborted = matches!(event, Event::Service(ServiceEvent::Aborted { .. }));
-            let may_lose_output = matches!(
-                event,
-                Event::OutputFailed(_) | Event::Closed { .. } | Event::Unreachable { .. }
-            );
-            match (self.handle(event), &*failure) {
-                (Err(new), None) if may_lose_output => *failure = Some(new),
-                // The rank's exit overtook its explanation.
-                (Err(new), Some(old)) if aborted && new.rank == old.rank => *failure = Some(new),
-                _ => {}
-            }
-        }
-    }
-
-    /// Waits for a slow reader of our output, unless a signal has told us to go.
-    pub async fn flush_console(&mut self) -> Option<Failure> {
-        let (mut written, mut failure) = (self.console.finish(), None);
-        loop {
-            tokio::select! {
-                biased;
-                event = self.events.recv() => match event {
-                    Some(event @ (Event::OutputFailed(_) | Event::Signal(_))) => {
-                        failure = failure.or(self.handle(event).err());
-                    }
-                    _ => continue,
-                },
-                _ = &mut written => return failure,
-                () = sleep(TIME_FOR_LAST_WORDS), if self.interrupted => return failure,
-            }
-        }
     }
 
     pub fn reader_has_gone(&self) -> bool {

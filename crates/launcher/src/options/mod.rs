@@ -128,6 +128,8 @@ pub struct Options {
     pub input_rank: Option<ProcessId>,
     /// `MPI_UNIVERSE_SIZE`, if the command line sets it.
     pub universe_size: Option<u32>,
+    /// Hostfiles, machine files and config files, which no output may replace.
+    pub input_files: Vec<PathBuf>,
     pub warnings: Vec<String>,
 }
 
@@ -156,6 +158,7 @@ impl Options {
                 file,
                 ranks: parts[0].0.ranks,
                 summary: true,
+                timeout: flags.timeout,
                 json: flags.json,
                 outputs: flags.outputs,
                 network: flags.network,
@@ -194,6 +197,7 @@ impl Options {
             placement,
             input_rank: Some(ProcessId(0)),
             universe_size: slots.given().map(|slots| slots.max(ranks) as u32),
+            input_files: hostfile.into_iter().collect(),
             warnings,
         })))
     }

@@ -73,12 +73,6 @@ impl Clockwork {
         }
     }
 
-    pub fn save_outputs(&mut self) {
-        if let Keeper::Timeline(timeline) = &mut self.keeper {
-            timeline.observer().map(Outputs::save);
-        }
-    }
-
     pub fn into_observed(self) -> Option<Box<Timeline>> {
         match self.keeper {
             Keeper::Timeline(timeline) => self.sources.map(|_| timeline),
@@ -166,12 +160,13 @@ impl Clockwork {
         self.deadline
     }
 
-    pub fn advance(&mut self) -> Result<(), String> {
+    /// Plays as far as it can, or until `go_on` says to stop.
+    pub fn advance(&mut self, go_on: impl Fn() -> bool) -> Result<(), String> {
         let Keeper::Timeline(timeline) = &mut self.keeper else {
             return Ok(());
         };
         self.deadline = None;
-        match timeline.run(self.wall.as_mut().map(Wall::now)) {
+        match timeline.run_while(self.wall.as_mut().map(Wall::now), go_on) {
             Status::HeldUpBy(process)
                 if timeline.is_awaited()
                     && self

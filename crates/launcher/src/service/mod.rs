@@ -8,6 +8,7 @@ mod wall;
 use std::net::{IpAddr, SocketAddr};
 use std::ops::RangeInclusive;
 use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
@@ -76,6 +77,8 @@ pub struct Totals {
 struct Shared {
     /// Readable once the service is to stop.
     stop: OwnedFd,
+    /// The same, for a thread that is simulating and does not poll.
+    stopping: AtomicBool,
     totals: Mutex<Totals>,
 }
 
@@ -96,6 +99,7 @@ impl Service {
         let address = endpoint.address();
         let shared = Arc::new(Shared {
             stop: eventfd(0, EventfdFlags::CLOEXEC)?,
+            stopping: AtomicBool::new(false),
             totals: Mutex::default(),
         });
         let server = Server::new(config, endpoint, events, shared.clone());
@@ -117,13 +121,23 @@ impl Service {
         self.shared.totals()
     }
 
-    /// With the timeline, if it is observed.
-    pub fn finish(self) -> (Totals, Option<Box<Timeline>>) {
+    /// Makes the thread end once the simulation has played its current moment.
+    pub fn stop(self) -> StoppingService {
+        self.shared.stopping.store(true, Ordering::Relaxed);
         // Writing to an eventfd fails only when its count overflows.
         let _ = rustix::io::write(&self.shared.stop, &1u64.to_ne_bytes());
+        StoppingService(self)
+    }
+}
+
+pub struct StoppingService(Service);
+
+impl StoppingService {
+    /// With the timeline, if it is observed.
+    pub fn join(self) -> (Totals, Option<Box<Timeline>>) {
         // A panic there has been reported as a failure already.
-        let timeline = self.thread.join().unwrap_or_default();
-        (self.shared.totals(), timeline)
+        let timeline = self.0.thread.join().unwrap_or_default();
+        (self.0.shared.totals(), timeline)
     }
 }
 

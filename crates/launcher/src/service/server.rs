@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use bytes::Bytes;
@@ -80,7 +81,7 @@ impl Server {
         }
     }
 
-    /// Returns the timeline, if it is observed and sound.
+    /// Returns the timeline, if it is observed and the thread has not panicked.
     pub fn run(mut self) -> Option<Box<Timeline>> {
         let crashed = catch_unwind(AssertUnwindSafe(|| self.serve())).is_err();
         if crashed {
@@ -108,7 +109,6 @@ impl Server {
             self.endpoint.flush(Instant::now());
             if now - published > PUBLISH_INTERVAL {
                 published = now;
-                self.clockwork.save_outputs();
                 self.shared.publish(self.clockwork.totals());
             }
         }
@@ -265,7 +265,8 @@ impl Server {
     }
 
     fn advance(&mut self) {
-        if let Err(cause) = self.clockwork.advance() {
+        let go_on = || !self.shared.stopping.load(Ordering::Relaxed);
+        if let Err(cause) = self.clockwork.advance(go_on) {
             self.fail(cause);
         }
         while let Some(brood) = self.clockwork.poll_brood() {

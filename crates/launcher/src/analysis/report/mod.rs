@@ -13,7 +13,7 @@ use smpi_coordinator::timeline::Traffic;
 use smpi_mpi_core::time::{Moment, Span};
 
 pub use self::charts::time_ticks;
-use super::{Subject, counted};
+use super::{Subject, counted, document};
 
 pub struct Report<'a> {
     subject: &'a Subject,
@@ -157,7 +157,7 @@ impl<'a> Report<'a> {
                 }
             }
         };
-        page.into_string()
+        document(page)
     }
 
     /// A bar of parts that add up to the run's time. Scripts find each part's picoseconds in it.

@@ -11,9 +11,11 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{OnceLock, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use smpi_coordinator::network::Scenario;
 use smpi_mpi_core::time::{Moment, Span};
 
 use self::axis::{Axis, Setting};
@@ -21,7 +23,8 @@ use self::results::Results;
 use super::StatusLine;
 use super::input::Input;
 use super::replay::{Playback, Shortfall};
-use super::sink::{Sink, is_standard_output};
+use crate::options::parse_limit;
+use crate::output_file::OutputError;
 use crate::scenario::NetworkArgs;
 
 const MAX_POINTS: usize = 100_000;
@@ -75,6 +78,10 @@ pub struct Sweep {
     /// Replays at a time [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+
+    /// Give up after this long; a bare number is seconds
+    #[arg(long, value_name = "TIME", value_parser = parse_limit)]
+    pub timeout: Option<Duration>,
 
     /// Write the table as CSV
     #[arg(long, value_name = "FILE", help_heading = "Output")]
@@ -173,20 +180,24 @@ impl Sweep {
             jobs: (self.jobs.or(thread::available_parallelism().ok())).map_or(1, usize::from),
             remarks: OnceLock::new(),
         };
-        let (mut in_use, mut files) = (bench.input.paths(), Vec::new());
-        let forms: [(_, Form); 3] = [
-            (self.csv, Results::csv),
-            (self.json, Results::json),
-            (self.plot, plot::draw),
+        let points = axis::combinations(&axes);
+        // Only resolving a machine tells which files it reads.
+        let mut plan = bench.input.output_plan(&bench.machine(&points[0])?.0);
+        let forms: [(_, _, Form); 3] = [
+            ("--csv", self.csv, Results::csv),
+            ("--json", self.json, Results::json),
+            ("--plot", self.plot, plot::draw),
         ];
-        for (path, form) in &forms {
+        let mut targets = Vec::new();
+        for (flag, path, form) in forms {
             if let Some(path) = path {
-                files.push((Sink::create(path, &in_use)?, form));
-                in_use.push(path.clone());
+                targets.push((plan.add(flag, &path)?, form));
             }
         }
+        let files = (targets.into_iter())
+            .map(|(target, form)| Ok((target.open()?, form)))
+            .collect::<Result<Vec<_>, OutputError>>()?;
 
-        let points = axis::combinations(&axes);
         let times = bench.in_parallel("replaying", &points, |point| bench.time(point))?;
         let points: Vec<_> = points.into_iter().zip(times).collect();
         let thresholds = thresholds::find(&bench, &axes, &points)?;
@@ -199,17 +210,13 @@ impl Sweep {
             choices,
             warnings,
         };
-        for (sink, form) in files {
-            sink.close_with(&form(&results))?;
+        for (file, form) in files {
+            file.close_with(&form(&results))?;
         }
         for warning in &results.warnings {
             eprintln!("smpi: warning: {warning}");
         }
-        match forms
-            .iter()
-            .flat_map(|(path, _)| path)
-            .any(|path| is_standard_output(path))
-        {
+        match plan.takes_standard_output() {
             true => eprint!("{}", results.text()),
             false => write!(io::stdout(), "{}", results.text())?,
         }
@@ -217,22 +224,31 @@ impl Sweep {
     }
 }
 
+fn at(settings: &[Setting]) -> String {
+    format!("with {}", results::describe(settings))
+}
+
 impl Bench {
-    fn time(&self, settings: &[Setting]) -> Result<Span> {
+    fn machine(&self, settings: &[Setting]) -> Result<(NetworkArgs, Scenario)> {
         let mut flags = self.flags.clone();
         settings
             .iter()
             .for_each(|setting| setting.apply(&mut flags));
-        let at = || format!("with {}", results::describe(settings));
+        let network = self.input.machine(flags);
         let scenario = self
             .input
-            .scenario(&self.input.machine(flags))
-            .with_context(at)?;
+            .scenario(&network)
+            .with_context(|| at(settings))?;
+        Ok((network, scenario))
+    }
+
+    fn time(&self, settings: &[Setting]) -> Result<Span> {
+        let (_, scenario) = self.machine(settings)?;
         let mut playback = Playback::new(&self.input, scenario)?;
         let shortfall = playback.play(|_| {})?;
         let warnings = playback.warnings(&self.input, shortfall.as_ref());
         let unclosed = match shortfall {
-            Some(Shortfall::Stuck(cause)) => bail!("{}: {cause}", at()),
+            Some(Shortfall::Stuck(cause)) => bail!("{}: {cause}", at(settings)),
             Some(Shortfall::Unclosed(cause)) => Some(cause),
             Some(Shortfall::JobFailed(_)) | None => None,
         };

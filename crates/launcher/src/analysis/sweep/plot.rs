@@ -5,8 +5,8 @@ use smpi_mpi_core::time::Span;
 
 use super::results::{Results, describe};
 use super::thresholds::Crossing;
-use crate::analysis::counted;
 use crate::analysis::report::time_ticks;
+use crate::analysis::{counted, document};
 
 const COLOURS: [&str; 8] = [
     "#2b6cb0", "#dd6b20", "#2f855a", "#c53030", "#6b46c1", "#975a16", "#d53f8c", "#4a5568",
@@ -111,5 +111,5 @@ pub fn draw(results: &Results) -> String {
             }
         }
     };
-    picture.into_string() + "\n"
+    document(picture) + "\n"
 }
