@@ -198,6 +198,39 @@ fn a_bad_platform_stops_the_job_before_any_rank_starts() {
 }
 
 #[test]
+fn a_look_alike_character_is_named_in_files_and_in_flags() {
+    let folder = scratch_folder();
+    let platform = fs::read_to_string(repository("platforms/two-sites.xml")).unwrap();
+    fs::write(folder.path().join("p.xml"), platform.replace("0-7", "0−7")).unwrap();
+    let cases = [
+        ("-platform p.xml", "`−` is U+2212, not the ASCII `-`"),
+        ("--latency 1e–3s", "U+2013"),
+        ("--bandwidth 1\u{a0}000Mbps", "U+00A0"),
+        ("--topology fat‑tree", "U+2011"),
+        ("--slow-host hоst1=2", "U+043E"),
+        ("--cfg=smpi/host–speed:1Gf", "U+2013"),
+        ("--collective bcast=“linear”", "U+201C"),
+    ];
+    for (flags, note) in cases {
+        for (program, line) in [
+            (SMPI, format!("platform -n 2 {flags}")),
+            (
+                env!("CARGO_BIN_EXE_smpi-launch"),
+                format!("-n 2 {flags} true"),
+            ),
+        ] {
+            let outcome = run(command(program)
+                .current_dir(folder.path())
+                .args(line.split(' ')));
+            assert!(
+                outcome.status != Some(0) && outcome.stderr.contains(note),
+                "{line}: {outcome:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn the_manuals_transcripts_are_true() {
     let manual = fs::read_to_string(repository("docs/networks.md")).unwrap();
     let transcripts: Vec<_> = manual

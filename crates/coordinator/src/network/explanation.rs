@@ -5,7 +5,7 @@ use smpi_mpi_core::message::SendMode;
 use smpi_mpi_core::time::{Moment, Span};
 
 use super::platform::Path;
-use super::{Network, Sharing};
+use super::{Network, NetworkError, Sharing};
 
 pub struct Crossing {
     pub name: String,
@@ -37,8 +37,13 @@ pub struct Explanation {
 
 /// What holds the rate down.
 pub enum Limit {
-    Link { name: String, load: f64 },
+    Link {
+        name: String,
+        load: f64,
+    },
     Window(f64),
+    /// The route has no link, so the message takes only its latency.
+    None,
 }
 
 impl Explanation {
@@ -54,7 +59,7 @@ impl Network {
         from: ProcessId,
         to: ProcessId,
         bytes: u64,
-    ) -> Result<Explanation, String> {
+    ) -> Result<Explanation, NetworkError> {
         let (source, target) = (self.host_of(from), self.host_of(to));
         let mean_jitter = self
             .jitter
@@ -63,20 +68,20 @@ impl Network {
             .map(|jitter| jitter.mean());
         let send_overhead = self.send_overhead(from, bytes, SendMode::Standard, true);
         let posted = Moment::START + send_overhead;
-        let transfer = self.plan(posted, from, to, bytes, SendMode::Standard)?;
+        let transfer = self.plan_transfer(posted, from, to, bytes, SendMode::Standard)?;
         let start = posted + transfer.latency;
         let (mut end, mut finished) = (start, Vec::new());
         if !self.start_flow(start, &transfer, 0) {
             while finished.is_empty() {
                 end = self
                     .next_event()
-                    .ok_or_else(|| self.stuck().unwrap_or_default())?;
+                    .ok_or_else(|| self.failure().unwrap_or(NetworkError::PastEndOfTime))?;
                 self.advance(end, &mut finished);
             }
         }
 
         if end == Moment::END {
-            return Err("the message would outlast the simulated clock's 213 days".into());
+            return Err(NetworkError::PastEndOfTime);
         }
 
         let loads = self.fabric.loads(source, target, &mut self.traffic)?;
@@ -100,9 +105,9 @@ impl Network {
             Limit::Window(model.window),
         );
         let limits = loads.into_iter().map(link_limit).chain([window_limit]);
-        let (rate, limit) = limits
-            .min_by(|a, b| a.0.total_cmp(&b.0))
-            .expect("the window is a limit");
+        let narrowest = limits.min_by(|a, b| a.0.total_cmp(&b.0));
+        let (rate, limit) =
+            (narrowest.filter(|_| !path.links.is_empty())).unwrap_or((f64::INFINITY, Limit::None));
         let crossing = |&link| Crossing {
             name: links.name(link),
             latency: Span::from_seconds(fabric.state(link, posted).0),

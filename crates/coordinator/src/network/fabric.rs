@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use smpi_mpi_core::time::{Moment, Span};
 
 use super::disturbance::Slowdown;
+use super::error::NetworkError;
 use super::model::Model;
 use super::platform::link::{LinkId, LinkSpec, Sharing};
 use super::platform::{Path, Platform};
@@ -48,6 +49,13 @@ pub struct Route {
     terms: Terms,
 }
 
+impl Route {
+    /// Between two hosts of a Vivaldi zone there may be only a distance.
+    pub fn has_links(&self) -> bool {
+        !self.links.is_empty()
+    }
+}
+
 struct UsedLink {
     id: LinkId,
     resource: ResourceId,
@@ -70,7 +78,11 @@ pub struct Fabric {
 }
 
 impl Fabric {
-    pub fn new(platform: Platform, model: Model, slowdowns: &[Slowdown]) -> Result<Self, String> {
+    pub fn new(
+        platform: Platform,
+        model: Model,
+        slowdowns: &[Slowdown],
+    ) -> Result<Self, NetworkError> {
         let mut profiles = Vec::new();
         for slowdown in slowdowns {
             let links = platform.links.named(&slowdown.name);
@@ -79,10 +91,10 @@ impl Fabric {
                 let names = families.flat_map(|family| (0..family.count).map(&*family.namer));
                 let hint = suggestion(&slowdown.name, names)
                     .unwrap_or_else(|| "; `smpi platform --all` lists them".into());
-                return Err(format!(
-                    "the platform has no link `{}`{hint}",
-                    slowdown.name
-                ));
+                return Err(NetworkError::UnknownLink {
+                    name: slowdown.name.clone(),
+                    hint,
+                });
             }
             profiles.extend(links.into_iter().map(|link| (link, slowdown.profile())));
         }
@@ -101,7 +113,12 @@ impl Fabric {
     }
 
     /// Valid until the next call.
-    pub fn route(&mut self, from: u32, to: u32, traffic: &mut Traffic) -> Result<Route, String> {
+    pub fn route(
+        &mut self,
+        from: u32,
+        to: u32,
+        traffic: &mut Traffic,
+    ) -> Result<Route, NetworkError> {
         if let Some(route) = self.routes.get(&(from, to)) {
             return Ok(route.clone());
         }
@@ -159,7 +176,7 @@ impl Fabric {
     }
 
     /// The route's links that have been used, as indices into `usage`.
-    pub fn used_links(&self, from: u32, to: u32) -> Result<Vec<usize>, String> {
+    pub fn used_links(&self, from: u32, to: u32) -> Result<Vec<usize>, NetworkError> {
         let mut path = Path::default();
         self.platform.route(from, to, &mut path)?;
         Ok(path
@@ -198,7 +215,7 @@ impl Fabric {
         from: u32,
         to: u32,
         traffic: &mut Traffic,
-    ) -> Result<Vec<(LinkId, f64)>, String> {
+    ) -> Result<Vec<(LinkId, f64)>, NetworkError> {
         self.trace(from, to, traffic)?;
         Ok(self
             .loads
@@ -214,7 +231,7 @@ impl Fabric {
             .map(|(_, profile)| profile)
     }
 
-    fn trace(&mut self, from: u32, to: u32, traffic: &mut Traffic) -> Result<Route, String> {
+    fn trace(&mut self, from: u32, to: u32, traffic: &mut Traffic) -> Result<Route, NetworkError> {
         self.loads.clear();
         self.add_loads(from, to, 1.0, traffic)?;
         let (first_link, first_hop) = (self.route_links.len() as u32, self.route_hops.len() as u32);
@@ -271,7 +288,7 @@ impl Fabric {
         to: u32,
         load: f64,
         traffic: &mut Traffic,
-    ) -> Result<(), String> {
+    ) -> Result<(), NetworkError> {
         self.platform.route(from, to, &mut self.path)?;
         for index in 0..self.path.links.len() {
             let link = self.take_into_use(self.path.links[index], traffic);

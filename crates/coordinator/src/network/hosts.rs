@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use smpi_mpi_core::ProcessId;
 
 use super::disturbance::Slowdown;
+use super::error::NetworkError;
 use super::platform::Platform;
 use super::solver::{Capacity, ResourceId};
 use super::traffic::{Resource, Traffic};
@@ -42,7 +43,9 @@ impl Hosts {
         machine_speed: Option<f64>,
         speed_factor: f64,
     ) -> Self {
-        let machine_speed = machine_speed.or(platform.host(0).speed).unwrap_or(1.0);
+        let speeds = (0..platform.host_count()).map_while(|host| platform.host(host).speed);
+        let first_speed = || speeds.into_iter().find(|&speed| speed > 0.0);
+        let machine_speed = machine_speed.or_else(first_speed).unwrap_or(1.0);
         Self {
             placement,
             count: platform.host_count(),
@@ -58,7 +61,7 @@ impl Hosts {
         ranks: usize,
         slowdowns: &[Slowdown],
         traffic: &mut Traffic,
-    ) -> Result<(), String> {
+    ) -> Result<(), NetworkError> {
         let mut hosts = BTreeMap::<u32, (u32, Vec<&Slowdown>)>::new();
         for rank in 0..ranks as u32 {
             hosts.entry(self.host_of(ProcessId(rank))).or_default().0 += 1;
@@ -120,10 +123,8 @@ impl Hosts {
     }
 
     fn nominal_pace(&self, platform: &Platform, host: u32) -> f64 {
-        platform
-            .host(host)
-            .speed
-            .map_or(1.0, |speed| self.machine_speed / speed)
-            / self.speed_factor
+        // A host without speed never computes, which its variation says already.
+        let speed = platform.host(host).speed.filter(|&speed| speed > 0.0);
+        speed.map_or(1.0, |speed| self.machine_speed / speed) / self.speed_factor
     }
 }

@@ -1,6 +1,7 @@
 //! The simulated machine: hosts, links, and the flows that share them.
 
 mod disturbance;
+mod error;
 mod explanation;
 mod fabric;
 mod hosts;
@@ -20,6 +21,7 @@ use smpi_mpi_core::message::SendMode;
 use smpi_mpi_core::time::{Moment, Span};
 
 pub use disturbance::{Distribution, Disturbances, Jitter, Slowdown};
+pub use error::{NetworkError, NoRoute};
 pub use explanation::{Crossing, Explanation, Limit};
 pub use fabric::LinkUsage;
 pub use hosts::Placement;
@@ -29,7 +31,7 @@ pub use platform::dragonfly::Dragonfly;
 pub use platform::fat_tree::Tier;
 pub use platform::link::{Family, Sharing};
 pub use platform::{MAX_HOSTS, Platform};
-pub use source::{Source, suggestion};
+pub use source::{Location, Source, suggestion};
 
 use fabric::Fabric;
 use hosts::Hosts;
@@ -68,7 +70,7 @@ impl Scenario {
 }
 
 /// What a network is made from.
-pub struct Blueprint {
+pub struct NetworkSpec {
     pub platform: Platform,
     pub model: Model,
     /// How many processes the job starts with.
@@ -81,7 +83,7 @@ pub struct Blueprint {
     pub disturbances: Disturbances,
 }
 
-impl Blueprint {
+impl NetworkSpec {
     /// One rank on each host in turn, and nothing amiss.
     pub fn new(platform: Platform, model: Model, ranks: usize) -> Self {
         Self {
@@ -124,26 +126,21 @@ pub struct Network {
 
 impl Network {
     /// Fails if a disturbance names nothing, or two of the ranks have no route between them.
-    pub fn new(blueprint: Blueprint) -> Result<Self, String> {
-        let Blueprint {
+    pub fn new(spec: NetworkSpec) -> Result<Self, NetworkError> {
+        let NetworkSpec {
             platform,
             model,
             disturbances,
             ..
-        } = blueprint;
+        } = spec;
         let mut traffic = Traffic::default();
         let mut hosts = Hosts::new(
             &platform,
-            blueprint.placement,
-            blueprint.machine_speed,
-            blueprint.speed_factor,
+            spec.placement,
+            spec.machine_speed,
+            spec.speed_factor,
         );
-        hosts.populate(
-            &platform,
-            blueprint.ranks,
-            &disturbances.hosts,
-            &mut traffic,
-        )?;
+        hosts.populate(&platform, spec.ranks, &disturbances.hosts, &mut traffic)?;
         let fabric = Fabric::new(platform, model, &disturbances.links)?;
         Ok(Self {
             fabric,
@@ -161,7 +158,7 @@ impl Network {
             bytes_per_second,
             1,
         )
-        .and_then(|platform| Self::new(Blueprint::new(platform, Model::plain(eager_limit), 0)))
+        .and_then(|platform| Self::new(NetworkSpec::new(platform, Model::plain(eager_limit), 0)))
         .expect("a star is within every limit")
     }
 
@@ -200,14 +197,14 @@ impl Network {
         }
     }
 
-    pub fn plan(
+    pub fn plan_transfer(
         &mut self,
         now: Moment,
         from: ProcessId,
         to: ProcessId,
         bytes: u64,
         mode: SendMode,
-    ) -> Result<Transfer, String> {
+    ) -> Result<Transfer, NetworkError> {
         let hosts = (self.host_of(from), self.host_of(to));
         let route = self.fabric.route(hosts.0, hosts.1, &mut self.traffic)?;
         let model = &self.fabric.model;
@@ -274,6 +271,10 @@ impl Network {
             .expect("the plan found this route");
         self.fabric.count(&route, wire_bytes);
         let hops = self.fabric.hops(&route);
+        // As in SimGrid, not even the window slows a message whose route has no link.
+        if !route.has_links() {
+            return true;
+        }
         if wire_bytes == 0 && (!route.varies || self.traffic.up_from(hops, now) == Ok(now)) {
             return true;
         }
@@ -337,8 +338,25 @@ impl Network {
     }
 
     /// Names a link or a host that never heals, once a flow waits on it. No event follows.
+    pub fn failure(&self) -> Option<NetworkError> {
+        self.traffic.failure()
+    }
+
+    /// `failure` as text.
     pub fn stuck(&self) -> Option<String> {
-        self.traffic.stuck()
+        self.failure().map(|error| error.to_string())
+    }
+
+    /// `plan_transfer` with its error as text.
+    pub fn plan(
+        &mut self,
+        now: Moment,
+        from: ProcessId,
+        to: ProcessId,
+        bytes: u64,
+        mode: SendMode,
+    ) -> Result<Transfer, String> {
+        (self.plan_transfer(now, from, to, bytes, mode)).map_err(|error| error.to_string())
     }
 
     pub fn link_usage(&self) -> Vec<LinkUsage> {
@@ -354,7 +372,7 @@ impl Network {
     }
 
     /// The links from one process to another, as indices into `link_usage`.
-    pub fn route_links(&self, from: ProcessId, to: ProcessId) -> Result<Vec<usize>, String> {
+    pub fn route_links(&self, from: ProcessId, to: ProcessId) -> Result<Vec<usize>, NetworkError> {
         self.fabric.used_links(self.host_of(from), self.host_of(to))
     }
 

@@ -29,6 +29,11 @@ impl Profile {
         Self::new(steps.collect(), None)
     }
 
+    /// A factor of zero at all times.
+    pub fn always_off() -> Self {
+        Self::window(0.0, Span::ZERO, None)
+    }
+
     /// The same steps as on (1) and off (0).
     pub fn switched(&self) -> Self {
         let steps = self

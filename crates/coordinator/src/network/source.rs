@@ -1,6 +1,6 @@
-//! Pointing at a fault in the user's text.
+//! The user's files, places in them, and suggestions for misspelt names.
 
-use std::fmt::Display;
+use std::fmt;
 
 /// A file, with the name by which the user knows it.
 #[derive(Clone, Debug)]
@@ -9,13 +9,33 @@ pub struct Source {
     pub text: String,
 }
 
+/// A place in a file. Lines and columns count from 1, and columns count characters.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Location {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
 impl Source {
-    /// Puts `file:line:column:` before the cause.
-    pub(super) fn locate(&self, offset: usize, cause: impl Display) -> String {
+    /// Where `slice`, which is borrowed from the text, starts in it.
+    pub(super) fn offset_of(&self, slice: &str) -> usize {
+        slice.as_ptr().addr() - self.text.as_ptr().addr()
+    }
+
+    pub(super) fn locate(&self, offset: usize) -> Location {
         let before = &self.text[..offset];
-        let line = before.bytes().filter(|&byte| byte == b'\n').count() + 1;
-        let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-        format!("{}:{line}:{column}: {cause}", self.name)
+        Location {
+            file: self.name.clone(),
+            line: before.bytes().filter(|&byte| byte == b'\n').count() + 1,
+            column: before.chars().rev().take_while(|&c| c != '\n').count() + 1,
+        }
     }
 }
 

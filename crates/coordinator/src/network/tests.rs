@@ -4,15 +4,15 @@ const MEGABYTE: u64 = 1_000_000;
 const MILLISECOND: u64 = 1_000_000_000;
 
 /// Links of 1 MB per millisecond, and no latency.
-fn blueprint(topology: Topology, ranks: usize) -> Blueprint {
+fn spec(topology: Topology, ranks: usize) -> NetworkSpec {
     let platform = Platform::generated(topology, 0.0, 1e9, 2).unwrap();
-    Blueprint::new(platform, Model::plain(Model::DEFAULT_EAGER_LIMIT), ranks)
+    NetworkSpec::new(platform, Model::plain(Model::DEFAULT_EAGER_LIMIT), ranks)
 }
 
 fn disturbed(disturbances: Disturbances) -> Network {
-    Network::new(Blueprint {
+    Network::new(NetworkSpec {
         disturbances,
-        ..blueprint(Topology::Flat(4), 4)
+        ..spec(Topology::Flat(4), 4)
     })
     .unwrap()
 }
@@ -45,7 +45,7 @@ fn drain(network: &mut Network) -> Vec<f64> {
 fn send_all(network: &mut Network, messages: &[(u32, u32, u64)]) -> Vec<f64> {
     for (token, &(from, to, bytes)) in (0..).zip(messages) {
         let transfer = network
-            .plan(
+            .plan_transfer(
                 Moment::START,
                 ProcessId(from),
                 ProcessId(to),
@@ -88,9 +88,9 @@ fn ranks_on_a_host_share_its_link_and_its_cores() {
         per_slot: 3,
     };
     let network = || {
-        Network::new(Blueprint {
+        Network::new(NetworkSpec {
             placement: placement.clone(),
-            ..blueprint(Topology::Flat(4), 7)
+            ..spec(Topology::Flat(4), 7)
         })
         .unwrap()
     };
@@ -135,7 +135,7 @@ fn even_an_empty_message_waits_for_a_cut_to_heal() {
         ..Disturbances::default()
     });
     let transfer = network
-        .plan(
+        .plan_transfer(
             Moment::START,
             ProcessId(0),
             ProcessId(1),
@@ -164,17 +164,17 @@ fn a_cut_that_never_heals_is_named_once_a_message_meets_it() {
         [1.0]
     );
     assert_eq!(
-        network.stuck().unwrap(),
+        network.failure().unwrap().to_string(),
         "link `host1_UP` is needed at 2 ms, but it is down and never comes back"
     );
-    let late = network.plan(
+    let late = network.plan_transfer(
         Moment(3 * MILLISECOND),
         ProcessId(0),
         ProcessId(1),
         0,
         SendMode::Standard,
     );
-    assert!(late.unwrap_err().contains("host1_DOWN"));
+    assert!(late.unwrap_err().to_string().contains("host1_DOWN"));
 }
 
 #[test]
@@ -222,7 +222,7 @@ fn every_link_of_a_topology_has_a_name_of_its_own() {
     ];
     for topology in topologies {
         let hosts = topology.hosts() as u32;
-        let mut network = Network::new(blueprint(topology, 0)).unwrap();
+        let mut network = Network::new(spec(topology, 0)).unwrap();
         let pairs = (0..hosts).flat_map(|from| (0..hosts).map(move |to| (from, to, 1)));
         send_all(&mut network, &pairs.collect::<Vec<_>>());
         let links = &network.platform().links;

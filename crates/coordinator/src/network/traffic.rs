@@ -6,6 +6,7 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashMap;
 use smpi_mpi_core::time::Moment;
 
+use super::error::NetworkError;
 use super::profile::Variation;
 use super::solver::{Capacity, Demand, Hop, ResourceId, Solver};
 
@@ -47,7 +48,7 @@ pub struct Traffic {
     solver: Solver,
     varying: FxHashMap<ResourceId, Varying>,
     changes: BinaryHeap<Reverse<(Moment, ResourceId)>>,
-    stuck: Option<String>,
+    failure: Option<NetworkError>,
 }
 
 impl Traffic {
@@ -75,14 +76,14 @@ impl Traffic {
     }
 
     /// The first moment from `now` on at which all these resources are up.
-    pub fn up_from(&self, hops: &[Hop], now: Moment) -> Result<Moment, String> {
+    pub fn up_from(&self, hops: &[Hop], now: Moment) -> Result<Moment, NetworkError> {
         hops.iter()
             .filter_map(|hop| self.varying.get(&hop.resource))
             .try_fold(now, |at, varying| {
                 varying
                     .variation
                     .up_from(at)
-                    .ok_or_else(|| varying.never_heals(at))
+                    .ok_or_else(|| varying.down_forever(at))
             })
     }
 
@@ -101,7 +102,7 @@ impl Traffic {
     }
 
     pub fn next_event(&mut self) -> Option<Moment> {
-        if self.stuck.is_some() {
+        if self.failure.is_some() {
             return None;
         }
         while let Some(&Reverse((_, id))) = self.changes.peek()
@@ -128,8 +129,8 @@ impl Traffic {
         }
     }
 
-    pub fn stuck(&self) -> Option<String> {
-        self.stuck.clone()
+    pub fn failure(&self) -> Option<NetworkError> {
+        self.failure.clone()
     }
 
     /// Brings the capacity of a resource that a flow needs up to date.
@@ -149,7 +150,7 @@ impl Traffic {
         match next {
             Some(at) => self.changes.push(Reverse((at, id))),
             None if value > 0.0 => {}
-            None => self.stuck = Some(varying.never_heals(now)),
+            None => self.failure = Some(varying.down_forever(now)),
         }
     }
 
@@ -161,10 +162,10 @@ impl Traffic {
 }
 
 impl Varying {
-    fn never_heals(&self, now: Moment) -> String {
-        format!(
-            "{} is needed at {now}, but it is down and never comes back",
-            self.label
-        )
+    fn down_forever(&self, at: Moment) -> NetworkError {
+        NetworkError::DownForever {
+            resource: self.label.clone(),
+            at,
+        }
     }
 }

@@ -15,6 +15,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use smpi_coordinator::network::Distribution;
+use smpi_coordinator::network::simgrid::Settings;
 use smpi_mpi_core::time::Span;
 
 pub use files::Files;
@@ -204,6 +205,9 @@ impl NetworkArgs {
             recorded
                 .cfg
                 .retain(|setting| !setting.starts_with("network/model:"));
+        }
+        for text in &mut recorded.cfg {
+            *text = Settings::without_unsupported(text);
         }
         // A file that is named anew is read anew.
         let kept = recorded

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::{Error, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use smpi_coordinator::network::simgrid::{PlatformFile, Settings, read_platform};
 use smpi_coordinator::network::{
-    Blueprint, Distribution, Disturbances, Jitter, Model, Network, Placement, Platform, Scenario,
+    Distribution, Disturbances, Jitter, Model, Network, NetworkSpec, Placement, Platform, Scenario,
     Slowdown, Source,
 };
 use smpi_mpi_core::ProcessId;
@@ -22,11 +22,7 @@ impl NetworkArgs {
         if self.is_real_time() {
             return Ok(None);
         }
-        let mut settings = Settings::default();
-        self.cfg
-            .iter()
-            .try_for_each(|text| settings.add_flag(text))
-            .map_err(Error::msg)?;
+        let mut settings = self.settings()?;
         let is_simgrid = match &self.model {
             Some(model) => model.eq_ignore_ascii_case("simgrid"),
             None => self.platform.is_some() || settings.names_a_model(),
@@ -38,26 +34,24 @@ impl NetworkArgs {
 
         let (platform, warnings) = match &self.platform {
             Some(path) => {
-                let file = self.read_platform(path)?;
+                let file = self.read_platform(path, &settings)?;
                 settings.fall_back_on(file.settings);
                 (file.platform, file.warnings)
             }
             None => (self.generate_platform(ranks)?, Vec::new()),
         };
         let model = match is_simgrid {
-            true => settings.simgrid_model().map_err(Error::msg)?,
+            true => settings.simgrid_model()?,
             false => Model::plain(Model::DEFAULT_EAGER_LIMIT),
         };
-        let mut blueprint = Blueprint {
+        let mut spec = NetworkSpec {
             placement: self.placement(&platform, is_simgrid)?,
             disturbances: self.disturbances()?,
-            ..Blueprint::new(platform, model, ranks)
+            ..NetworkSpec::new(platform, model, ranks)
         };
-        settings
-            .tune_blueprint(&mut blueprint)
-            .map_err(Error::msg)?;
+        settings.tune_network(&mut spec)?;
         if let Some(limit) = self.eager_limit {
-            let model = &mut blueprint.model;
+            let model = &mut spec.model;
             model.eager_limit = limit;
             model.departure_limit = if is_simgrid {
                 model.departure_limit.min(limit)
@@ -66,17 +60,17 @@ impl NetworkArgs {
             };
         }
         if let Some(Compute::Speed(factor)) = self.compute {
-            blueprint.speed_factor = factor;
+            spec.speed_factor = factor;
         }
 
         let mut scenario = Scenario {
             warnings,
-            ..Scenario::new(Network::new(blueprint).map_err(Error::msg)?)
+            ..Scenario::new(Network::new(spec)?)
         };
         if is_simgrid {
             scenario.algorithms = Algorithms::simgrid();
         }
-        settings.tune_scenario(&mut scenario).map_err(Error::msg)?;
+        settings.tune_scenario(&mut scenario)?;
         self.choose_algorithms(&mut scenario)?;
         if let Some(compute) = self.compute {
             scenario.measure_compute = compute != Compute::Off;
@@ -102,7 +96,7 @@ impl NetworkArgs {
         let Some(path) = &self.platform else {
             return Ok(None);
         };
-        let platform = self.read_platform(path)?.platform;
+        let platform = self.read_platform(path, &self.settings()?)?.platform;
         let Placement { slots, per_slot } = self.placement(&platform, false)?;
         Ok(Some(
             slots.map_or(platform.host_count() as usize, |slots| slots.len()) * per_slot as usize,
@@ -136,6 +130,14 @@ impl NetworkArgs {
         Ok(())
     }
 
+    fn settings(&self) -> Result<Settings> {
+        let mut settings = Settings::default();
+        self.cfg
+            .iter()
+            .try_for_each(|text| settings.add_flag(text))?;
+        Ok(settings)
+    }
+
     fn source(&self, path: &Path) -> Result<Source> {
         Ok(Source {
             name: path.display().to_string(),
@@ -143,18 +145,15 @@ impl NetworkArgs {
         })
     }
 
-    fn read_platform(&self, path: &Path) -> Result<PlatformFile> {
+    fn read_platform(&self, path: &Path, settings: &Settings) -> Result<PlatformFile> {
         // SimGrid looks beside the platform file, and in the working directory.
-        let mut open = |name: &str| {
+        let mut open = |name: &Path| {
             let beside = self.source(&path.parent().unwrap_or(path).join(name));
-            beside.or_else(|error| {
-                self.source(Path::new(name))
-                    .map_err(|_| format!("{error:#}"))
-            })
+            beside.or_else(|error| self.source(name).map_err(|_| error.into()))
         };
-        let mut file = read_platform(self.source(path)?, self.seed.unwrap_or(0), &mut open)
-            .map_err(Error::msg)?;
-        file.platform.recable(
+        let (source, seed) = (self.source(path)?, self.seed.unwrap_or(0));
+        let mut file = read_platform(source, seed, settings.search_path(), &mut open)?;
+        file.platform.override_cables(
             self.latency.map(|latency| latency.seconds()),
             self.bandwidth.map(|bandwidth| bandwidth.0),
         );
@@ -218,7 +217,8 @@ impl NetworkArgs {
                     entry.column
                 )
             };
-            let host = platform.host_named(&entry.name).map_err(locate)?;
+            let host =
+                (platform.host_named(&entry.name)).map_err(|cause| locate(cause.to_string()))?;
             slots.resize(slots.len() + entry.slots.unwrap_or(1), host);
             if slots.len() > MAX_PROCESSES {
                 return Err(locate(format!(

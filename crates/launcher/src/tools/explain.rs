@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use anyhow::{Error, Result, ensure};
+use anyhow::{Result, ensure};
 use smpi_coordinator::network::{Explanation, Limit, MAX_HOSTS};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::Span;
@@ -45,7 +45,7 @@ impl Explain {
         let [from, to] = [self.from, self.to].map(ProcessId);
         let [source, target] = [from, to].map(|rank| network.host_name(network.host_of(rank)));
         let model = network.model().name;
-        let explanation = network.explain(from, to, self.size).map_err(Error::msg)?;
+        let explanation = network.explain(from, to, self.size)?;
 
         let mut out = io::stdout().lock();
         writeln!(
@@ -112,6 +112,7 @@ fn time_rows(explanation: &Explanation, size: u64) -> Vec<[String; 3]> {
     let limit = match &explanation.limit {
         Limit::Link { name, load: 1.0 } => name.clone(),
         Limit::Link { name, load } => format!("{name}, which it loads {load:.2} times"),
+        Limit::None => "a route without links".into(),
         Limit::Window(bytes) => format!("a window of {bytes} bytes per round trip"),
     };
     let bytes = match wire_bytes - size {

@@ -1,6 +1,22 @@
 //! The algorithms on offer, their names, and the user's choice among them.
 
 use serde::{Deserialize, Serialize};
+use thiserror::Error;
+
+#[derive(Clone, Debug, Error, PartialEq)]
+pub enum ChoiceError {
+    #[error("there is no choice of algorithm for `{name}`, only for {}", known.join(", "))]
+    UnknownCollective {
+        name: String,
+        known: Vec<&'static str>,
+    },
+    #[error("{collective} has no algorithm `{name}`; it has {}, auto and simgrid", known.join(", "))]
+    UnknownAlgorithm {
+        collective: &'static str,
+        name: String,
+        known: &'static [&'static str],
+    },
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Choice<A> {
@@ -163,22 +179,21 @@ impl Algorithms {
     }
 
     /// Besides an algorithm's name, `auto` is our choice by size and `simgrid` is SimGrid's.
-    pub fn choose(&mut self, collective: &str, algorithm: &str) -> Result<(), String> {
+    pub fn choose(&mut self, collective: &str, algorithm: &str) -> Result<(), ChoiceError> {
         let mut catalogue = Self::CATALOGUE.iter();
-        let Some((collective, offered)) = catalogue.find(|(name, _)| same_name(name, collective))
+        let Some(&(collective, known)) = catalogue.find(|(name, _)| same_name(name, collective))
         else {
-            let names: Vec<_> = Self::CATALOGUE.iter().map(|(name, _)| *name).collect();
-            return Err(format!(
-                "there is no choice of algorithm for `{collective}`, only for {}",
-                names.join(", ")
-            ));
+            return Err(ChoiceError::UnknownCollective {
+                name: collective.into(),
+                known: Self::CATALOGUE.iter().map(|(name, _)| *name).collect(),
+            });
         };
-        self.set(collective, algorithm).ok_or_else(|| {
-            format!(
-                "{collective} has no algorithm `{algorithm}`; it has {}, auto and simgrid",
-                offered.join(", ")
-            )
-        })
+        self.set(collective, algorithm)
+            .ok_or_else(|| ChoiceError::UnknownAlgorithm {
+                collective,
+                name: algorithm.into(),
+                known,
+            })
     }
 
     /// Makes every collective choose by size, as a vendor's selector does.

@@ -23,7 +23,7 @@ mod tests;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use algorithms::Algorithms;
+pub use algorithms::{Algorithms, ChoiceError};
 pub use call::{Collective, Operands};
 pub use execution::{Exchange, Execution, Progress};
 pub use hierarchy::Hierarchy;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::dragonfly::{Dragonfly, DragonflyWiring};
 use super::fat_tree::{FatTreeWiring, Tier};
 use super::link::{FamilyId, LinkId, LinkSpec, Links, Namer, Sharing};
+use crate::network::NetworkError;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Topology {
@@ -57,7 +58,7 @@ impl ClusterSpec {
         links: &mut Links,
         spec: LinkSpec,
         suffix: &'static str,
-    ) -> Result<FamilyId, String> {
+    ) -> Result<FamilyId, NetworkError> {
         let host_link = Arc::clone(&self.host_link);
         links.add(spec, self.topology.hosts(), move |host| {
             host_link(host) + suffix
@@ -76,7 +77,7 @@ impl ClusterSpec {
         links: &mut Links,
         count: u64,
         kind: String,
-    ) -> Result<Option<FamilyId>, String> {
+    ) -> Result<Option<FamilyId>, NetworkError> {
         let prefix = self.prefix.clone();
         let namer = move |switch| format!("{prefix}{kind}{switch}_limiter");
         self.limiter_spec()
@@ -111,7 +112,7 @@ enum Wiring {
 }
 
 impl Cluster {
-    pub fn new(spec: &ClusterSpec, links: &mut Links) -> Result<Self, String> {
+    pub fn new(spec: &ClusterSpec, links: &mut Links) -> Result<Self, NetworkError> {
         let hosts = super::within_host_limit(spec.topology.hosts())?;
         let wiring = match &spec.topology {
             Topology::Flat(_) => {
@@ -133,7 +134,7 @@ impl Cluster {
                     Ok((size, links.add(spec.cable.clone(), hosts.into(), namer)?))
                 };
                 let wired = sizes.iter().enumerate().filter(|(_, size)| **size > 1);
-                Wiring::Torus(wired.map(dimension).collect::<Result<_, String>>()?)
+                Wiring::Torus(wired.map(dimension).collect::<Result<_, NetworkError>>()?)
             }
             Topology::FatTree(tiers) => Wiring::FatTree(FatTreeWiring::new(tiers, spec, links)?),
             Topology::Dragonfly(fly) => Wiring::Dragonfly(DragonflyWiring::new(*fly, spec, links)?),

@@ -2,6 +2,7 @@
 
 use super::cluster::{ClusterSpec, product};
 use super::link::{FamilyId, LinkId, Links};
+use crate::network::NetworkError;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Dragonfly {
@@ -33,7 +34,7 @@ impl Cliques {
         spec: &ClusterSpec,
         links: &mut Links,
         node_name: impl Fn(u32, u32) -> String + Send + Sync + 'static,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, NetworkError> {
         let (pairs, prefix) = (Self::pairs(size), spec.prefix.clone());
         let namer = move |index: u32| {
             let (set, pair) = ((u64::from(index) / pairs) as u32, u64::from(index) % pairs);
@@ -71,7 +72,11 @@ pub struct DragonflyWiring {
 }
 
 impl DragonflyWiring {
-    pub fn new(shape: Dragonfly, spec: &ClusterSpec, links: &mut Links) -> Result<Self, String> {
+    pub fn new(
+        shape: Dragonfly,
+        spec: &ClusterSpec,
+        links: &mut Links,
+    ) -> Result<Self, NetworkError> {
         let Dragonfly {
             groups,
             chassis,

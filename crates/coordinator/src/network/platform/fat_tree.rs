@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::cluster::{ClusterSpec, product};
 use super::link::{FamilyId, LinkId, Links};
+use crate::network::NetworkError;
 
 /// The links between two levels.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,7 +49,11 @@ impl WiredTier {
 }
 
 impl FatTreeWiring {
-    pub fn new(tiers: &[Tier], spec: &ClusterSpec, links: &mut Links) -> Result<Self, String> {
+    pub fn new(
+        tiers: &[Tier],
+        spec: &ClusterSpec,
+        links: &mut Links,
+    ) -> Result<Self, NetworkError> {
         let hosts = spec.topology.hosts() as u32;
         let (mut hosts_per_subtree, mut tops_per_subtree) = (1, 1);
         let mut wired = Vec::new();

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::network::NetworkError;
 use crate::network::profile::{Profile, Variation};
 
 const MAX_LINKS: u64 = 1 << 26;
@@ -34,13 +35,18 @@ pub struct LinkSpec {
 }
 
 impl LinkSpec {
+    /// A link without bandwidth is down for ever, so that a message which needs it gets an error.
     pub fn new(bandwidth: f64, latency: f64, sharing: Sharing) -> Self {
-        Self {
+        let mut spec = Self {
             bandwidth,
             latency,
             sharing,
             ..Self::default()
+        };
+        if bandwidth == 0.0 {
+            spec.variation.factors.push(Arc::new(Profile::always_off()));
         }
+        spec
     }
 
     pub fn loopback(bandwidth: f64, latency: f64) -> Self {
@@ -132,10 +138,10 @@ impl Links {
         spec: LinkSpec,
         count: u64,
         namer: impl Fn(u32) -> String + Send + Sync + 'static,
-    ) -> Result<FamilyId, String> {
+    ) -> Result<FamilyId, NetworkError> {
         self.total = self.total.saturating_add(count);
         if self.total > MAX_LINKS {
-            return Err(format!("a platform may have at most {MAX_LINKS} links"));
+            return Err(NetworkError::TooManyLinks(MAX_LINKS));
         }
         let id = FamilyId {
             family: self.families.len() as u32,

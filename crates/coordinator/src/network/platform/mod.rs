@@ -10,6 +10,7 @@ pub(super) mod zone;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::error::{NetworkError, NoRoute};
 use super::model::Overheads;
 use super::profile::Variation;
 use super::source::{Source, suggestion};
@@ -19,10 +20,10 @@ use zone::{Gap, PointId, PointKind, Routing, Zones};
 
 pub const MAX_HOSTS: u32 = 1 << 20;
 
-pub(super) fn within_host_limit(hosts: u64) -> Result<u32, String> {
+pub(super) fn within_host_limit(hosts: u64) -> Result<u32, NetworkError> {
     match u32::try_from(hosts) {
         Ok(hosts @ ..=MAX_HOSTS) => Ok(hosts),
-        _ => Err(format!("a platform may have at most {MAX_HOSTS} hosts")),
+        _ => Err(NetworkError::TooManyHosts(MAX_HOSTS)),
     }
 }
 
@@ -65,7 +66,7 @@ impl Platform {
         latency: f64,
         bandwidth: f64,
         cores: u32,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, NetworkError> {
         let nearest_links = if matches!(topology, Topology::Torus(_)) {
             1.0
         } else {
@@ -94,7 +95,7 @@ impl Platform {
     }
 
     /// Gives every cable this bandwidth, and half of this latency, as in a generated platform.
-    pub fn recable(&mut self, latency: Option<f64>, bandwidth: Option<f64>) {
+    pub fn override_cables(&mut self, latency: Option<f64>, bandwidth: Option<f64>) {
         for cable in self.links.cables_mut() {
             if let Some(latency) = latency {
                 (cable.latency, cable.latency_profile) = (latency / 2.0, None);
@@ -128,7 +129,7 @@ impl Platform {
         }
     }
 
-    pub fn host_named(&self, name: &str) -> Result<u32, String> {
+    pub fn host_named(&self, name: &str) -> Result<u32, NetworkError> {
         let host = match &self.layout {
             Layout::Generated { cluster, .. } => (name
                 .strip_prefix("host")
@@ -147,7 +148,10 @@ impl Platform {
             let names = (0..self.host_count()).map(|host| self.host_name(host));
             let hint = suggestion(name, names)
                 .unwrap_or_else(|| format!("; the first is `{}`", self.host_name(0)));
-            format!("the platform has no host `{name}`{hint}")
+            NetworkError::UnknownHost {
+                name: name.into(),
+                hint,
+            }
         })
     }
 
@@ -155,7 +159,7 @@ impl Platform {
         self.links.families()
     }
 
-    pub(super) fn route(&self, from: u32, to: u32, path: &mut Path) -> Result<(), String> {
+    pub(super) fn route(&self, from: u32, to: u32, path: &mut Path) -> Result<(), NetworkError> {
         path.links.clear();
         path.distance_latency = 0.0;
         match &self.layout {
@@ -167,19 +171,15 @@ impl Platform {
                 source,
             } => {
                 let ends = [from, to].map(|host| hosts[host as usize].0);
-                zones.route(ends[0], ends[1], path).map_err(|gap| {
-                    source.locate(
-                        zones.zones[gap.zone as usize].offset,
-                        describe(zones, ends, gap),
-                    )
-                })?;
+                (zones.route(ends[0], ends[1], path))
+                    .map_err(|gap| no_route(zones, source, ends, gap))?;
             }
         }
         Ok(())
     }
 
     /// Checks that these hosts can all reach each other, without tracing every pair's route.
-    pub(super) fn check_routes(&self, used: impl Iterator<Item = u32>) -> Result<(), String> {
+    pub(super) fn check_routes(&self, used: impl Iterator<Item = u32>) -> Result<(), NetworkError> {
         let Layout::Described { zones, hosts, .. } = &self.layout else {
             return Ok(());
         };
@@ -222,20 +222,19 @@ fn numbered_name(host: u32) -> String {
     format!("host{host}")
 }
 
-fn describe(zones: &Zones, hosts: [PointId; 2], gap: Gap) -> String {
-    let name = |point| &zones.point(point).name;
-    let zone = name(zones.zones[gap.zone as usize].point);
-    let lack = format!(
-        "zone `{zone}` has no route from `{}` to `{}`",
-        name(gap.ends[0]),
-        name(gap.ends[1])
-    );
-    match hosts == gap.ends {
-        true => lack,
-        false => format!(
-            "{lack}, which `{}` needs to reach `{}`",
-            name(hosts[0]),
-            name(hosts[1])
-        ),
-    }
+fn no_route(zones: &Zones, source: &Source, hosts: [PointId; 2], gap: Gap) -> NetworkError {
+    let name = |point| zones.point(point).name.to_string();
+    let zone = &zones.zones[gap.zone as usize];
+    let is_vivaldi = matches!(&zone.routing, Routing::Star(star) if star.coordinates.is_some());
+    NetworkError::NoRoute(Box::new(NoRoute {
+        location: source.locate(zone.offset),
+        zone: name(zone.point),
+        members: gap.ends.map(name),
+        hosts: hosts.map(name),
+        hint: if is_vivaldi {
+            "; under Vivaldi routing, both need `coordinates`"
+        } else {
+            ""
+        },
+    }))
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::element::Element;
-use super::reader::{Reader, SHARING, positive_bandwidth};
+use super::error::{Cause, PlatformError, TopologyError, ValueError};
+use super::reader::{Reader, SHARING};
 use super::values::{self, count, counts};
 use crate::network::platform::cluster::{Cluster, ClusterSpec};
 use crate::network::platform::link::{LinkId, LinkSpec};
@@ -15,15 +16,35 @@ const MAX_AFFIX_BYTES: usize = 255;
 const MAX_LEVELS: usize = 32;
 
 impl<'a> Reader<'a, '_> {
-    pub(super) fn cluster(&mut self, parent: ZoneId, element: Element<'a>) -> Result<(), String> {
+    pub(super) fn cluster(
+        &mut self,
+        parent: ZoneId,
+        element: Element<'a>,
+    ) -> Result<(), PlatformError> {
         let (id, (prefix, suffix)) = (element.id()?, affixes(element)?);
-        let numbers = Arc::new(element.required("radical", values::radical)?);
-        let topology = topology(element, numbers.len() as u32)?;
+        let mut numbers = element.required("radical", values::radical)?;
+        let topology = topology(element, numbers.len())?;
+        let (used, named) = (topology.hosts() as usize, numbers.len());
+        if used < named {
+            self.warn(element, "surplus hosts", || {
+                format!("the topology has {used} hosts, so as in SimGrid only the first {used} of the {named} in `radical` exist")
+            });
+            numbers.truncate(used);
+        }
+        let numbers = Arc::new(numbers);
         let is_flat = matches!(topology, Topology::Flat(_));
+        if is_flat && element.attribute("topo_parameters").is_some() {
+            self.warn(element, "flat parameters", || {
+                "`topo_parameters` has no effect on a FLAT cluster; is `topology` missing?".into()
+            });
+        }
         let backbone = optional_link(element, "bb_bw", "bb_lat")?;
+        if is_flat && backbone.is_some_and(|(bandwidth, _)| bandwidth == 0.0) {
+            return Err(element.attribute_error("bb_lat", TopologyError::BackboneWithoutBandwidth));
+        }
         if backbone.is_some() && !is_flat {
             self.warn(element, "backbones", || {
-                "`bb_bw` has no effect: only a FLAT cluster has a backbone".into()
+                "`bb_bw` and `bb_lat` have no effect: only a FLAT cluster has a backbone".into()
             });
         }
         let backbone_sharing = element.keyword("bb_sharing_policy", &[SHARING[0], SHARING[3]])?;
@@ -62,7 +83,7 @@ impl<'a> Reader<'a, '_> {
         if matches!(spec.topology, Topology::FatTree(_)) {
             self.fat_tree_hosts += numbers.len() as u32;
         }
-        let cluster = Cluster::new(&spec, &mut self.links).map_err(|cause| element.fault(cause))?;
+        let cluster = Cluster::new(&spec, &mut self.links).map_err(|cause| element.error(cause))?;
         let zone = self.add_zone(parent, Routing::Cluster(cluster), element)?;
         let host = self.host_spec(element)?;
         for number in numbers.iter() {
@@ -80,7 +101,11 @@ impl<'a> Reader<'a, '_> {
         Ok(())
     }
 
-    pub(super) fn cabinet(&mut self, zone: ZoneId, element: Element<'a>) -> Result<(), String> {
+    pub(super) fn cabinet(
+        &mut self,
+        zone: ZoneId,
+        element: Element<'a>,
+    ) -> Result<(), PlatformError> {
         let (prefix, suffix) = affixes(element)?;
         let (host, cable) = (self.host_spec(element)?, cable(element, Sharing::Duplex)?);
         for number in element.required("radical", values::radical)? {
@@ -92,7 +117,7 @@ impl<'a> Reader<'a, '_> {
         Ok(())
     }
 
-    pub(super) fn peer(&mut self, zone: ZoneId, element: Element<'a>) -> Result<(), String> {
+    pub(super) fn peer(&mut self, zone: ZoneId, element: Element<'a>) -> Result<(), PlatformError> {
         if element.attribute("lat").is_some() {
             self.warn(element, "peer latencies", || {
                 "`lat` of <peer> has no effect, as in SimGrid: use the third coordinate".into()
@@ -112,7 +137,11 @@ impl<'a> Reader<'a, '_> {
         self.add_spoke(zone, point, spoke, element)
     }
 
-    pub(super) fn host_link(&mut self, zone: ZoneId, element: Element) -> Result<(), String> {
+    pub(super) fn host_link(
+        &mut self,
+        zone: ZoneId,
+        element: Element,
+    ) -> Result<(), PlatformError> {
         let point = element.required("id", |name| self.member_named(zone, name))?;
         let link = |attribute| {
             element.required(attribute, |name| {
@@ -129,27 +158,28 @@ impl<'a> Reader<'a, '_> {
         point: PointId,
         spoke: [LinkId; 2],
         element: Element,
-    ) -> Result<(), String> {
+    ) -> Result<(), PlatformError> {
         let member = self.zones.point(point).member;
         match self.star(zone, element)?.spokes.insert(member, spoke) {
-            Some(_) => Err(element.fault("the host has its links already")),
+            Some(_) => Err(element.error(TopologyError::SecondHostLink)),
             None => Ok(()),
         }
     }
 }
 
-fn affixes<'a>(element: Element<'a>) -> Result<(&'a str, &'a str), String> {
+fn affixes<'a>(element: Element<'a>) -> Result<(&'a str, &'a str), PlatformError> {
     let affix = |attribute| match element.attribute(attribute).unwrap_or_default() {
         text if text.len() <= MAX_AFFIX_BYTES => Ok(text),
-        _ => Err(element.attribute_fault(
-            attribute,
-            format!("it may have at most {MAX_AFFIX_BYTES} bytes"),
-        )),
+        _ => Err(element.attribute_error(attribute, ValueError::TooLong(MAX_AFFIX_BYTES))),
     };
     Ok((affix("prefix")?, affix("suffix")?))
 }
 
-fn cable(element: Element, sharing: Sharing) -> Result<LinkSpec, String> {
+fn positive_bandwidth(text: &str) -> Result<f64, ValueError> {
+    values::above_zero(values::bandwidth(text)?)
+}
+
+fn cable(element: Element, sharing: Sharing) -> Result<LinkSpec, PlatformError> {
     Ok(LinkSpec::new(
         element.required("bw", positive_bandwidth)?,
         element.required("lat", values::seconds)?,
@@ -162,24 +192,16 @@ fn optional_link(
     element: Element,
     bandwidth: &str,
     latency: &str,
-) -> Result<Option<(f64, f64)>, String> {
-    let rate = element
-        .optional(bandwidth, values::bandwidth)?
-        .unwrap_or(0.0);
-    match (
-        rate,
-        element.optional(latency, values::seconds)?.unwrap_or(0.0),
-    ) {
-        (0.0, 0.0) => Ok(None),
-        (0.0, _) => {
-            Err(element.attribute_fault(latency, format!("it needs a `{bandwidth}` above zero")))
-        }
-        link => Ok(Some(link)),
-    }
+) -> Result<Option<(f64, f64)>, PlatformError> {
+    let bandwidth = element.optional(bandwidth, values::bandwidth)?;
+    let latency = element.optional(latency, values::seconds)?;
+    let link = (bandwidth.unwrap_or(0.0), latency.unwrap_or(0.0));
+    Ok(Some(link).filter(|&link| link != (0.0, 0.0)))
 }
 
-fn topology(element: Element, hosts: u32) -> Result<Topology, String> {
-    type Parser = fn(&str) -> Result<Topology, String>;
+/// `named` is the number of hosts in `radical`, which may be more than the topology has.
+fn topology(element: Element, named: usize) -> Result<Topology, PlatformError> {
+    type Parser = fn(&str) -> Result<Topology, Cause>;
     let kinds: [(&str, Option<Parser>); 4] = [
         ("FLAT", None),
         ("FAT_TREE", Some(fat_tree)),
@@ -187,44 +209,36 @@ fn topology(element: Element, hosts: u32) -> Result<Topology, String> {
         ("DRAGONFLY", Some(dragonfly)),
     ];
     let Some(parse) = element.keyword("topology", &kinds)?.flatten() else {
-        return match element.attribute("topo_parameters") {
-            Some(_) => Err(element.attribute_fault(
-                "topo_parameters",
-                "a FLAT cluster takes none; is `topology` missing?",
-            )),
-            None => Ok(Topology::Flat(hosts)),
-        };
+        return Ok(Topology::Flat(named as u32));
     };
-    element.required("topo_parameters", |text| match parse(text)? {
-        topology if topology.hosts() == u64::from(hosts) => Ok(topology),
-        topology => Err(format!(
-            "its sizes multiply to {} hosts, but `radical` names {hosts}",
-            topology.hosts()
-        )),
+    element.required("topo_parameters", |text| {
+        let topology = parse(text)?;
+        match topology.hosts() {
+            needed if needed > named as u64 => {
+                Err(Cause::from(TopologyError::TooFewHosts { needed, named }))
+            }
+            _ => Ok(topology),
+        }
     })
 }
 
-fn torus(text: &str) -> Result<Topology, String> {
-    counts(text).map(Topology::Torus)
+fn torus(text: &str) -> Result<Topology, Cause> {
+    Ok(Topology::Torus(counts(text)?))
 }
 
-fn fat_tree(text: &str) -> Result<Topology, String> {
+fn fat_tree(text: &str) -> Result<Topology, Cause> {
     let [levels, children, parents, cables] = text.split(';').collect::<Vec<_>>()[..] else {
-        return Err(
-            "a fat tree is written levels;children;parents;cables, as in 2;4,4;1,2;1,2".into(),
-        );
+        return Err(TopologyError::MalformedFatTree.into());
     };
     let (levels, lists) = (
         count(levels)? as usize,
         [counts(children)?, counts(parents)?, counts(cables)?],
     );
     if levels > MAX_LEVELS {
-        return Err(format!("a fat tree may have at most {MAX_LEVELS} levels"));
+        return Err(TopologyError::TooManyLevels(MAX_LEVELS).into());
     }
     if lists.iter().any(|list| list.len() != levels) {
-        return Err(format!(
-            "each of the three lists needs {levels} numbers, one for each level"
-        ));
+        return Err(TopologyError::UnevenLevels(levels).into());
     }
     let tier = |level| Tier {
         children: lists[0][level],
@@ -235,16 +249,16 @@ fn fat_tree(text: &str) -> Result<Topology, String> {
     Ok(Topology::FatTree((0..levels).map(tier).collect()))
 }
 
-fn dragonfly(text: &str) -> Result<Topology, String> {
+fn dragonfly(text: &str) -> Result<Topology, Cause> {
     let lists = text.split(';').map(counts).collect::<Result<Vec<_>, _>>()?;
     let [
         &[groups, global],
         &[chassis, middle],
         &[routers, local],
-        &[hosts],
+        &[hosts, ..],
     ] = lists.iter().map(Vec::as_slice).collect::<Vec<_>>()[..]
     else {
-        return Err("a dragonfly is written groups,links;chassis,links;routers,links;hosts, as in 3,4;4,3;5,1;2".into());
+        return Err(TopologyError::MalformedDragonfly.into());
     };
     Ok(Topology::Dragonfly(Dragonfly {
         groups,

@@ -1,12 +1,10 @@
-//! XML elements that know their place in the file, and what may stand in each.
+//! The elements of a platform file: what may stand in each, and errors that point at them.
 
-use std::fmt::Display;
+use std::borrow::Cow;
 
-use roxmltree::{Document, Node, ParsingOptions};
-
-use crate::network::source::{Source, suggestion};
-
-const MAX_NESTING: usize = 100;
+use super::error::{Cause, PlatformError, Subject, ValueError};
+use super::xml::{self, Node};
+use crate::network::source::{Location, Source, suggestion};
 
 const ZONE_PARTS: &str = "zone cluster cabinet peer host router link backbone host_link route \
     zoneRoute bypassRoute bypassZoneRoute trace trace_connect prop config";
@@ -64,85 +62,18 @@ const IGNORED: [(&str, &str); 7] = [
 
 #[derive(Clone, Copy)]
 pub struct Element<'a> {
-    node: Node<'a, 'a>,
+    node: &'a Node<'a>,
     source: &'a Source,
 }
 
-/// No DTD is fetched: the parser has no way to.
-pub fn parse(source: &Source) -> Result<Document<'_>, String> {
-    check_nesting(source)?;
-    let options = ParsingOptions {
-        allow_dtd: true,
-        ..ParsingOptions::default()
-    };
-    Document::parse_with_options(&source.text, options).map_err(|error| {
-        let cause = error
-            .to_string()
-            .replace(&format!(" at {}", error.pos()), "");
-        match error {
-            roxmltree::Error::UnexpectedEndOfStream | roxmltree::Error::UnclosedRootNode => {
-                source.locate(source.text.len(), cause)
-            }
-            _ => format!("{}:{}: {cause}", source.name, error.pos()),
-        }
-    })
-}
-
-/// The parser recurses on elements and multiplies entities, so both are bounded before it runs.
-fn check_nesting(source: &Source) -> Result<(), String> {
-    let (text, mut offset, mut depth) = (&source.text, 0, 0_usize);
-    while let Some(start) = text[offset..].find('<').map(|found| offset + found) {
-        let rest = &text[start + 1..];
-        let past = |end: &str| rest.find(end).map_or(rest.len(), |found| found + end.len());
-        let length = match rest.as_bytes() {
-            [b'!', b'-', b'-', ..] => past("-->"),
-            [b'!', b'[', ..] => past("]]>"),
-            [b'!', b'E', b'N', ..] => {
-                return Err(source.locate(start, "entity declarations are not supported"));
-            }
-            [b'!', ..] => 0,
-            [b'?', ..] => past("?>"),
-            [b'/', ..] => {
-                depth = depth.saturating_sub(1);
-                0
-            }
-            _ => {
-                let mut quote = None;
-                let end = rest.bytes().position(|byte| {
-                    match quote {
-                        None if byte == b'"' || byte == b'\'' => quote = Some(byte),
-                        Some(open) if open == byte => quote = None,
-                        _ => {}
-                    }
-                    quote.is_none() && byte == b'>'
-                });
-                let end = end.unwrap_or(rest.len());
-                depth += usize::from(!rest[..end].ends_with('/'));
-                end
-            }
-        };
-        if depth > MAX_NESTING {
-            return Err(source.locate(
-                start,
-                format!("elements may nest at most {MAX_NESTING} deep"),
-            ));
-        }
-        offset = start + 1 + length;
-    }
-    Ok(())
-}
-
 impl<'a> Element<'a> {
-    pub fn root(document: &'a Document<'a>, source: &'a Source) -> Self {
-        Self {
-            node: document.root_element(),
-            source,
-        }
+    pub fn root(node: &'a Node<'a>, source: &'a Source) -> Self {
+        Self { node, source }
     }
 
-    /// In today's spelling.
+    /// Older names, such as `AS`, are translated to the current ones.
     pub fn name(self) -> &'a str {
-        match self.node.tag_name().name() {
+        match self.node.name {
             "AS" => "zone",
             "ASroute" => "zoneRoute",
             "bypassASroute" => "bypassZoneRoute",
@@ -150,49 +81,47 @@ impl<'a> Element<'a> {
         }
     }
 
+    /// Of its `<` in the file.
     pub fn offset(self) -> usize {
-        self.node.range().start
+        self.source.offset_of(self.node.name) - 1
     }
 
-    pub fn text(self) -> String {
-        self.node
-            .children()
-            .filter(Node::is_text)
-            .filter_map(|node| node.text())
-            .collect()
+    pub fn location(self) -> Location {
+        self.source.locate(self.offset())
+    }
+
+    pub fn text(self) -> &'a str {
+        self.node.text.as_ref().map_or("", |text| &text.content)
     }
 
     pub fn children(self) -> impl Iterator<Item = Self> {
-        self.node
-            .children()
-            .filter(Node::is_element)
-            .map(move |node| Self { node, ..self })
+        let children = self.node.children.iter();
+        children.map(move |node| Self { node, ..self })
     }
 
     /// Checks the names of all elements and attributes from here down, and lists what is ignored.
-    pub fn check(self, ignored: &mut impl FnMut(Self, &'static str)) -> Result<(), String> {
+    pub fn check(self, ignored: &mut impl FnMut(Self, &'static str)) -> Result<(), PlatformError> {
         let known = SCHEMA.iter().find(|(name, ..)| *name == self.name());
-        let (name, attributes, parts) = known.ok_or_else(|| self.fault("unknown element"))?;
-        for attribute in self.node.attributes().map(|attribute| attribute.name()) {
-            if !attributes.split(' ').any(|known| known == attribute) {
+        let &(name, attributes, parts) = known.expect("the schema has each part that it allows");
+        for &(attribute, _) in &self.node.attributes {
+            let is_namespace = attribute.split(':').next() == Some("xmlns");
+            if !is_namespace && !attributes.split(' ').any(|known| known == attribute) {
                 let hint = suggestion(attribute, attributes.split(' '))
                     .unwrap_or_else(|| format!("; it takes {}", attributes.replace(' ', ", ")));
-                return Err(self.locate_attribute(
-                    attribute,
-                    format!("<{name}> has no attribute `{attribute}`{hint}"),
-                ));
+                let cause = Cause::UnknownAttribute {
+                    element: name,
+                    attribute: attribute.into(),
+                    hint,
+                };
+                return Err(error_at(self.source, attribute, cause));
             }
         }
-        let stray = self
-            .node
-            .children()
-            .find(|node| node.is_text() && node.text().is_some_and(|text| !text.trim().is_empty()));
-        if let Some(node) = stray.filter(|_| *name != "trace") {
-            let rest = &self.source.text[node.range().start..];
-            return Err(self.source.locate(
-                self.source.text.len() - rest.trim_start().len(),
-                format!("<{name}> holds stray text"),
-            ));
+        if let Some(text) = self.node.text.as_ref().filter(|_| name != "trace") {
+            let cause = Cause::StrayText {
+                element: name,
+                text: xml::excerpt(text.content.trim()),
+            };
+            return Err(error_at(self.source, text.start, cause));
         }
         for child in self.children() {
             match IGNORED.iter().find(|(name, _)| *name == child.name()) {
@@ -201,82 +130,107 @@ impl<'a> Element<'a> {
                     child.check(ignored)?
                 }
                 None => {
-                    let hint = suggestion(child.name(), parts.split(' ')).unwrap_or_default();
-                    return Err(child.locate(format!(
-                        "<{}> is not supported in <{name}>{hint}",
-                        child.name()
-                    )));
+                    return Err(child.bare_error(Cause::MisplacedElement {
+                        element: child.name().into(),
+                        parent: name,
+                        hint: suggestion(child.name(), parts.split(' ')).unwrap_or_default(),
+                    }));
                 }
             }
         }
         Ok(())
     }
 
-    pub fn locate(self, text: impl Display) -> String {
-        self.source.locate(self.offset(), text)
+    /// An error whose cause says which element it is about.
+    pub fn bare_error(self, cause: impl Into<Cause>) -> PlatformError {
+        PlatformError {
+            location: self.location(),
+            subject: Subject::Unnamed,
+            cause: Box::new(cause.into()),
+        }
     }
 
-    pub fn fault(self, cause: impl Display) -> String {
-        self.locate(format!("<{}>: {cause}", self.name()))
+    pub fn error(self, cause: impl Into<Cause>) -> PlatformError {
+        PlatformError {
+            subject: Subject::Element(self.name().into()),
+            ..self.bare_error(cause)
+        }
     }
 
-    pub fn attribute_fault(self, attribute: &str, cause: impl Display) -> String {
-        self.locate_attribute(
-            attribute,
-            format!("`{attribute}` of <{}>: {cause}", self.name()),
-        )
+    pub fn attribute_error(self, attribute: &str, cause: impl Into<Cause>) -> PlatformError {
+        let place = self
+            .find(attribute)
+            .map_or(self.node.name, |&(name, _)| name);
+        PlatformError {
+            subject: Subject::Attribute {
+                element: self.name().into(),
+                attribute: attribute.into(),
+            },
+            ..error_at(self.source, place, cause)
+        }
     }
 
-    fn locate_attribute(self, attribute: &str, text: String) -> String {
-        let offset = self
-            .node
-            .attribute_node(attribute)
-            .map_or(self.offset(), |found| found.range().start);
-        self.source.locate(offset, text)
+    fn find(self, attribute: &str) -> Option<&'a (&'a str, Cow<'a, str>)> {
+        let mut attributes = self.node.attributes.iter();
+        attributes.find(|(name, _)| *name == attribute)
     }
 
     /// An empty attribute counts as absent.
     pub fn attribute(self, name: &str) -> Option<&'a str> {
-        self.node
-            .attribute(name)
-            .map(str::trim)
-            .filter(|value| !value.is_empty())
+        Some(self.find(name)?.1.trim()).filter(|value| !value.is_empty())
     }
 
-    pub fn optional<T>(
+    pub fn optional<T, E: Into<Cause>>(
         self,
         name: &str,
-        read: impl FnOnce(&'a str) -> Result<T, String>,
-    ) -> Result<Option<T>, String> {
+        read: impl FnOnce(&'a str) -> Result<T, E>,
+    ) -> Result<Option<T>, PlatformError> {
         self.attribute(name)
             .map(read)
             .transpose()
-            .map_err(|cause| self.attribute_fault(name, cause))
+            .map_err(|cause| self.attribute_error(name, cause))
     }
 
-    pub fn required<T>(
+    pub fn required<T, E: Into<Cause>>(
         self,
-        name: &str,
-        read: impl FnOnce(&'a str) -> Result<T, String>,
-    ) -> Result<T, String> {
+        name: &'static str,
+        read: impl FnOnce(&'a str) -> Result<T, E>,
+    ) -> Result<T, PlatformError> {
         self.optional(name, read)?
-            .ok_or_else(|| self.fault(format!("the attribute `{name}` is missing")))
+            .ok_or_else(|| self.error(Cause::MissingAttribute(name)))
     }
 
-    pub fn id(self) -> Result<&'a str, String> {
-        self.required("id", Ok)
+    /// It may be empty, as in SimGrid.
+    pub fn id(self) -> Result<&'a str, PlatformError> {
+        let id = self.find("id").map(|(_, value)| value.trim());
+        id.ok_or_else(|| self.error(Cause::MissingAttribute("id")))
     }
 
     /// One of some keywords, in any letter case.
-    pub fn keyword<T: Copy>(self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>, String> {
+    pub fn keyword<T: Copy>(
+        self,
+        name: &str,
+        choices: &[(&'static str, T)],
+    ) -> Result<Option<T>, PlatformError> {
         self.optional(name, |word| {
             let choice = choices
                 .iter()
                 .find(|(known, _)| known.eq_ignore_ascii_case(word));
-            choice.map(|&(_, value)| value).ok_or_else(|| {
-                let known: Vec<_> = choices.iter().map(|&(known, _)| known).collect();
-                format!("`{word}` is not supported, only {}", known.join(", "))
-            })
+            choice
+                .map(|&(_, value)| value)
+                .ok_or_else(|| ValueError::UnknownKeyword {
+                    word: word.into(),
+                    known: choices.iter().map(|&(known, _)| known).collect(),
+                })
         })
+    }
+}
+
+/// `place` is a slice of the source's text.
+pub fn error_at(source: &Source, place: &str, cause: impl Into<Cause>) -> PlatformError {
+    PlatformError {
+        location: source.locate(source.offset_of(place)),
+        subject: Subject::Unnamed,
+        cause: Box::new(cause.into()),
     }
 }

@@ -1,14 +1,17 @@
 //! Zones, hosts and links, from a platform's XML.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use rustc_hash::{FxHashMap, FxHashSet};
+use smpi_mpi_core::time::Moment;
 
-use super::element::{self, Element};
+use super::element::{Element, error_at};
+use super::error::{Cause, OpenError, Origin, PlatformError, TopologyError, ValueError};
 use super::settings::Settings;
-use super::values;
+use super::{values, xml};
 use crate::network::platform::graph::{Algorithm, Graph};
 use crate::network::platform::link::{FamilyId, LinkSpec, Links, Sharing};
 use crate::network::platform::zone::{
@@ -16,10 +19,12 @@ use crate::network::platform::zone::{
 };
 use crate::network::platform::{HostSpec, Layout, Platform, within_host_limit};
 use crate::network::profile::Profile;
-use crate::network::source::{Source, suggestion};
+use crate::network::source::{Location, Source};
 
 const MAX_WARNINGS: usize = 20;
 const MAX_SETTINGS: usize = 1000;
+/// These three share one set of names.
+const POINT: &str = "host, router or zone";
 
 pub(super) const SHARING: [(&str, Sharing); 4] = [
     ("SHARED", Sharing::Shared),
@@ -34,14 +39,21 @@ pub struct PlatformFile {
     pub warnings: Vec<String>,
 }
 
-/// Gives the file that the platform names so, or the reason why not.
-type Opener<'a> = &'a mut dyn FnMut(&str) -> Result<Source, String>;
+/// Reads a file that the platform names.
+type Opener<'a> = &'a mut dyn FnMut(&Path) -> Result<Source, OpenError>;
 
-/// `seed` is for stochastic profiles. An error starts with the file, line and column.
-pub fn read_platform(source: Source, seed: u64, open: Opener) -> Result<PlatformFile, String> {
-    let document = element::parse(&source)?;
+/// `seed` is for stochastic profiles. `search_path` holds the command line's `path` settings.
+pub fn read_platform<'o>(
+    source: Source,
+    seed: u64,
+    search_path: &'o [String],
+    open: Opener<'o>,
+) -> Result<PlatformFile, PlatformError> {
+    let root =
+        xml::parse(&source.text).map_err(|(place, cause)| error_at(&source, place, cause))?;
     let mut reader = Reader {
         open,
+        search_path,
         random: ChaCha8Rng::seed_from_u64(!seed),
         links: Links::with_loopback(),
         link_names: FxHashMap::default(),
@@ -56,7 +68,7 @@ pub fn read_platform(source: Source, seed: u64, open: Opener) -> Result<Platform
         warned_of: FxHashSet::default(),
         warnings: Vec::new(),
     };
-    reader.platform(Element::root(&document, &source))?;
+    reader.platform(Element::root(&root, &source))?;
     let Reader {
         links,
         zones,
@@ -82,6 +94,7 @@ pub fn read_platform(source: Source, seed: u64, open: Opener) -> Result<Platform
 
 pub(super) struct Reader<'a, 'o> {
     pub open: Opener<'o>,
+    pub search_path: &'o [String],
     pub random: ChaCha8Rng,
     pub links: Links,
     pub link_names: FxHashMap<String, FamilyId>,
@@ -93,23 +106,20 @@ pub(super) struct Reader<'a, 'o> {
     pub traces: FxHashMap<&'a str, Arc<Profile>>,
     /// Elements that name others, and so wait until all are declared.
     deferred: Vec<(ZoneId, Element<'a>)>,
-    settings: Settings,
+    pub settings: Settings,
     setting_count: usize,
     warned_of: FxHashSet<&'a str>,
     warnings: Vec<String>,
 }
 
 impl<'a> Reader<'a, '_> {
-    fn platform(&mut self, root: Element<'a>) -> Result<(), String> {
+    fn platform(&mut self, root: Element<'a>) -> Result<(), PlatformError> {
         if root.name() != "platform" {
-            return Err(root.locate(format!(
-                "a platform file holds one <platform>, not <{}>",
-                root.name()
-            )));
+            return Err(root.bare_error(Cause::NotAPlatform(root.name().into())));
         }
-        root.required("version", |version| match values::number(version)? {
-            4.0..5.0 => Ok(()),
-            _ => Err(format!("version {version} is not 4 or 4.1; SimGrid's simgrid_update_xml converts older files")),
+        root.required("version", |version| match version.split('.').next() {
+            Some("4") => Ok(()),
+            _ => Err(Cause::Version(version.into())),
         })?;
         root.check(&mut |element, subject| {
             self.warn(element, subject, || {
@@ -136,14 +146,24 @@ impl<'a> Reader<'a, '_> {
             }
         }
         if self.hosts.is_empty() {
-            return Err(root.locate("the platform has no host"));
+            return Err(root.bare_error(Cause::NoHost));
         }
         Ok(())
     }
 
-    fn contents(&mut self, zone: ZoneId, parent: Element<'a>) -> Result<(), String> {
+    fn contents(&mut self, zone: ZoneId, parent: Element<'a>) -> Result<(), PlatformError> {
         for element in parent.children() {
+            let is_star = matches!(self.zones.zones[zone as usize].routing, Routing::Star(_));
             match element.name() {
+                name @ ("cabinet" | "host_link" | "backbone") if !is_star => {
+                    self.warn(element, name, || {
+                        format!("<{name}> has no effect outside a zone with Cluster routing, as in SimGrid")
+                    });
+                    // A route may still name it.
+                    if name == "backbone" {
+                        self.link(element)?;
+                    }
+                }
                 "zone" => self.zone(zone, element)?,
                 "cluster" => self.cluster(zone, element)?,
                 "cabinet" => self.cabinet(zone, element)?,
@@ -157,7 +177,7 @@ impl<'a> Reader<'a, '_> {
                 "backbone" => {
                     let link = self.link(element)?.up(0);
                     if self.star(zone, element)?.backbone.replace(link).is_some() {
-                        return Err(element.fault("the zone has a backbone already"));
+                        return Err(element.error(TopologyError::SecondBackbone));
                     }
                 }
                 "config" => element.children().try_for_each(|prop| self.setting(prop))?,
@@ -173,22 +193,21 @@ impl<'a> Reader<'a, '_> {
         Ok(())
     }
 
-    fn setting(&mut self, prop: Element) -> Result<(), String> {
+    fn setting(&mut self, prop: Element) -> Result<(), PlatformError> {
         self.setting_count += 1;
         if self.setting_count > MAX_SETTINGS {
-            return Err(prop.fault(format!(
-                "a platform may have at most {MAX_SETTINGS} settings"
-            )));
+            return Err(prop.error(Cause::TooManySettings(MAX_SETTINGS)));
         }
         let key = prop.id()?;
-        self.settings.add(
-            key,
-            prop.attribute("value").unwrap_or_default(),
-            prop.locate(key),
-        )
+        let origin = Origin::File {
+            location: prop.location(),
+            key: key.into(),
+        };
+        let value = prop.attribute("value").unwrap_or_default();
+        (self.settings.add(key, value, origin)).map_err(|cause| prop.error(cause))
     }
 
-    fn zone(&mut self, parent: ZoneId, element: Element<'a>) -> Result<(), String> {
+    fn zone(&mut self, parent: ZoneId, element: Element<'a>) -> Result<(), PlatformError> {
         type Maker = fn() -> Routing;
         let kinds: [(&str, Maker); 7] = [
             ("Full", || Routing::Full),
@@ -206,7 +225,7 @@ impl<'a> Reader<'a, '_> {
         ];
         let routing = element
             .keyword("routing", &kinds)?
-            .ok_or_else(|| element.fault("the attribute `routing` is missing"))?;
+            .ok_or_else(|| element.error(Cause::MissingAttribute("routing")))?;
         let zone = self.add_zone(parent, routing(), element)?;
         self.contents(zone, element)
     }
@@ -216,7 +235,7 @@ impl<'a> Reader<'a, '_> {
         parent: ZoneId,
         routing: Routing,
         element: Element,
-    ) -> Result<ZoneId, String> {
+    ) -> Result<ZoneId, PlatformError> {
         let zone = self.zones.zones.len() as ZoneId;
         let point = self.add_point(parent, element.id()?, PointKind::Zone(zone), element)?;
         let depth = self.zones.zones[parent as usize].depth + 1;
@@ -232,10 +251,18 @@ impl<'a> Reader<'a, '_> {
         name: &str,
         kind: PointKind,
         element: Element,
-    ) -> Result<PointId, String> {
+    ) -> Result<PointId, PlatformError> {
         let (id, name) = (self.zones.points.len() as PointId, Arc::<str>::from(name));
-        if self.zones.by_name.insert(Arc::clone(&name), id).is_some() {
-            return Err(element.fault(format!("there is already a host, router or zone `{name}`")));
+        let earlier = self.zones.by_name.insert(Arc::clone(&name), id);
+        match (earlier.map(|point| self.zones.point(point).kind), kind) {
+            // As in SimGrid, a host may take over the name of a zone.
+            (None, _) | (Some(PointKind::Zone(_)), PointKind::Host(_)) => {}
+            _ => {
+                return Err(element.error(Cause::DuplicateName {
+                    kind: POINT,
+                    name: name.to_string(),
+                }));
+            }
         }
         let members = &mut self.zones.zones[zone as usize].members;
         self.zones.points.push(Point {
@@ -254,40 +281,31 @@ impl<'a> Reader<'a, '_> {
         name: &str,
         spec: &Arc<HostSpec>,
         element: Element,
-    ) -> Result<PointId, String> {
+    ) -> Result<PointId, PlatformError> {
         let count =
-            within_host_limit(self.hosts.len() as u64 + 1).map_err(|cause| element.fault(cause))?;
+            within_host_limit(self.hosts.len() as u64 + 1).map_err(|cause| element.error(cause))?;
         let point = self.add_point(zone, name, PointKind::Host(count - 1), element)?;
         self.hosts.push((point, Arc::clone(spec)));
         Ok(point)
     }
 
-    pub fn host(&mut self, zone: ZoneId, element: Element<'a>) -> Result<PointId, String> {
+    pub fn host(&mut self, zone: ZoneId, element: Element<'a>) -> Result<PointId, PlatformError> {
         let spec = self.host_spec(element)?;
         let point = self.add_host(zone, element.id()?, &spec, element)?;
         self.place(point, element)?;
         Ok(point)
     }
 
-    pub fn host_spec(&mut self, element: Element<'a>) -> Result<Arc<HostSpec>, String> {
-        let speeds = element.required("speed", |list| Ok(list.split(',').collect::<Vec<_>>()))?;
-        let chosen = element.optional("pstate", |text| {
-            let state = values::number(text)
-                .ok()
-                .filter(|state| state.fract() == 0.0);
-            let speed = state.and_then(|state| speeds.get(state as usize).copied());
-            speed.ok_or_else(|| {
-                format!(
-                    "`{text}` is not one of the {} speeds, counted from 0",
-                    speeds.len()
-                )
-            })
-        })?;
+    pub fn host_spec(&mut self, element: Element<'a>) -> Result<Arc<HostSpec>, PlatformError> {
+        let speed = speed(element)?;
         let mut spec = HostSpec {
-            speed: element.optional("speed", |_| values::speed(chosen.unwrap_or(speeds[0])))?,
+            speed: Some(speed),
             cores: element.optional("core", values::count)?.unwrap_or(1),
             ..HostSpec::default()
         };
+        if speed == 0.0 {
+            spec.variation.factors.push(Arc::new(Profile::always_off()));
+        }
         for attribute in ["speed_file", "availability_file"] {
             spec.variation
                 .factors
@@ -307,45 +325,44 @@ impl<'a> Reader<'a, '_> {
                     continue;
                 }
             };
-            *table = Some(prop.required("value", values::overhead)?);
+            // As in SimGrid, the first of two equal properties holds.
+            table.get_or_insert(prop.required("value", values::overhead)?);
         }
         Ok(Arc::new(spec))
     }
 
     /// Notes a point's coordinates, if its zone routes by them.
-    fn place(&mut self, point: PointId, element: Element) -> Result<(), String> {
+    fn place(&mut self, point: PointId, element: Element) -> Result<(), PlatformError> {
         let Point { zone, member, .. } = *self.zones.point(point);
         if let Routing::Star(Star {
             coordinates: Some(coordinates),
             ..
         }) = &mut self.zones.zones[zone as usize].routing
         {
-            coordinates.insert(
-                member,
-                element.required("coordinates", values::coordinates)?,
-            );
+            let place = element.optional("coordinates", values::coordinates)?;
+            coordinates.extend(place.map(|place| (member, place)));
         }
         Ok(())
     }
 
-    pub fn star(&mut self, zone: ZoneId, element: Element) -> Result<&mut Star, String> {
+    pub fn star(&mut self, zone: ZoneId, element: Element) -> Result<&mut Star, PlatformError> {
         match &mut self.zones.zones[zone as usize].routing {
             Routing::Star(star) => Ok(star),
-            _ => Err(element.fault("it belongs in a zone with Cluster or Vivaldi routing")),
+            _ => Err(element.error(TopologyError::NotInStar)),
         }
     }
 
-    fn link(&mut self, element: Element<'a>) -> Result<FamilyId, String> {
-        let mut spec = LinkSpec {
-            sharing: element
-                .keyword("sharing_policy", &SHARING)?
-                .unwrap_or(Sharing::Shared),
-            bandwidth: element.required("bandwidth", positive_bandwidth)?,
-            latency: element.optional("latency", values::seconds)?.unwrap_or(0.0),
-            latency_profile: self.profile_file(element, "latency_file")?,
-            ..LinkSpec::default()
-        };
-        spec.variation.value = self.profile_file(element, "bandwidth_file")?;
+    fn link(&mut self, element: Element<'a>) -> Result<FamilyId, PlatformError> {
+        let sharing = element.keyword("sharing_policy", &SHARING)?;
+        let mut bandwidth = element.required("bandwidth", values::bandwidth)?;
+        let latency = element.optional("latency", values::seconds)?.unwrap_or(0.0);
+        let latency_profile = self.profile_file(element, "latency_file")?;
+        let bandwidth_profile = self.profile_file(element, "bandwidth_file")?;
+        if let Some(profile) = bandwidth_profile.as_ref().filter(|_| bandwidth == 0.0) {
+            bandwidth = profile.at(Moment::START).unwrap_or(0.0);
+        }
+        let mut spec = LinkSpec::new(bandwidth, latency, sharing.unwrap_or(Sharing::Shared));
+        (spec.latency_profile, spec.variation.value) = (latency_profile, bandwidth_profile);
         let state = self.profile_file(element, "state_file")?;
         spec.variation
             .factors
@@ -362,36 +379,30 @@ impl<'a> Reader<'a, '_> {
         name: String,
         spec: LinkSpec,
         element: Element,
-    ) -> Result<FamilyId, String> {
+    ) -> Result<FamilyId, PlatformError> {
         let own_name = name.clone();
         let family = self
             .links
             .add(spec, 1, move |_| own_name.clone())
-            .map_err(|cause| element.fault(cause))?;
+            .map_err(|cause| element.error(cause))?;
         match self.link_names.insert(name.clone(), family) {
-            Some(_) => Err(element.fault(format!("there is already a link `{name}`"))),
+            Some(_) => Err(element.error(Cause::DuplicateName { kind: "link", name })),
             None => Ok(family),
         }
     }
 
-    pub fn point_named(&self, name: &str) -> Result<PointId, String> {
-        self.zones.by_name.get(name).copied().ok_or_else(|| {
-            let hint = suggestion(name, self.zones.points.iter().map(|point| &point.name));
-            format!(
-                "there is no host, router or zone `{name}`{}",
-                hint.unwrap_or_default()
-            )
-        })
+    pub fn point_named(&self, name: &str) -> Result<PointId, Cause> {
+        let names = self.zones.points.iter().map(|point| &point.name);
+        (self.zones.by_name.get(name).copied())
+            .ok_or_else(|| Cause::unknown_name(POINT, name, names))
     }
 
-    pub fn family_named(&self, name: &str) -> Result<FamilyId, String> {
-        self.link_names.get(name).copied().ok_or_else(|| {
-            let hint = suggestion(name, self.link_names.keys());
-            format!("there is no link `{name}`{}", hint.unwrap_or_default())
-        })
+    pub fn family_named(&self, name: &str) -> Result<FamilyId, Cause> {
+        (self.link_names.get(name).copied())
+            .ok_or_else(|| Cause::unknown_name("link", name, self.link_names.keys()))
     }
 
-    fn ignore_prop(&mut self, prop: Element<'a>) -> Result<(), String> {
+    fn ignore_prop(&mut self, prop: Element<'a>) -> Result<(), PlatformError> {
         let name = prop.id()?;
         let reason = if name.starts_with("watt") {
             ": energy is not modelled"
@@ -410,21 +421,35 @@ impl<'a> Reader<'a, '_> {
         });
     }
 
-    /// Once for each subject.
     pub fn warn(&mut self, element: Element, subject: &'a str, text: impl FnOnce() -> String) {
+        self.warn_at(subject, || (element.location(), text()));
+    }
+
+    /// Warns only once about each subject.
+    pub fn warn_at(&mut self, subject: &'a str, warning: impl FnOnce() -> (Location, String)) {
         if self.warnings.len() <= MAX_WARNINGS && self.warned_of.insert(subject) {
-            let full = self.warnings.len() == MAX_WARNINGS;
-            self.warnings.push(element.locate(if full {
-                "this and more is ignored, without further warning".into()
-            } else {
-                text()
-            }));
+            let (location, mut text) = warning();
+            if self.warnings.len() == MAX_WARNINGS {
+                text = "this and more is ignored, without further warning".into();
+            }
+            self.warnings.push(format!("{location}: {text}"));
         }
     }
 }
 
-pub(super) fn positive_bandwidth(text: &str) -> Result<f64, String> {
-    values::above_zero(values::bandwidth(text)?)
+/// `speed` may be a list, of which `pstate` picks one.
+fn speed(element: Element) -> Result<f64, PlatformError> {
+    let speeds = || element.attribute("speed").unwrap_or_default().split(',');
+    let chosen = element.optional("pstate", |text| {
+        let speed = values::whole_number(text).and_then(|state| speeds().nth(state));
+        speed.ok_or_else(|| ValueError::UnknownPowerState {
+            text: text.into(),
+            speeds: speeds().count(),
+        })
+    })?;
+    element.required("speed", |_| {
+        values::speed(chosen.or(speeds().next()).unwrap_or_default())
+    })
 }
 
 fn new_zone(point: PointId, depth: u32, routing: Routing, element: Element) -> Zone {

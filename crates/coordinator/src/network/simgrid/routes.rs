@@ -1,13 +1,14 @@
 //! The four elements that declare routes.
 
 use super::element::Element;
+use super::error::{Cause, PlatformError, RouteError};
 use super::reader::Reader;
 use crate::network::platform::graph::Leg;
 use crate::network::platform::link::LinkId;
 use crate::network::platform::zone::{PointId, PointKind, Routing, ZoneId};
 
 impl Reader<'_, '_> {
-    pub(super) fn route(&mut self, zone: ZoneId, element: Element) -> Result<(), String> {
+    pub(super) fn route(&mut self, zone: ZoneId, element: Element) -> Result<(), PlatformError> {
         let is_bypass = element.name().starts_with("bypass");
         let end = |attribute| {
             element.required(attribute, |name| {
@@ -35,7 +36,7 @@ impl Reader<'_, '_> {
             links.push(step.required("id", |name| self.link_named(name, down.flatten()))?);
         }
         if links.is_empty() {
-            return Err(element.fault("a route needs at least one <link_ctn>"));
+            return Err(element.error(RouteError::NoLink));
         }
         let forward = Leg {
             start,
@@ -53,8 +54,8 @@ impl Reader<'_, '_> {
 
         let (points, zone) = (&self.zones.points, &mut self.zones.zones[zone as usize]);
         let repeated = |from: PointId, to: PointId| {
-            let (from, to) = (&points[from as usize].name, &points[to as usize].name);
-            Err(element.fault(format!("there is already a route from `{from}` to `{to}`; a route holds both ways unless it has symmetrical=\"NO\"")))
+            let [from, to] = [from, to].map(|point| points[point as usize].name.to_string());
+            Err(element.error(RouteError::Duplicate { from, to }))
         };
         if is_bypass {
             return zone
@@ -63,9 +64,7 @@ impl Reader<'_, '_> {
                 .map_or(Ok(()), |_| repeated(from, to));
         }
         if from != to && !matches!(zone.routing, Routing::Full | Routing::Shortest(_)) {
-            return Err(
-                element.fault("only zones with Full, Floyd or Dijkstra routing take routes")
-            );
+            return Err(element.error(RouteError::ZoneTakesNone));
         }
         let [source, target] = [from, to].map(|point| points[point as usize].member);
         if !zone.declared.add(source, target, forward) {
@@ -78,7 +77,12 @@ impl Reader<'_, '_> {
     }
 
     /// Where a route leaves or enters one of its ends.
-    fn gateway(&self, end: PointId, attribute: &str, element: Element) -> Result<PointId, String> {
+    fn gateway(
+        &self,
+        end: PointId,
+        attribute: &'static str,
+        element: Element,
+    ) -> Result<PointId, PlatformError> {
         let (name, joins_zones) = (
             &self.zones.point(end).name,
             element.name().ends_with("oneRoute"),
@@ -87,40 +91,37 @@ impl Reader<'_, '_> {
             PointKind::Zone(zone) if joins_zones => element.required(attribute, |name| {
                 let gateway = self.point_inside(zone, name)?;
                 match self.zones.point(gateway).kind {
-                    PointKind::Zone(_) => Err(format!(
-                        "`{name}` is a zone, and a gateway is a host or a router"
-                    )),
+                    PointKind::Zone(_) => Err(Cause::from(RouteError::GatewayIsZone(name.into()))),
                     _ => Ok(gateway),
                 }
             }),
-            PointKind::Zone(_) => {
-                Err(element.fault(format!("`{name}` is a zone, which takes a <zoneRoute>")))
-            }
+            PointKind::Zone(_) => Err(element.error(RouteError::NeedsZoneRoute(name.to_string()))),
             _ if element
                 .attribute(attribute)
                 .is_none_or(|gateway| gateway == &**name) =>
             {
                 Ok(end)
             }
-            _ => Err(element.attribute_fault(
-                attribute,
-                format!("`{name}` is not a zone, so it is its own gateway"),
-            )),
+            _ => {
+                Err(element
+                    .attribute_error(attribute, RouteError::NeedsNoGateway(name.to_string())))
+            }
         }
     }
 
-    pub(super) fn member_named(&self, zone: ZoneId, name: &str) -> Result<PointId, String> {
+    pub(super) fn member_named(&self, zone: ZoneId, name: &str) -> Result<PointId, Cause> {
         let point = self.point_named(name)?;
         match self.zones.point(point).zone == zone {
             true => Ok(point),
-            false => Err(format!(
-                "`{name}` is not declared directly in zone `{}`",
-                self.zone_name(zone)
-            )),
+            false => Err(RouteError::NotAMember {
+                name: name.into(),
+                zone: self.zone_name(zone).into(),
+            }
+            .into()),
         }
     }
 
-    fn point_inside(&self, zone: ZoneId, name: &str) -> Result<PointId, String> {
+    fn point_inside(&self, zone: ZoneId, name: &str) -> Result<PointId, Cause> {
         let point = self.point_named(name)?;
         match self
             .zones
@@ -128,10 +129,11 @@ impl Reader<'_, '_> {
             .any(|point| self.zones.point(point).zone == zone)
         {
             true => Ok(point),
-            false => Err(format!(
-                "`{name}` is not inside zone `{}`",
-                self.zone_name(zone)
-            )),
+            false => Err(RouteError::NotInside {
+                name: name.into(),
+                zone: self.zone_name(zone).into(),
+            }
+            .into()),
         }
     }
 
@@ -139,8 +141,8 @@ impl Reader<'_, '_> {
         &self.zones.point(self.zones.zones[zone as usize].point).name
     }
 
-    /// The link, and what stands for it on the way back.
-    pub(super) fn link_named(&self, name: &str, down: Option<bool>) -> Result<[LinkId; 2], String> {
+    /// The link that a route takes, and the one that its reverse route takes.
+    pub(super) fn link_named(&self, name: &str, down: Option<bool>) -> Result<[LinkId; 2], Cause> {
         for (suffix, down) in [("_UP", false), ("_DOWN", true)] {
             let whole = name
                 .strip_suffix(suffix)
@@ -151,9 +153,7 @@ impl Reader<'_, '_> {
         }
         let family = self.family_named(name)?;
         match down {
-            None if family.is_duplex() => Err(format!(
-                "link `{name}` is SPLITDUPLEX, so it needs a direction, UP or DOWN"
-            )),
+            None if family.is_duplex() => Err(RouteError::NeedsDirection(name.into()).into()),
             _ => Ok([
                 family.link(0, down == Some(true)),
                 family.link(0, down == Some(false)),

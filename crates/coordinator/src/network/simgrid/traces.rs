@@ -1,10 +1,13 @@
 //! The attributes and elements that give a host or a link a profile.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use super::element::Element;
+use super::element::{Element, error_at};
+use super::error::{Cause, PlatformError};
 use super::reader::Reader;
-use super::{profile, values};
+use super::{profile, values, xml};
+use crate::network::Source;
 use crate::network::platform::zone::PointKind;
 use crate::network::profile::Profile;
 
@@ -13,40 +16,64 @@ impl<'a> Reader<'a, '_> {
         &mut self,
         element: Element<'a>,
         attribute: &str,
-    ) -> Result<Option<Arc<Profile>>, String> {
+    ) -> Result<Option<Arc<Profile>>, PlatformError> {
         let Some(name) = element.attribute(attribute) else {
             return Ok(None);
         };
         if !self.profiles.contains_key(name) {
-            let file =
-                (self.open)(name).map_err(|cause| element.attribute_fault(attribute, cause))?;
-            let profile = profile::parse(&file.text, None, &mut self.random)
-                .map_err(|(offset, cause)| file.locate(offset, cause))?;
+            let file = (self.find_file(name))
+                .map_err(|cause| element.attribute_error(attribute, cause))?;
+            let (profile, oddities) = profile::parse(&file.text, 0.0, &mut self.random)
+                .map_err(|(place, cause)| error_at(&file, place, cause))?;
+            let locate = |place| file.locate(file.offset_of(place));
+            if let Some(word) = oddities.surplus_word {
+                self.warn_at("surplus words", || (locate(word), surplus_warning(word)));
+            }
+            // For a state, anything that is not above zero is the usual way to write "off".
+            if let Some(line) = oddities.negative_line.filter(|_| attribute != "state_file") {
+                self.warn_at("negative values", || {
+                    (locate(line), "a negative value counts as 0".into())
+                });
+            }
             self.profiles.insert(name, Arc::new(profile));
         }
         Ok(self.profiles.get(name).cloned())
     }
 
-    pub(super) fn trace(&mut self, element: Element<'a>) -> Result<(), String> {
-        let period = element.optional("periodicity", |text| {
-            (!text.starts_with('-'))
-                .then(|| values::number(text))
-                .transpose()
-        })?;
+    /// Tries the name as it is, and then in each folder of the `path` setting.
+    fn find_file(&mut self, name: &str) -> Result<Source, Cause> {
+        (self.open)(Path::new(name)).or_else(|error| {
+            let mut folders = self.search_path.iter().chain(self.settings.search_path());
+            let found = folders.find_map(|folder| (self.open)(&Path::new(folder).join(name)).ok());
+            found.ok_or(Cause::Open(error))
+        })
+    }
+
+    pub(super) fn trace(&mut self, element: Element<'a>) -> Result<(), PlatformError> {
+        let period = element.optional("periodicity", values::signed_number)?;
         let profile = match self.profile_file(element, "file")? {
             Some(profile) => profile,
-            None => Arc::new(
-                profile::parse(&element.text(), period.flatten(), &mut self.random)
-                    .map_err(|(_, cause)| element.fault(cause))?,
-            ),
+            None => {
+                let (profile, oddities) =
+                    profile::parse(element.text(), period.unwrap_or(0.0), &mut self.random)
+                        .map_err(|(_, cause)| element.error(cause))?;
+                if let Some(word) = oddities.surplus_word {
+                    self.warn(element, "surplus words", || surplus_warning(word));
+                }
+                Arc::new(profile)
+            }
         };
-        match self.traces.insert(element.id()?, profile) {
-            Some(_) => Err(element.attribute_fault("id", "there is already such a trace")),
+        let name = element.id()?;
+        match self.traces.insert(name, profile) {
+            Some(_) => Err(element.error(Cause::DuplicateName {
+                kind: "trace",
+                name: name.into(),
+            })),
             None => Ok(()),
         }
     }
 
-    pub(super) fn connect_trace(&mut self, element: Element<'a>) -> Result<(), String> {
+    pub(super) fn connect_trace(&mut self, element: Element<'a>) -> Result<(), PlatformError> {
         let kinds = [
             "HOST_AVAIL",
             "SPEED",
@@ -61,7 +88,7 @@ impl<'a> Reader<'a, '_> {
             self.traces
                 .get(name)
                 .cloned()
-                .ok_or_else(|| format!("there is no trace `{name}`"))
+                .ok_or_else(|| Cause::unknown_name("trace", name, self.traces.keys()))
         })?;
         if kind.ends_with("AVAIL") {
             profile = Arc::new(profile.switched());
@@ -79,7 +106,7 @@ impl<'a> Reader<'a, '_> {
         let host = element.required("element", |name| {
             match self.zones.point(self.point_named(name)?).kind {
                 PointKind::Host(host) => Ok(host),
-                _ => Err(format!("`{name}` is not a host")),
+                _ => Err(Cause::NotAHost(name.into())),
             }
         })?;
         if kind == "HOST_AVAIL" {
@@ -91,4 +118,11 @@ impl<'a> Reader<'a, '_> {
             .push(profile);
         Ok(())
     }
+}
+
+fn surplus_warning(word: &str) -> String {
+    format!(
+        "`{}` and the rest of its line are ignored, as in SimGrid",
+        xml::excerpt(word)
+    )
 }

@@ -207,11 +207,13 @@ fn names_are_taken_as_people_type_them() {
     assert!(
         chosen("gather", "ring")
             .unwrap_err()
+            .to_string()
             .contains("binomial, linear")
     );
     assert!(
         chosen("gossip", "ring")
             .unwrap_err()
+            .to_string()
             .contains("barrier, bcast")
     );
 }

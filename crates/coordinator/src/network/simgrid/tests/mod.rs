@@ -1,50 +1,61 @@
 //! The expected times and routes are those of SimGrid 3.32.
 
+mod leniency;
+mod settings;
+
+use std::error::Error;
+use std::path::Path;
+
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::Span;
 
 use super::*;
-use crate::network::{Blueprint, Explanation, Network, Scenario, Source};
+use crate::network::{Explanation, Network, NetworkSpec, Scenario, Source};
 
 const PAIR: &str = r#"<host id="a" speed="1Gf"/><host id="b" speed="1Gf"/>"#;
 const ROUTE: &str = r#"<route src="a" dst="b"><link_ctn id="l"/></route>"#;
 
-fn read(zone: &str, profile: &str) -> Result<PlatformFile, String> {
-    let text = format!(
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn document(zone: &str) -> String {
+    format!(
         "<platform version=\"4.1\"><zone id=\"z\" routing=\"Full\">\n{zone}\n</zone></platform>"
-    );
-    let mut open = |name: &str| {
-        Ok(Source {
-            name: name.into(),
-            text: profile.into(),
-        })
-    };
-    read_platform(
-        Source {
-            name: "p.xml".into(),
-            text,
-        },
-        0,
-        &mut open,
     )
 }
 
-fn scenario(file: PlatformFile, flags: &str) -> Result<Scenario, String> {
+/// The only other files are `f` and `traces/g`, which both hold `profile`.
+fn read_document(text: &str, profile: &str) -> Result<PlatformFile> {
+    let source = |name: &str, text: &str| Source {
+        name: name.into(),
+        text: text.into(),
+    };
+    let mut open = |path: &Path| match path.to_str() {
+        Some(name @ ("f" | "traces/g")) => Ok(source(name, profile)),
+        _ => Err("no such file".into()),
+    };
+    Ok(read_platform(source("p.xml", text), 0, &[], &mut open)?)
+}
+
+fn read(zone: &str, profile: &str) -> Result<PlatformFile> {
+    read_document(&document(zone), profile)
+}
+
+fn scenario(file: PlatformFile, flags: &str) -> Result<Scenario> {
     let mut settings = Settings::default();
     settings.add_flag(flags)?;
     settings.fall_back_on(file.settings);
     let ranks = file.platform.host_count() as usize;
-    let mut blueprint = Blueprint::new(file.platform, settings.simgrid_model()?, ranks);
-    settings.tune_blueprint(&mut blueprint)?;
+    let mut spec = NetworkSpec::new(file.platform, settings.simgrid_model()?, ranks);
+    settings.tune_network(&mut spec)?;
     let mut scenario = Scenario {
         warnings: file.warnings,
-        ..Scenario::new(Network::new(blueprint)?)
+        ..Scenario::new(Network::new(spec)?)
     };
     settings.tune_scenario(&mut scenario)?;
     Ok(scenario)
 }
 
-fn load(zone: &str, flags: &str) -> Result<Scenario, String> {
+fn load(zone: &str, flags: &str) -> Result<Scenario> {
     scenario(read(zone, "")?, flags)
 }
 
@@ -62,6 +73,15 @@ fn route(zone: &str, from: u32, to: u32) -> Vec<String> {
         .into_iter()
         .map(|link| link.name)
         .collect()
+}
+
+#[track_caller]
+fn assert_refused<T>(result: Result<T>, message: &str) {
+    let error = result
+        .err()
+        .map(|error| error.to_string())
+        .unwrap_or_default();
+    assert!(error.contains(message), "{error:?} lacks {message:?}");
 }
 
 fn cluster(radical: &str, attributes: &str) -> String {
@@ -114,40 +134,6 @@ fn lone_messages_take_simgrids_time() {
             );
         }
     }
-}
-
-#[test]
-fn settings_choose_and_tune_the_model() {
-    let cases = [
-        ("network/model:LV08", 9949.1814),
-        ("network/model:CM02", 8488.7360),
-        ("network/model:CM02 network/TCP-gamma:1000", 209_818.4),
-        ("smpi/bw_factor:0:0.5,smpi/lat-factor:2000000:9", 16877.472),
-    ];
-    for (flags, expected) in cases {
-        let micros = explain(&cluster("0-1", ""), flags, 0, 1, 1 << 20)
-            .total()
-            .seconds()
-            * 1e6;
-        assert!((micros - expected).abs() < 1e-3, "{flags}: {micros}");
-    }
-}
-
-#[test]
-fn a_hosts_overheads_win_over_the_settings() {
-    let zone = pair(r#"bandwidth="1GBps""#).replacen(
-        "/>",
-        r#"><prop id="smpi/os" value="0:1us:0;9:2us:1ns"/></host>"#,
-        1,
-    );
-    let paid = |from, to, bytes| {
-        let explanation = explain(&zone, "smpi/os:0:5e-6:0 smpi/or:0:7us:0", from, to, bytes);
-        [explanation.send_overhead, explanation.receive_overhead]
-    };
-    assert_eq!(paid(0, 1, 0), [1000, 7000].map(Span::from_nanos));
-    assert_eq!(paid(0, 1, 10), [2010, 7000].map(Span::from_nanos));
-    assert_eq!(paid(1, 0, 10), [5000, 7000].map(Span::from_nanos));
-    assert_eq!(paid(1, 0, 65536), [Span::ZERO; 2]);
 }
 
 #[test]
@@ -217,6 +203,20 @@ fn vivaldi_latency_is_distance_plus_heights() {
 }
 
 #[test]
+fn a_vivaldi_route_without_links_takes_only_its_latency() {
+    let zone = r#"<zone id="v" routing="Vivaldi"><router id="r"/>
+        <host id="a" speed="1f" coordinates="0 0 0"/><host id="b" speed="1f" coordinates="30, 40, 0"/></zone>"#;
+    assert_eq!(
+        explain(zone, "", 0, 1, 1_000_000).total(),
+        Span::from_micros(582_180)
+    );
+    assert_refused(
+        load(&zone.replace(r#"coordinates="0 0 0""#, ""), ""),
+        "no route from `a` to `b`; under Vivaldi routing, both need `coordinates`",
+    );
+}
+
+#[test]
 fn a_profile_changes_a_message_in_flight() {
     let zone = pair(r#"bandwidth="100Bps" sharing_policy="FATPIPE" bandwidth_file="f""#);
     let profile = "# slow every other second\r\n0 100\r\n\r\n1 50 % half\r\nperiodicity 2\r\n";
@@ -231,7 +231,7 @@ fn a_profile_changes_a_message_in_flight() {
         Span::from_seconds(3.5)
     );
     assert_eq!(
-        read(&zone, "0 1\n2 1\n 1 1").err().unwrap(),
+        read(&zone, "0 1\n2 1\n 1 1").err().unwrap().to_string(),
         "f:3:2: time 1 comes after time 2"
     );
 }
@@ -317,12 +317,8 @@ fn bad_platforms_get_a_place_and_a_cause() {
         (cluster("0-4000000000", ""), "at most 1048576 hosts"),
         ("<zone>".repeat(100_000), "nest at most 100 deep"),
         (
-            "<!ENTITY x 'y'>".into(),
-            "entity declarations are not supported",
-        ),
-        (
             "<host>".into(),
-            "p.xml:3:1: expected 'host' tag, not 'zone'",
+            "p.xml:3:1: expected `</host>`, but `</zone>` was found",
         ),
         (
             r#"<config><prop id="smpi/bw-factr" value="1"/></config>"#.into(),
@@ -330,27 +326,6 @@ fn bad_platforms_get_a_place_and_a_cause() {
         ),
     ];
     for (zone, message) in cases {
-        let error = load(&zone, "").err().unwrap_or_default();
-        assert!(error.contains(message), "{error:?} lacks {message:?}");
-    }
-}
-
-#[test]
-fn what_has_no_effect_is_named() {
-    let zone = r#"<config><prop id="network/model" value="CM02"/></config>
-        <host id="a" speed="1f"><disk id="d" read_bw="1" write_bw="1"/><prop id="wattage_off" value="1"/></host>"#;
-    let warnings = load(zone, "smpi/test:1 tracing/smpi:yes smpi/coll-selector:ompi")
-        .unwrap()
-        .warnings
-        .join("\n");
-    for subject in [
-        "<disk>",
-        "energy",
-        "network/model",
-        "smpi/test",
-        "tracing/smpi",
-        "ompi",
-    ] {
-        assert!(warnings.contains(subject), "{warnings}");
+        assert_refused(load(&zone, ""), message);
     }
 }
