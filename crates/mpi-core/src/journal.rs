@@ -99,7 +99,8 @@ pub enum Entry {
         query: Query,
         question: QuestionId,
     },
-    /// Bounds how far a rank runs ahead: the coordinator sends [`Notice::Credit`] when it gets here.
+    /// Bounds how far a rank runs ahead: the coordinator sends one [`Notice::Credit`] for each,
+    /// at the latest when it gets here.
     Checkpoint,
     /// Other threads may call MPI at any time, so a wait alone does not show that the rank is stuck.
     ThreadsAllowed,
@@ -145,6 +146,31 @@ impl Entry {
                 self,
                 Sleep(_) | Delay(_) | Reading(_) | Access { .. } | Wait { .. }
             )
+    }
+}
+
+/// How the threads of a rank use MPI. It only ever moves down this list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Threading {
+    /// Calls never overlap, although threads may take turns to make them.
+    #[default]
+    Single,
+    /// The program has asked for `MPI_THREAD_MULTIPLE`, but only one thread has called so far.
+    Allowed,
+    /// Several threads call MPI.
+    Concurrent,
+}
+
+impl Threading {
+    /// Whether the rank's calls form one sequence. Only then does a wait hold up the rest of the
+    /// journal, and only then can the rank run ahead, keep its own clock or order its atomics.
+    pub fn has_one_call_order(self) -> bool {
+        self != Self::Concurrent
+    }
+
+    /// Whether another thread may call MPI while one is blocked in it.
+    pub fn may_call_during_wait(self) -> bool {
+        self != Self::Single
     }
 }
 
@@ -198,6 +224,14 @@ pub enum Query {
     Clock,
     Cancel(RequestId),
     Registry(Box<Petition>),
+    /// Which freed requests have completed since this was last asked? These are newly freed.
+    Freed(Requests),
+}
+
+impl Query {
+    pub fn may_affect_others(&self) -> bool {
+        matches!(self, Self::Cancel(_) | Self::Registry(_))
+    }
 }
 
 /// From the coordinator to a rank.
@@ -226,7 +260,7 @@ pub struct Answer {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Match {
     pub request: RequestId,
-    pub source: ProcessId,
+    pub envelope: Envelope,
     /// How many messages the source had sent to this rank before.
     pub sequence: u64,
 }
@@ -278,6 +312,8 @@ pub struct Settings {
     pub steady_pace: Option<f64>,
     /// Entries, or KiB sent, between two checkpoints.
     pub checkpoint_interval: u64,
+    /// The bytes that a rank may have sent to one peer that the peer has not really received.
+    pub send_window: u64,
     /// The run is recorded or analysed.
     pub observed: bool,
 }
@@ -294,8 +330,14 @@ impl Settings {
             clock_tick: Span::from_nanos(1),
             steady_pace: None,
             checkpoint_interval: u64::MAX,
+            send_window: Self::send_window_for(1),
             observed: false,
         }
+    }
+
+    /// All ranks may send to one, so the window is smaller in a larger job.
+    pub fn send_window_for(ranks: usize) -> u64 {
+        ((32 << 20) / ranks.max(1) as u64).clamp(512 << 10, 4 << 20)
     }
 
     pub fn clock_is_simulated(&self) -> bool {

@@ -16,6 +16,7 @@ pub mod reducer;
 pub mod registry;
 pub mod time;
 pub mod topology;
+pub mod wait_any;
 
 pub use error::{Error, ErrorClass, Result};
 pub use group::{Group, ProcessId};

@@ -13,12 +13,12 @@ pub struct ContextId(pub u64);
 impl ContextId {
     const LEADER_BITS: u32 = crate::group::MAX_PROCESSES.ilog2();
 
-    /// The `serial`-th context that `leader` mints.
+    /// The `serial`-th context that `leader` creates.
     pub fn minted(leader: ProcessId, serial: u64) -> Self {
         Self((serial << Self::LEADER_BITS | u64::from(leader.0)) << 1)
     }
 
-    /// A twin for the library's own messages, which no receive of the user's can match.
+    /// The companion context for the library's own messages, which the program cannot receive.
     pub fn private(self) -> Self {
         Self(self.0 | 1)
     }
@@ -39,7 +39,7 @@ pub struct Envelope {
 }
 
 /// What a receive or a probe accepts. `None` is a wildcard.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Pattern {
     pub context: ContextId,
     pub source: Option<ProcessId>,

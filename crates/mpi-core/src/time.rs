@@ -96,6 +96,28 @@ macro_rules! saturating_arithmetic {
 }
 saturating_arithmetic!(Span, Moment);
 
+/// What reading the clock costs a rank, both in a live run and in a replay.
+///
+/// The k-th reading in a row that finds the clock unmoved takes k ticks, so that a loop which
+/// waits for the clock ends.
+#[derive(Debug, Default)]
+pub struct ClockReadings {
+    last_shown: Option<Moment>,
+    unmoved_in_a_row: u64,
+}
+
+impl ClockReadings {
+    /// The time that a reading at `now` shows, and what the reading costs.
+    pub fn read(&mut self, now: Moment, tick: Span) -> (Moment, Span) {
+        let unmoved = self.last_shown.filter(|last| now <= *last);
+        self.unmoved_in_a_row = unmoved.map_or(0, |_| self.unmoved_in_a_row + 1);
+        let cost = tick.times(self.unmoved_in_a_row);
+        let shown = unmoved.unwrap_or(now) + cost;
+        self.last_shown = Some(shown);
+        (shown, cost)
+    }
+}
+
 /// Four significant digits, in the unit that a person would choose.
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

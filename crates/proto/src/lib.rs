@@ -23,7 +23,7 @@ pub use ticket::Ticket;
 pub use timers::TIMER_HORIZON;
 
 /// Changes whenever a frame does. Processes with different versions refuse each other.
-pub const PROTOCOL_VERSION: u32 = 3;
+pub const PROTOCOL_VERSION: u32 = 4;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

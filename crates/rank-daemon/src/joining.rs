@@ -86,7 +86,7 @@ impl Daemon {
         let mut state = self.lock();
         state.flush(&self.reactor);
         state.job = Job::Left;
-        state.engine.journal.close();
+        state.engine.close();
         state.ring_timer(&self.reactor);
     }
 

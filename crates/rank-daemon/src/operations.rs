@@ -137,7 +137,9 @@ impl Daemon {
     /// Takes over a request that the program has freed. `finish` runs at the end of the first wait
     /// from which the program could learn that the request is complete.
     pub fn adopt(&self, request: RequestId, finish: Finish) {
-        self.lock().orphans.insert(request, finish);
+        let mut state = self.lock();
+        state.engine.free(request);
+        state.orphans.insert(request, finish);
         self.has_orphans.store(true, Ordering::Relaxed);
     }
 
@@ -256,19 +258,14 @@ impl Daemon {
     }
 
     fn reap_orphans(&self) {
-        let mut orphans = std::mem::take(&mut self.lock().orphans);
-        let requests: Vec<RequestId> = orphans.keys().copied().collect();
-        self.wait_for(&requests, Quorum::Some, Patience::Glance);
-        self.exchange(|engine| engine.begin_reaping(&requests), Engine::poll_wait);
-        for request in requests {
-            if let Some(completion) = self.take(request)
-                && let Some(finish) = orphans.remove(&request)
-            {
+        let finished = self.exchange(Engine::begin_reaping, Engine::poll_reaping);
+        for (request, completion) in finished {
+            let finish = self.lock().orphans.remove(&request);
+            if let Some(finish) = finish {
                 finish(completion);
             }
         }
-        let mut state = self.lock();
-        state.orphans.append(&mut orphans);
+        let state = self.lock();
         self.has_orphans
             .store(!state.orphans.is_empty(), Ordering::Relaxed);
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use smpi_mpi_core::ProcessId;
-use smpi_mpi_core::engine::{Engine, Outgoing};
+use smpi_mpi_core::engine::{Engine, Outgoing, STALL_REVIEW_INTERVAL};
 use smpi_mpi_core::journal::{Notice, RequestId};
 use smpi_mpi_core::registry::Registry;
 use smpi_mpi_core::time::Span;
@@ -80,6 +80,8 @@ pub(crate) struct State {
     /// When the journal goes out at the latest, so that a deadlock is found.
     journal_deadline: Option<Instant>,
     batch_deadline: Option<Instant>,
+    /// When to look at the senders that wait for this rank's credit.
+    stall_review: Option<Instant>,
     forthcoming: u32,
     blocks_since_prompt: u32,
 }
@@ -108,6 +110,7 @@ impl State {
             timer: None,
             journal_deadline: None,
             batch_deadline: None,
+            stall_review: None,
             forthcoming: 0,
             blocks_since_prompt: u32::MAX,
         }
@@ -142,6 +145,9 @@ impl State {
                 self.send_journal();
             }
             self.batch_deadline.take_if(|deadline| *deadline <= now);
+            if self.stall_review.take_if(|due| *due <= now).is_some() {
+                self.engine.review_stalled_senders(self.inside > 0);
+            }
             self.look_at_threads(now);
             self.timer = self.next_deadline();
             reactor.set_timer(self.timer.map(|deadline| deadline - now));
@@ -184,7 +190,7 @@ impl State {
             payload,
         }) = self.engine.poll_outgoing()
         {
-            self.tally.messages += u64::from(!matches!(message, PeerMessage::Reply(_)));
+            self.tally.messages += u64::from(message.is_programs());
             self.tally.bytes += payload.len() as u64;
             if let Job::Joined(wires) = &mut self.job {
                 wires.data.send(
@@ -201,6 +207,10 @@ impl State {
             self.send_journal();
         }
         let mut deadlines_moved = self.watch_prompted_rank();
+        if self.stall_review.is_none() && self.engine.has_stalled_senders() {
+            self.stall_review = Some(clock::now() + STALL_REVIEW_INTERVAL);
+            deadlines_moved = true;
+        }
         if let Job::Joined(wires) = &mut self.job
             && (wires.data.needs_flush() || wires.control.needs_flush())
         {
@@ -266,6 +276,7 @@ impl State {
             data,
             self.journal_deadline,
             self.batch_deadline,
+            self.stall_review,
             self.watch.deadline(),
         ]
         .into_iter()

@@ -9,7 +9,7 @@ use smpi_mpi_core::group::MAX_PROCESSES;
 use smpi_mpi_core::journal::{Entry, Query, QuestionId, RequestId};
 use smpi_mpi_core::message::{ContextId, Tag};
 use smpi_mpi_core::registry::{Lock, Petition};
-use smpi_mpi_core::time::{Moment, Span};
+use smpi_mpi_core::time::ClockReadings;
 
 use super::locks::Releases;
 use super::{Fate, Record};
@@ -37,8 +37,7 @@ pub enum Ending {
 #[derive(Default)]
 struct Cursor {
     records: Option<Peekable<vec::IntoIter<Record>>>,
-    last_reading: Option<Moment>,
-    readings_in_a_row: u64,
+    readings: ClockReadings,
 }
 
 /// What must have happened before a rank may go on.
@@ -165,8 +164,9 @@ impl Player {
         };
         match record {
             Record::Reading => {
-                let cost = self.cursors[process.index()]
-                    .read_clock(self.timeline.now(), self.timeline.clock_tick());
+                let (_, cost) = self.cursors[process.index()]
+                    .readings
+                    .read(self.timeline.now(), self.timeline.clock_tick());
                 self.timeline.submit(process, [Entry::Reading(cost)]);
             }
             Record::Polled(goal, span) => self.timeline.linger(process, goal, span),
@@ -224,21 +224,6 @@ impl Gate {
 fn nameless_petition() -> Petition {
     let name = String::new();
     Petition::Lookup { name }
-}
-
-impl Cursor {
-    /// As in a live rank, only a reading that finds the clock where the last one left it costs time.
-    fn read_clock(&mut self, now: Moment, tick: Span) -> Span {
-        let stands_still = self.last_reading.is_some_and(|last| now <= last);
-        self.readings_in_a_row = if stands_still {
-            self.readings_in_a_row + 1
-        } else {
-            0
-        };
-        let cost = tick.times(self.readings_in_a_row);
-        self.last_reading = Some(now + cost);
-        cost
-    }
 }
 
 /// Messages with one envelope never overtake each other, so to name it is to name the message.

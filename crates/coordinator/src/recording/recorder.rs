@@ -153,6 +153,7 @@ impl Recorder {
             Entry::Ask { query, .. } => match query {
                 Query::Clock => page.took_turn = true,
                 Query::Cancel(_) => page.push(Record::Choice),
+                Query::Freed(_) => {}
                 Query::Registry(petition) => {
                     page.held_since = Some(now);
                     page.knocks = matches!(**petition, Petition::Knock { .. });

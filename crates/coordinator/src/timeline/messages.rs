@@ -105,6 +105,7 @@ impl Timeline {
             request,
             Pending::Receiving {
                 pattern,
+                posting: rank.matcher.next_posting(),
                 open,
                 posted: self.now,
             },
@@ -172,6 +173,7 @@ impl Timeline {
             .map_err(|cause| self.fail(envelope.source, cause))
             .ok()?;
         self.traffic.add(bytes);
+        self.ranks[envelope.source.index()].in_flight.add(bytes);
         self.tell(Happening::Posted {
             key: self.messages.vacant_key(),
             from: envelope.source,
@@ -318,7 +320,7 @@ impl Timeline {
         } = self.messages[key];
         self.ranks[to.index()].unreported_matches.push(Match {
             request,
-            source: envelope.source,
+            envelope,
             sequence,
         });
     }
@@ -335,6 +337,8 @@ impl Timeline {
 
     fn retire(&mut self, key: usize) {
         let message = self.messages.remove(key);
+        let sender = &mut self.ranks[message.envelope.source.index()];
+        sender.in_flight.remove(message.bytes);
         self.tell(Happening::Retired(key, message.receiver));
         if let Some(request) = message.receiver {
             self.complete(message.to, request, message.transfer.receive_overhead);

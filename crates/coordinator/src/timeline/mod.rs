@@ -5,8 +5,10 @@
 
 mod agenda;
 mod collectives;
+mod credit;
 mod deadlock;
 mod foresight;
+mod freed;
 mod messages;
 mod observer;
 mod rank;
@@ -18,7 +20,7 @@ use std::collections::VecDeque;
 use slab::Slab;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::collective::Algorithms;
-use smpi_mpi_core::journal::{Entry, MAX_OPEN_CHECKPOINTS, Notice, Pacing, Query, Settings};
+use smpi_mpi_core::journal::{Entry, Notice, Pacing, Query, Settings, Threading};
 use smpi_mpi_core::message::Envelope;
 use smpi_mpi_core::registry::{Brood, Petition, Registry};
 use smpi_mpi_core::time::{Moment, Span};
@@ -91,6 +93,10 @@ pub struct Timeline {
     notices: VecDeque<(ProcessId, Notice)>,
     /// Questions that are not answered yet, and ranks that are out of credit.
     held_up: usize,
+    /// The ranks that have run out of credit since they last got some early.
+    out_of_credit: Vec<ProcessId>,
+    /// The entries in all journals.
+    unplayed: u64,
     idle_ranks: usize,
     finished_ranks: usize,
     traffic: Traffic,
@@ -111,6 +117,7 @@ impl Timeline {
             clock_tick: scenario.clock_tick,
             steady_pace: None,
             checkpoint_interval: (CHECKPOINT_BUDGET / ranks.max(1) as u64).clamp(256, 4096),
+            send_window: Settings::send_window_for(ranks),
             observed: false,
         };
         let mut timeline = Self {
@@ -129,6 +136,8 @@ impl Timeline {
             registry: Registry::new(ranks),
             notices: VecDeque::new(),
             held_up: 0,
+            out_of_credit: Vec::new(),
+            unplayed: 0,
             idle_ranks: 0,
             finished_ranks: 0,
             traffic: Traffic::default(),
@@ -191,13 +200,11 @@ impl Timeline {
 
     /// Appends to a rank's journal.
     pub fn submit(&mut self, process: ProcessId, entries: impl IntoIterator<Item = Entry>) {
-        let rank = &mut self.ranks[process.index()];
         for entry in entries {
+            if matches!(entry, Entry::Checkpoint) {
+                self.submit_checkpoint(process);
+            }
             self.held_up += usize::from(match &entry {
-                Entry::Checkpoint => {
-                    rank.open_checkpoints += 1;
-                    rank.open_checkpoints == MAX_OPEN_CHECKPOINTS
-                }
                 Entry::Wait { question, .. } => question.is_some(),
                 Entry::Ask {
                     query: Query::Registry(petition),
@@ -206,6 +213,8 @@ impl Timeline {
                 Entry::Ask { .. } => true,
                 _ => false,
             });
+            self.unplayed += 1;
+            let rank = &mut self.ranks[process.index()];
             rank.submitted += 1;
             rank.journal.push_back(entry);
         }
@@ -224,7 +233,10 @@ impl Timeline {
                     None if self.settings.pacing == Some(Pacing::Wall) => {
                         self.go_idle(process, false)
                     }
-                    None => return Status::HeldUpBy(process),
+                    None => {
+                        self.give_early_credit(process);
+                        return Status::HeldUpBy(process);
+                    }
                 }
                 continue;
             }
@@ -341,6 +353,7 @@ impl Timeline {
     fn play(&mut self, process: ProcessId, entry: Entry) {
         let rank = &mut self.ranks[process.index()];
         if !rank.overhead_paid {
+            self.unplayed -= 1;
             self.onlooker
                 .tell(self.now, Happening::Entry(process, &entry));
         }
@@ -409,20 +422,18 @@ impl Timeline {
                 self.wait(process, goal, deadline, question);
             }
             Entry::Ask { query, question } => self.ask(process, query, question),
-            Entry::Checkpoint => {
-                self.held_up -= usize::from(rank.open_checkpoints == MAX_OPEN_CHECKPOINTS);
-                rank.open_checkpoints -= 1;
-                self.notices.push_back((process, Notice::Credit));
-            }
-            Entry::ThreadsAllowed => rank.threads_allowed = true,
+            Entry::Checkpoint => self.play_checkpoint(process),
+            Entry::ThreadsAllowed => rank.threading = rank.threading.max(Threading::Allowed),
             Entry::OthersParked => {}
-            Entry::Threaded { .. } => (rank.threaded, self.has_threads) = (true, true),
+            Entry::Threaded { .. } => {
+                (rank.threading, self.has_threads) = (Threading::Concurrent, true)
+            }
             Entry::Idle {
                 answers_seen,
                 all_waiting,
             } => {
                 if answers_seen == rank.answers && rank.journal.is_empty() {
-                    if !rank.threaded {
+                    if rank.threading.has_one_call_order() {
                         self.first_stall.get_or_insert(process);
                     }
                     self.go_idle(process, all_waiting);
@@ -468,7 +479,9 @@ impl Timeline {
         let idle = matches!(rank.activity, Activity::Idle { .. });
         if idle || rank.is_interrupted() {
             self.idle_ranks -= usize::from(idle);
-            rank.threaded |= !idle;
+            if !idle {
+                rank.threading = Threading::Concurrent;
+            }
             rank.activity = Activity::Busy;
             self.agenda.add(self.now, Event::Resume(process));
         }

@@ -6,13 +6,18 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smpi_mpi_core::collective::Hierarchy;
-use smpi_mpi_core::journal::{Definition, Entry, Match, RequestId, Site, SiteId, TeamId};
-use smpi_mpi_core::matching::Matcher;
+use smpi_mpi_core::journal::{
+    Definition, Entry, Match, RequestId, Site, SiteId, TeamId, Threading,
+};
+use smpi_mpi_core::matching::{Matcher, Posting};
 use smpi_mpi_core::message::{ContextId, Pattern};
 use smpi_mpi_core::time::{Moment, Span};
+use smpi_mpi_core::wait_any::Watched;
 use smpi_mpi_core::{Group, ProcessId};
 
 use super::collectives::Run;
+use super::credit::{Checkpoints, InFlight};
+use super::freed::Freed;
 use super::waits::Wait;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -33,6 +38,7 @@ pub(super) enum Pending {
     Accessing(ProcessId),
     Receiving {
         pattern: Pattern,
+        posting: Posting,
         open: bool,
         posted: Moment,
     },
@@ -53,10 +59,10 @@ pub(super) struct Team {
 pub(super) struct Rank {
     pub journal: VecDeque<Entry>,
     pub submitted: u64,
-    pub open_checkpoints: u32,
+    pub checkpoints: Checkpoints,
+    pub in_flight: InFlight,
     pub activity: Activity,
-    pub threads_allowed: bool,
-    pub threaded: bool,
+    pub threading: Threading,
     /// The send at the front of the journal has paid its CPU overhead.
     pub overhead_paid: bool,
     pub site: SiteId,
@@ -68,6 +74,8 @@ pub(super) struct Rank {
     pub matcher: Matcher<RequestId, usize>,
     pub collective_matcher: Matcher<RequestId, usize>,
     pub waits: Vec<Wait>,
+    pub watched: Watched,
+    pub freed: Freed,
     pub review_due: bool,
     pub unreported_matches: Vec<Match>,
     /// Where the rank has posted a wildcard since its last answer.
@@ -85,7 +93,9 @@ impl Rank {
         match self.activity {
             Activity::Idle { all_waiting } => !all_waiting,
             Activity::Blocked => {
-                self.threads_allowed && !self.is_finalizing() && self.behind_wait().is_none()
+                self.threading.may_call_during_wait()
+                    && !self.is_finalizing()
+                    && self.behind_wait().is_none()
             }
             Activity::Busy | Activity::Finished => false,
         }
@@ -97,7 +107,7 @@ impl Rank {
             .journal
             .iter()
             .filter(|entry| !matches!(entry, Entry::Checkpoint | Entry::OthersParked));
-        self.threads_allowed
+        self.threading.may_call_during_wait()
             && self.activity == Activity::Blocked
             && behind.next() == Some(&Entry::Threaded { interrupts: true })
     }

@@ -6,6 +6,7 @@ use smpi_mpi_core::journal::{
 };
 use smpi_mpi_core::registry::{Petition, Petitioner, Ruling};
 use smpi_mpi_core::time::{Moment, Span};
+use smpi_mpi_core::wait_any::FailedChecks;
 
 use super::agenda::Event;
 use super::rank::{Activity, Pending};
@@ -36,9 +37,20 @@ impl Deadline {
     }
 }
 
+/// What earlier checks of a goal have shown, so that the next one need not start over.
+#[derive(Default)]
+pub(super) struct Checked {
+    /// For [`Goal::All`]: the first so many requests are complete.
+    complete: usize,
+    /// For [`Goal::Any`].
+    failures: FailedChecks,
+}
+
 pub(super) enum Awaited {
-    /// Of [`Goal::All`], the first `complete` requests are known to be.
-    Goal { goal: Goal, complete: usize },
+    Goal {
+        goal: Goal,
+        checked: Checked,
+    },
     Ruling {
         petition: Box<Petition>,
         ruling: Option<Ruling>,
@@ -55,7 +67,10 @@ impl Timeline {
     ) {
         if self.begin(
             process,
-            Awaited::Goal { goal, complete: 0 },
+            Awaited::Goal {
+                goal,
+                checked: Checked::default(),
+            },
             deadline,
             question,
         ) && let Some(deadline) = deadline
@@ -75,6 +90,14 @@ impl Timeline {
                 self.answer(process, question, outcome, Span::ZERO);
             }
             Query::Registry(petition) => self.petition(Petitioner { process, question }, petition),
+            Query::Freed(requests) => {
+                let rank = &mut self.ranks[process.index()];
+                for request in requests {
+                    rank.freed.add(request, rank.pending.contains_key(&request));
+                }
+                let complete = rank.freed.take_complete();
+                self.answer(process, question, Outcome::Complete(complete), Span::ZERO);
+            }
         }
     }
 
@@ -91,7 +114,10 @@ impl Timeline {
     }
 
     pub(super) fn retire_request(&mut self, process: ProcessId, request: RequestId) {
-        self.ranks[process.index()].pending.remove(&request);
+        let rank = &mut self.ranks[process.index()];
+        rank.pending.remove(&request);
+        rank.watched.note_complete(request);
+        rank.freed.note_complete(request);
         self.tell(Happening::Completed(process, request));
         self.disturb(process);
     }
@@ -108,9 +134,9 @@ impl Timeline {
                 _ if wait.deadline.is_some() => true,
                 Awaited::Goal {
                     goal: Goal::All(requests),
-                    complete,
+                    checked,
                 } => requests
-                    .get(*complete)
+                    .get(checked.complete)
                     .is_none_or(|next| !rank.pending.contains_key(next)),
                 Awaited::Goal { .. } => true,
                 Awaited::Ruling { ruling, .. } => ruling.is_some(),
@@ -143,7 +169,7 @@ impl Timeline {
             deadline,
             question,
         };
-        if !rank.threaded || wait.is_finalize() {
+        if rank.threading.has_one_call_order() || wait.is_finalize() {
             self.stop(process, Activity::Blocked);
         }
         let lasts = !self.try_to_end(process, &mut wait);
@@ -156,7 +182,7 @@ impl Timeline {
 
     fn try_to_end(&mut self, process: ProcessId, wait: &mut Wait) -> bool {
         let met = match &mut wait.awaited {
-            Awaited::Goal { goal, complete } => self.meet(process, goal, complete),
+            Awaited::Goal { goal, checked } => self.check(process, goal, checked),
             Awaited::Ruling { ruling, .. } => ruling
                 .take()
                 .map(|ruling| (Outcome::Ruling(ruling), Span::ZERO)),
@@ -174,7 +200,8 @@ impl Timeline {
             return false;
         };
         self.tell(wait.ending(process, Some(&outcome)));
-        // A rank that finalizes early hurries nobody, so its question was not counted.
+        // `submit` did not count this question, because a rank that waits in `MPI_Finalize` is no
+        // reason to prompt the others.
         self.held_up += usize::from(wait.is_finalize());
         if let Some(question) = wait.question {
             self.answer(process, question, outcome, overhead);
@@ -183,7 +210,7 @@ impl Timeline {
         if wait.is_finalize() {
             rank.activity = Activity::Finished;
             self.finished_ranks += 1;
-        } else if rank.threaded {
+        } else if !rank.threading.has_one_call_order() {
             self.rouse(process);
         } else if overhead > Span::ZERO {
             self.pause(process, overhead);
@@ -194,11 +221,11 @@ impl Timeline {
     }
 
     /// The outcome if the goal is met, with the CPU time that taking the messages costs.
-    fn meet(
+    fn check(
         &mut self,
         process: ProcessId,
         goal: &Goal,
-        complete: &mut usize,
+        checked: &mut Checked,
     ) -> Option<(Outcome, Span)> {
         let rank = &mut self.ranks[process.index()];
         let is_complete = |request: &&RequestId| !rank.pending.contains_key(*request);
@@ -211,13 +238,19 @@ impl Timeline {
         };
         match goal {
             Goal::All(requests) => {
+                let complete = &mut checked.complete;
                 *complete += requests[*complete..].iter().take_while(is_complete).count();
                 (*complete == requests.len()).then(|| (Outcome::Done, overhead_of(requests)))
             }
+            Goal::Any(_) if checked.failures.would_repeat(&rank.watched) => None,
             Goal::Any(requests) => {
                 let complete: Requests = requests.iter().filter(is_complete).copied().collect();
+                if complete.is_empty() {
+                    checked.failures.add(requests, &mut rank.watched);
+                    return None;
+                }
                 let overhead = overhead_of(&complete);
-                (!complete.is_empty()).then_some((Outcome::Complete(complete), overhead))
+                Some((Outcome::Complete(complete), overhead))
             }
             Goal::Probe(probe) => {
                 let key = *rank.matcher.peek(&probe.pattern)?;
@@ -241,7 +274,9 @@ impl Timeline {
     fn cancel(&mut self, process: ProcessId, request: RequestId) -> Outcome {
         let rank = &mut self.ranks[process.index()];
         match rank.pending.get(&request) {
-            Some(Pending::Receiving { pattern, .. }) if rank.matcher.cancel(pattern, &request) => {
+            Some(&Pending::Receiving {
+                pattern, posting, ..
+            }) if rank.matcher.cancel(pattern, posting) => {
                 self.tell(Happening::Cancelled(process, request));
                 self.retire_request(process, request);
                 Outcome::Done
@@ -302,15 +337,14 @@ impl Timeline {
         let rank = &mut self.ranks[process.index()];
         rank.answers += 1;
         self.held_up -= 1;
-        let waiting = rank
+        let listing = |key: &usize| (self.messages[*key].envelope, self.messages[*key].sequence);
+        let backlog = rank
             .wildcard_context
             .take()
-            .map_or_else(Vec::new, |context| rank.matcher.oldest_in(context));
-        let backlog = waiting
-            .into_iter()
-            .take(BACKLOG)
-            .map(|key| (self.messages[*key].envelope, self.messages[*key].sequence))
-            .collect();
+            .map_or_else(Vec::new, |context| {
+                let waiting = rank.matcher.unexpected_in(context);
+                waiting.take(BACKLOG).map(listing).collect()
+            });
         let answer = Answer {
             backlog,
             question,

@@ -12,6 +12,7 @@ use smpi_mpi_core::engine::Outgoing;
 use smpi_mpi_core::journal::{Entry, Notice, Pacing, Settings};
 use smpi_mpi_core::time::{Moment, Span};
 
+use crate::memory::{Gauge, Usage};
 use crate::program::{Op, Rank};
 
 pub const LATENCY: Span = Span::from_micros(10);
@@ -32,6 +33,7 @@ struct Member {
     batches: VecDeque<Vec<Entry>>,
     notices: VecDeque<Notice>,
     prompted: bool,
+    gauge: Gauge,
 }
 
 #[derive(Clone, Copy)]
@@ -42,6 +44,27 @@ enum Action {
     Submit,
 }
 
+/// What may differ between two runs without changing their results.
+#[derive(Clone, Copy)]
+pub struct Conditions {
+    pub seed: u64,
+    pub checkpoint_interval: u64,
+    pub send_window: u64,
+    /// Stalled senders are reviewed at random moments too, as on a loaded machine.
+    pub hasty_reviews: bool,
+}
+
+impl Conditions {
+    pub fn from_seed(seed: u64) -> Self {
+        Self {
+            seed,
+            checkpoint_interval: 3 + seed % 40,
+            send_window: [u64::MAX, 600, 5000, 40_000, 600][seed as usize % 5],
+            hasty_reviews: seed % 4 == 1,
+        }
+    }
+}
+
 struct Job {
     timeline: Timeline,
     members: Vec<Member>,
@@ -49,25 +72,38 @@ struct Job {
     random: ChaCha8Rng,
 }
 
-fn run(programs: &[Vec<Op>], pacing: Pacing, seed: u64) -> Run {
+pub fn timeline(pacing: Pacing, ranks: usize) -> Timeline {
     let scenario = Scenario::new(Network::star(LATENCY, BANDWIDTH, EAGER_LIMIT as u64));
-    run_on(
-        Timeline::new(scenario, pacing, programs.len()),
-        programs,
-        seed,
-    )
-    .0
+    Timeline::new(scenario, pacing, ranks)
+}
+
+pub fn run(programs: &[Vec<Op>], pacing: Pacing, seed: u64) -> Run {
+    run_on(timeline(pacing, programs.len()), programs, seed).0
 }
 
 pub fn run_on(timeline: Timeline, programs: &[Vec<Op>], seed: u64) -> (Run, Timeline) {
+    let (run, timeline, _) = run_under(Conditions::from_seed(seed), timeline, programs);
+    (run, timeline)
+}
+
+pub fn run_under(
+    conditions: Conditions,
+    mut timeline: Timeline,
+    programs: &[Vec<Op>],
+) -> (Run, Timeline, Vec<Usage>) {
+    let seed = conditions.seed;
+    timeline.set_send_window(conditions.send_window);
     let member = |(rank, ops): (usize, &Vec<Op>)| {
         let settings = Settings {
-            checkpoint_interval: 3 + seed % 40,
+            checkpoint_interval: conditions.checkpoint_interval,
             ..timeline.settings(ProcessId(rank as u32))
         };
-        let rank = Rank::new(rank, programs.len(), settings, ops);
+        let mut rank = Rank::new(rank, programs.len(), settings, ops);
+        let gauge = Gauge::default();
+        rank.engine.set_overflow(gauge.overflow());
         Member {
             rank,
+            gauge,
             from_peers: BTreeMap::new(),
             batches: VecDeque::new(),
             notices: VecDeque::new(),
@@ -95,16 +131,25 @@ pub fn run_on(timeline: Timeline, programs: &[Vec<Op>], seed: u64) -> (Run, Time
         if job.random.random_ratio(1, 1 + (seed % 3 * 8) as u32) {
             actions.shuffle(&mut job.random);
         }
+        if conditions.hasty_reviews && job.random.random_ratio(1, 4) {
+            job.review_stalled_senders();
+        }
         if !actions.iter().any(|&(rank, action)| job.act(rank, action))
+            && !job.review_stalled_senders()
             && !job.flush_blocked_ranks()
         {
+            let usage = job
+                .members
+                .iter()
+                .map(|member| member.gauge.usage())
+                .collect();
             let seen = job
                 .members
                 .into_iter()
                 .map(|member| member.rank.seen)
                 .collect();
             let (status, end) = (job.status, job.timeline.now());
-            return (Run { status, end, seen }, job.timeline);
+            return (Run { status, end, seen }, job.timeline, usage);
         }
     }
 }
@@ -160,7 +205,8 @@ impl Job {
                     .nth(choice)
                     .and_then(|(from, queue)| Some((*from, queue.pop_front()?)));
                 next.map(|(from, sent)| {
-                    engine.handle_peer(ProcessId(from as u32), sent.message, sent.payload)
+                    let payload = member.gauge.track(&sent.payload);
+                    engine.handle_peer(ProcessId(from as u32), sent.message, payload)
                 })
                 .is_some()
             }
@@ -174,12 +220,15 @@ impl Job {
                 true
             }
         };
-        self.send_from(index);
-        acted
+        self.send_from(index) || acted
     }
 
-    fn send_from(&mut self, index: usize) {
-        while let Some(sent) = self.members[index].rank.engine.poll_outgoing() {
+    /// False if the rank has nothing to send.
+    fn send_from(&mut self, index: usize) -> bool {
+        let mut has_sent = false;
+        while let Some(mut sent) = self.members[index].rank.engine.poll_outgoing() {
+            has_sent = true;
+            sent.payload = self.members[index].gauge.track(&sent.payload);
             self.members[sent.to.index()]
                 .from_peers
                 .entry(index)
@@ -187,11 +236,11 @@ impl Job {
                 .push_back(sent);
         }
         let member = &mut self.members[index];
-        if member.rank.engine.journal.is_due() {
-            member
-                .batches
-                .extend(member.rank.engine.journal.poll_batch());
-        }
+        let journal = &mut member.rank.engine.journal;
+        let batch = journal.is_due().then(|| journal.poll_batch()).flatten();
+        has_sent |= batch.is_some();
+        member.batches.extend(batch);
+        has_sent
     }
 
     fn advance(&mut self) {
@@ -207,6 +256,20 @@ impl Job {
                 .notices
                 .push_back(self.timeline.prompt(silent));
         }
+    }
+
+    /// A real rank does this at short intervals. Odd ranks behave as if they were outside MPI.
+    fn review_stalled_senders(&mut self) -> bool {
+        let mut reviewed = false;
+        for index in 0..self.members.len() {
+            let engine = &mut self.members[index].rank.engine;
+            if engine.has_stalled_senders() {
+                engine.review_stalled_senders(index % 2 == 0);
+                self.send_from(index);
+                reviewed = true;
+            }
+        }
+        reviewed
     }
 
     /// A real rank does this after a while, which only a deadlock or the job's end may need.

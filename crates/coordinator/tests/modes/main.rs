@@ -2,7 +2,10 @@
 //!
 //! These tests drive the real engines and the real timeline in one thread.
 
+mod back_pressure;
 mod job;
+mod many_requests;
+mod memory;
 mod one_sided;
 mod polling;
 mod program;

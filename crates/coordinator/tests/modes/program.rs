@@ -6,7 +6,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use smpi_mpi_core::collective::{Collective, Hierarchy, Operands};
 use smpi_mpi_core::engine::{
-    Asking, ClockReading, Completion, Engine, Patience, Probing, Quorum, Roster, Target, Waiting,
+    Asking, ClockReading, Completion, Engine, Patience, Probing, Quorum, Reaping, Returning,
+    Roster, Target, Waiting,
 };
 use smpi_mpi_core::journal::{Definition, Lane, RequestId, Settings, TeamId};
 use smpi_mpi_core::message::{ContextId, Pattern, SendMode};
@@ -30,6 +31,10 @@ pub enum Op {
     },
     Receive(Pattern),
     Allreduce(u64),
+    Reduce {
+        root: usize,
+        count: u64,
+    },
     Bcast {
         root: usize,
         bytes: usize,
@@ -53,6 +58,10 @@ pub enum Op {
         patience: Patience,
     },
     Cancel,
+    /// Frees the newest request.
+    Free,
+    /// Collects the freed requests that have finished.
+    Reap,
     Clock,
     Petition(Petition),
     Announce(Petition),
@@ -104,6 +113,7 @@ enum Blocked {
     Wait(Waiting, Vec<RequestId>),
     Probe(Probing),
     Cancel(Asking, RequestId),
+    Reaping(Reaping),
     Clock(ClockReading),
     Ruling(Asking),
     Turn(Option<Asking>, u32),
@@ -125,6 +135,7 @@ pub struct Rank {
     ops: VecDeque<Op>,
     current: Op,
     blocked: Option<Blocked>,
+    returning: Option<Returning>,
     requests: Vec<RequestId>,
     serial: u8,
     lanes: i64,
@@ -164,6 +175,7 @@ impl Rank {
             ops,
             current: Op::Clock,
             blocked: None,
+            returning: None,
             requests: Vec::new(),
             serial: 0,
             lanes: 0,
@@ -177,7 +189,10 @@ impl Rank {
             self.blocked = self.blocked.take().or((!ended).then_some(blocked));
             return ended;
         }
-        if self.engine.journal.is_out_of_credit() {
+        let returning = self.returning.take();
+        let returning = returning.unwrap_or_else(|| self.engine.begin_return());
+        if self.engine.poll_return(&returning).is_none() {
+            self.returning = Some(returning);
             return false;
         }
         let Some(op) = self.ops.pop_front() else {
@@ -255,6 +270,10 @@ impl Rank {
                     input,
                 )
             }
+            Op::Reduce { root, count } => {
+                let (input, operands) = (self.payload(count as usize), Operands::plain(count, 1));
+                self.collective(Collective::Reduce { root, operands }, input)
+            }
             Op::Bcast { root, bytes } => {
                 let input = self.payload(if root == self.roster.rank { bytes } else { 0 });
                 self.collective(
@@ -290,6 +309,11 @@ impl Rank {
                 let newest = *self.requests.last()?;
                 return Some(Blocked::Cancel(self.engine.begin_cancel(newest)?, newest));
             }
+            Op::Free => {
+                self.engine.free(self.requests.pop()?);
+                return None;
+            }
+            Op::Reap => return Some(Blocked::Reaping(self.engine.begin_reaping())),
             Op::Clock | Op::SpinUntil(_) => {
                 return Some(Blocked::Clock(self.engine.begin_reading()));
             }
@@ -335,6 +359,10 @@ impl Rank {
                 None => self.seen.push("found nothing".into()),
             },
             Blocked::Cancel(asking, request) => self.engine.poll_cancel(asking, *request)?,
+            Blocked::Reaping(reaping) => {
+                let finished = self.engine.poll_reaping(reaping)?;
+                self.seen.push(format!("reaped {}", finished.len()));
+            }
             Blocked::Clock(reading) => match (self.engine.poll_reading(reading)?, &self.current) {
                 (now, Op::SpinUntil(end)) if now < *end => {
                     self.ops.push_front(self.current.clone())

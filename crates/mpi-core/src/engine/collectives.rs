@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
+use super::back_pressure::{Held, Inflow, Outflow};
 use super::{Completion, Engine, Outgoing, PeerMessage, State};
 use crate::collective::{self, Collective, Exchange, Execution, Hierarchy, Place, Plane, Progress};
 use crate::journal::{Entry, Lane, RequestId, TeamId};
@@ -25,7 +26,7 @@ pub struct Roster {
 }
 
 type Channel = (ContextId, Lane);
-type Arrivals = FxHashMap<(Channel, ProcessId), VecDeque<Bytes>>;
+type Arrivals = FxHashMap<(Channel, ProcessId), VecDeque<Held>>;
 
 struct Run {
     request: RequestId,
@@ -50,23 +51,27 @@ pub(super) struct Collectives {
     arrivals: Arrivals,
 }
 
-struct Wire<'a> {
+/// What one running collective sends and receives through.
+struct RunExchange<'a> {
     process: ProcessId,
     channel: Channel,
     members: &'a Group,
     arrivals: &'a mut Arrivals,
     outbox: &'a mut VecDeque<Outgoing>,
+    outflow: &'a mut Outflow,
+    inflow: &'a mut Inflow,
 }
 
-impl Exchange for Wire<'_> {
+impl Exchange for RunExchange<'_> {
     fn send(&mut self, peer: usize, payload: Bytes) {
         let (to, (context, lane)) = (self.members.process(peer), self.channel);
         if to == self.process {
             self.arrivals
                 .entry((self.channel, to))
                 .or_default()
-                .push_back(payload);
+                .push_back(self.inflow.hold(to, payload, self.outbox));
         } else {
+            self.outflow.note_sent(to, payload.len());
             self.outbox.push_back(Outgoing {
                 to,
                 message: PeerMessage::Collective { context, lane },
@@ -76,17 +81,15 @@ impl Exchange for Wire<'_> {
     }
 
     fn receive(&mut self, peer: usize) -> Option<Bytes> {
-        let MapEntry::Occupied(mut queue) = self
-            .arrivals
-            .entry((self.channel, self.members.process(peer)))
-        else {
+        let from = self.members.process(peer);
+        let MapEntry::Occupied(mut queue) = self.arrivals.entry((self.channel, from)) else {
             return None;
         };
-        if queue.get().len() == 1 {
-            queue.remove().pop_front()
-        } else {
-            queue.get_mut().pop_front()
-        }
+        let held = match queue.get().len() {
+            1 => queue.remove().pop_front(),
+            _ => queue.get_mut().pop_front(),
+        };
+        Some(self.inflow.release(from, held?, self.outbox))
     }
 }
 
@@ -152,21 +155,23 @@ impl Engine {
             .arrivals
             .entry(((context, lane), from))
             .or_default()
-            .push_back(payload);
+            .push_back(self.inflow.hold(from, payload, &mut self.outbox));
         if let Some(run) = self.collectives.waiting.remove(&(context, lane)) {
             self.advance(run);
         }
     }
 
     fn advance(&mut self, mut run: Run) {
-        let mut wire = Wire {
+        let mut exchange = RunExchange {
             process: self.process,
             channel: run.channel,
             members: &run.members,
             arrivals: &mut self.collectives.arrivals,
             outbox: &mut self.outbox,
+            outflow: &mut self.outflow,
+            inflow: &mut self.inflow,
         };
-        match run.execution.advance(&mut wire) {
+        match run.execution.advance(&mut exchange) {
             Progress::Waiting => drop(self.collectives.waiting.insert(run.channel, run)),
             Progress::NeedsUserOperator => self.collectives.needing_user.push_back(run),
             Progress::Done => self.set_state(

@@ -4,7 +4,9 @@
 //! what the engine hands out (`poll_*`), and retries blocked operations after each input.
 //! All payloads are packed bytes.
 
+mod back_pressure;
 mod collectives;
+mod freed;
 mod mailbox;
 mod one_sided;
 mod waiting;
@@ -16,14 +18,20 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+pub use self::back_pressure::{BYTES_PER_MESSAGE, Overflow, Returning, STALL_REVIEW_INTERVAL};
+use self::back_pressure::{Inflow, Outflow};
 use self::collectives::Collectives;
 pub use self::collectives::{Roster, UserReduction};
+use self::freed::Freed;
+pub use self::freed::Reaping;
 use self::mailbox::{Mailbox, Message};
 pub use self::one_sided::Target;
 pub use self::waiting::{Asking, ClockReading, Patience, Probing, Quorum, Waiting};
 pub use self::writer::Writer;
 use crate::journal::{Entry, Lane, Notice, RequestId, Settings};
+use crate::matching::Posting;
 use crate::message::{ContextId, Envelope, Pattern, SendMode, Tag};
+use crate::wait_any::Watched;
 use crate::{ProcessId, Result};
 
 /// What one rank sends another, ahead of a payload.
@@ -47,6 +55,16 @@ pub enum PeerMessage {
         request: RequestId,
         header: u64,
     },
+    /// The receiver of this may send so much more. The two kinds that wait for a receive,
+    /// `Data` and `Collective`, use credit up.
+    Credit(u64),
+}
+
+impl PeerMessage {
+    /// Whether it counts as a message of the program's.
+    pub fn is_programs(&self) -> bool {
+        !matches!(self, Self::Reply(_) | Self::Credit(_))
+    }
 }
 
 #[derive(Debug)]
@@ -78,18 +96,19 @@ struct Request {
     /// A send that completed at once, whose wait is not in the journal yet. Under another eager
     /// limit a replay has to wait there.
     wait_unwritten: bool,
+    freed: bool,
 }
 
 #[derive(Debug)]
 enum State {
     AwaitingReceipt,
-    /// An ordered operation holds the journal back.
+    /// A one-sided operation. One that is `ordered` keeps the journal from being sent.
     AwaitingReply {
         ordered: bool,
     },
-    /// In the mailbox, which knows what it will match.
-    Posted(Pattern),
-    /// The coordinator will say what it matches.
+    /// A receive that the rank matches by itself.
+    Posted(Pattern, Posting),
+    /// A receive whose message the coordinator will name.
     Open,
     /// The coordinator has named its message, which has not left this sender's inbox yet.
     Promised(ProcessId),
@@ -106,6 +125,12 @@ pub struct Engine {
     collectives: Collectives,
     targets: FxHashMap<ContextId, Box<dyn Target>>,
     outbox: VecDeque<Outgoing>,
+    outflow: Outflow,
+    inflow: Inflow,
+    /// A poll has failed since the stalled senders were last reviewed.
+    has_failed_poll: bool,
+    watched: Watched,
+    freed: Freed,
     pub journal: Writer,
 }
 
@@ -119,6 +144,11 @@ impl Engine {
             collectives: Collectives::default(),
             targets: FxHashMap::default(),
             outbox: VecDeque::new(),
+            outflow: Outflow::new(settings.send_window),
+            inflow: Inflow::new(process, &settings),
+            has_failed_poll: false,
+            watched: Watched::default(),
+            freed: Freed::default(),
             journal: Writer::new(settings),
         }
     }
@@ -145,6 +175,7 @@ impl Engine {
                     state,
                     settled: true,
                     wait_unwritten,
+                    freed: false,
                 },
             );
         }
@@ -160,6 +191,9 @@ impl Engine {
             },
             bytes,
         );
+        if to != self.process {
+            self.outflow.note_sent(to, payload.len());
+        }
         self.dispatch(
             to,
             PeerMessage::Data {
@@ -198,6 +232,7 @@ impl Engine {
                 request,
                 header,
             } => self.handle_access(from, window, request, header, payload),
+            PeerMessage::Credit(amount) => self.outflow.handle_credit(from, amount),
         }
     }
 
@@ -234,9 +269,12 @@ impl Engine {
         }
     }
 
-    /// Lets a send finish unwatched.
+    /// Forgets a request whose result nobody needs. A send still reaches its receiver.
     pub fn abandon(&mut self, id: RequestId) {
-        self.requests.remove(&id);
+        self.watched.note_complete(id);
+        if let Some(State::Matched(message)) = self.requests.remove(&id).map(|gone| gone.state) {
+            self.discard(message);
+        }
     }
 
     /// The requests on a communicator that are not known to be complete, oldest first.
@@ -254,17 +292,17 @@ impl Engine {
     }
 
     fn handle_reply(&mut self, id: RequestId, payload: Bytes) {
-        let Some(request) = self.requests.get_mut(&id) else {
-            return;
-        };
-        match request.state {
-            State::AwaitingReceipt => request.state = State::Done(Completion::Sent),
-            State::AwaitingReply { ordered } => {
-                self.journal.unapplied -= usize::from(ordered);
-                request.state = State::Done(Completion::Accessed(payload));
+        let completion = match self.requests.get(&id).map(|request| &request.state) {
+            Some(State::AwaitingReceipt) => Completion::Sent,
+            Some(&State::AwaitingReply { ordered }) => {
+                if ordered {
+                    self.journal.end_atomic();
+                }
+                Completion::Accessed(payload)
             }
-            _ => {}
-        }
+            _ => return,
+        };
+        self.set_state(id, State::Done(completion));
     }
 
     fn dispatch(&mut self, to: ProcessId, message: PeerMessage, payload: Bytes) {
@@ -288,6 +326,7 @@ impl Engine {
                 state,
                 settled: false,
                 wait_unwritten: false,
+                freed: false,
             },
         );
         self.last_request
@@ -296,13 +335,10 @@ impl Engine {
     fn set_state(&mut self, id: RequestId, state: State) {
         if let Some(request) = self.requests.get_mut(&id) {
             request.state = state;
-        }
-    }
-
-    fn settle_as(&mut self, id: RequestId, completion: Completion) {
-        if let Some(request) = self.requests.get_mut(&id) {
-            request.state = State::Done(completion);
-            request.settled = true;
+            self.watched.note_complete(id);
+            if request.freed {
+                self.freed.progressed.push(id);
+            }
         }
     }
 }

@@ -36,8 +36,10 @@ impl Engine {
         reply_bytes: u64,
         ordered: bool,
     ) -> RequestId {
-        let ordered = ordered && !self.journal.is_threaded();
-        self.journal.unapplied += usize::from(ordered);
+        let ordered = ordered && self.journal.threading().has_one_call_order();
+        if ordered {
+            self.journal.begin_atomic();
+        }
         let request = self.add_request(window, State::AwaitingReply { ordered });
         let message = PeerMessage::Access {
             window,

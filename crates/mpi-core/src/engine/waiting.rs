@@ -5,6 +5,7 @@ use crate::journal::{Found, Goal, Outcome, Probe, Query, QuestionId, RequestId, 
 use crate::message::Pattern;
 use crate::registry::{Petition, Ruling};
 use crate::time::Moment;
+use crate::wait_any::FailedChecks;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quorum {
@@ -26,6 +27,13 @@ pub enum Patience {
 
 pub struct Waiting(Stage);
 
+impl Waiting {
+    /// Waits only for the real data of requests, in no simulated time.
+    pub(super) fn for_data(requests: Requests) -> Self {
+        Self(Stage::Collecting { requests, done: 0 })
+    }
+}
+
 enum Stage {
     /// The coordinator decides which requests are complete.
     Asked {
@@ -33,8 +41,8 @@ enum Stage {
         goal: Goal,
         patience: Patience,
     },
-    /// These complete, whatever the network's speed. The answer to `question`, if it comes first,
-    /// stands in for receipts.
+    /// The wait ends the same way on any network, so the rank needs only the data. A send also
+    /// needs its receipt or the answer to `question`, whichever comes first.
     Ahead {
         requests: Requests,
         done: usize,
@@ -50,6 +58,7 @@ enum Stage {
         requests: Requests,
         quorum: Quorum,
         patience: Patience,
+        checks: FailedChecks,
     },
     Failed,
 }
@@ -79,23 +88,20 @@ impl Engine {
         };
         let pending: Requests = requests.iter().copied().filter(unsettled).collect();
         let some_settled = pending.len() < requests.len();
-        let vain = requests.is_empty() && quorum != Quorum::All;
-        if (pending.is_empty() && !vain) || (quorum == Quorum::One && some_settled) {
+        let must_fail = requests.is_empty() && quorum != Quorum::All;
+        if (pending.is_empty() && !must_fail) || (quorum == Quorum::One && some_settled) {
             if patience == Patience::Poll {
                 self.journal.poll_succeeded();
             }
-            let requests = requests
-                .iter()
-                .copied()
-                .filter(|id| !pending.contains(id))
-                .collect();
-            return Waiting(Stage::Collecting { requests, done: 0 });
+            let settled = requests.iter().copied().filter(|id| !unsettled(id));
+            return Waiting::for_data(settled.collect());
         }
         if !self.journal.is_timed() {
             return Waiting(Stage::Looking {
                 requests: requests.into(),
                 quorum,
                 patience,
+                checks: FailedChecks::default(),
             });
         }
         let pending = if (quorum, patience) == (Quorum::All, Patience::Block) {
@@ -134,6 +140,12 @@ impl Engine {
 
     /// `Some(false)`: the poll failed. After `Some(true)`, [`Self::is_complete`] tells the rest.
     pub fn poll_wait(&mut self, waiting: &mut Waiting) -> Option<bool> {
+        let met = self.advance_wait(waiting)?;
+        self.has_failed_poll |= !met;
+        Some(met)
+    }
+
+    fn advance_wait(&mut self, waiting: &mut Waiting) -> Option<bool> {
         match &mut waiting.0 {
             Stage::Failed => Some(false),
             Stage::Asked {
@@ -141,14 +153,14 @@ impl Engine {
                 goal,
                 patience,
             } => {
-                let requests = match (self.take_verdict(*question, goal, *patience)?, goal) {
+                let requests = match (self.take_outcome(*question, goal, *patience)?, goal) {
                     (Outcome::Complete(requests), _) => requests,
                     (Outcome::Done, Goal::All(requests)) => std::mem::take(requests),
                     _ => return Some(false),
                 };
                 self.settle(&requests);
                 waiting.0 = Stage::Collecting { requests, done: 0 };
-                self.poll_wait(waiting)
+                self.advance_wait(waiting)
             }
             Stage::Ahead {
                 requests,
@@ -156,7 +168,7 @@ impl Engine {
                 question,
             } => {
                 // Another thread has started to call MPI, and the coordinator must know who waits.
-                if question.is_none() && self.journal.is_threaded() {
+                if question.is_none() && !self.journal.threading().has_one_call_order() {
                     *question = self.journal.wait(Goal::All(requests.clone()), true);
                 }
                 if question.is_some_and(|question| self.journal.take_answer(question).is_some()) {
@@ -165,7 +177,7 @@ impl Engine {
                         requests: std::mem::take(requests),
                         done: *done,
                     };
-                    return self.poll_wait(waiting);
+                    return self.advance_wait(waiting);
                 }
                 self.journal.missed = None;
                 self.collect(requests, done)?;
@@ -179,13 +191,17 @@ impl Engine {
                 requests,
                 quorum,
                 patience,
+                checks,
             } => {
+                if checks.would_repeat(&self.watched) {
+                    return None;
+                }
                 if *quorum == Quorum::All && *patience == Patience::Block {
                     waiting.0 = Stage::Collecting {
                         requests: std::mem::take(requests),
                         done: 0,
                     };
-                    return self.poll_wait(waiting);
+                    return self.advance_wait(waiting);
                 }
                 let done: Requests = requests
                     .iter()
@@ -198,23 +214,13 @@ impl Engine {
                 } else {
                     !done.is_empty()
                 };
-                (met || *patience != Patience::Block).then_some(met)
+                if met || *patience != Patience::Block {
+                    return Some(met);
+                }
+                checks.add(requests, &mut self.watched);
+                None
             }
         }
-    }
-
-    /// Waits for the data of those receives that are known to have matched, without taking
-    /// simulated time. For receives that the program freed, and learns about by other means.
-    pub fn begin_reaping(&mut self, requests: &[RequestId]) -> Waiting {
-        let matched = |id: &RequestId| {
-            self.requests.get(id).is_some_and(|request| {
-                matches!(request.state, State::Promised(_) | State::Matched(_))
-            })
-        };
-        Waiting(Stage::Collecting {
-            requests: requests.iter().copied().filter(matched).collect(),
-            done: 0,
-        })
     }
 
     pub fn begin_probe(&mut self, pattern: Pattern, claims: bool, patience: Patience) -> Probing {
@@ -239,7 +245,7 @@ impl Engine {
     /// With what was found comes the request that claimed it.
     pub fn poll_probe(&mut self, probing: &Probing) -> Option<Option<(Found, Option<RequestId>)>> {
         let found = match probing.question {
-            Some(question) => match self.take_verdict(
+            Some(question) => match self.take_outcome(
                 question,
                 &Goal::Probe(Box::new(probing.probe)),
                 probing.patience,
@@ -255,6 +261,7 @@ impl Engine {
             self.withdraw(request);
             self.requests.remove(&request);
         }
+        self.has_failed_poll |= found.is_none();
         Some(found.map(|found| (found, probing.probe.claim)))
     }
 
@@ -263,7 +270,7 @@ impl Engine {
         self.journal.begin_call();
         if !matches!(
             self.requests.get(&id)?.state,
-            State::Posted(_) | State::Open
+            State::Posted(..) | State::Open
         ) {
             return None;
         }
@@ -295,7 +302,7 @@ impl Engine {
     /// `None` if it is there already, if no other rank can move, or if the rank has threads, whose
     /// order nothing can fix.
     pub fn begin_turn(&mut self) -> Option<Asking> {
-        (!self.journal.is_threaded() && !self.journal.has_turn())
+        (self.journal.threading().has_one_call_order() && !self.journal.has_turn())
             .then(|| Asking(self.journal.ask(Query::Clock)))
     }
 
@@ -335,7 +342,7 @@ impl Engine {
         question
     }
 
-    fn take_verdict(
+    fn take_outcome(
         &mut self,
         question: QuestionId,
         goal: &Goal,
@@ -371,7 +378,8 @@ impl Engine {
 
     fn cancel(&mut self, id: RequestId) {
         self.withdraw(id);
-        self.settle_as(id, Completion::Cancelled);
+        self.set_state(id, State::Done(Completion::Cancelled));
+        self.settle(&[id]);
     }
 
     fn settle(&mut self, requests: &[RequestId]) {

@@ -1,0 +1,398 @@
+//! Writes a rank's journal, and tells each of the parts below what an entry means for it.
+
+mod backlog;
+mod batch;
+mod clock;
+mod credit;
+mod polls;
+mod questions;
+mod turn;
+
+use self::backlog::WildcardBacklog;
+use self::batch::Batch;
+use self::clock::LocalClock;
+use self::credit::Credit;
+use self::polls::PollCache;
+use self::questions::Questions;
+use self::turn::AtomicTurn;
+use crate::journal::{
+    Answer, Definition, Entry, Goal, Notice, Outcome, Pacing, Query, QuestionId, Requests,
+    Settings, SiteId, Threading,
+};
+use crate::message::{Envelope, Pattern};
+use crate::time::{Moment, Span};
+
+pub struct Writer {
+    settings: Settings,
+    threading: Threading,
+    /// Measured, but not written yet.
+    computed: Span,
+    batch: Batch,
+    credit: Credit,
+    questions: Questions,
+    clock: LocalClock,
+    polls: PollCache,
+    backlog: WildcardBacklog,
+    turn: AtomicTurn,
+    /// Set by a `poll_*` that cannot succeed before this question is answered.
+    pub missed: Option<QuestionId>,
+}
+
+impl Writer {
+    pub(super) fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            threading: Threading::Single,
+            computed: Span::ZERO,
+            batch: Batch::default(),
+            credit: Credit::default(),
+            questions: Questions::default(),
+            clock: LocalClock::default(),
+            polls: PollCache::default(),
+            backlog: WildcardBacklog::default(),
+            turn: AtomicTurn::default(),
+            missed: None,
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn is_timed(&self) -> bool {
+        self.settings.pacing.is_some()
+    }
+
+    pub fn runs_ahead(&self) -> bool {
+        self.settings.pacing == Some(Pacing::RunAhead) && self.threading.has_one_call_order()
+    }
+
+    pub fn threading(&self) -> Threading {
+        self.threading
+    }
+
+    pub fn is_threaded(&self) -> bool {
+        self.threading == Threading::Concurrent
+    }
+
+    pub fn set_site(&mut self, site: SiteId) {
+        self.batch.set_site(site);
+    }
+
+    pub fn define(&mut self, definition: Definition) {
+        self.push(Entry::Define(Box::new(definition)));
+    }
+
+    pub fn add_compute(&mut self, measured: Span) {
+        self.computed += measured;
+    }
+
+    /// Computing that is measured but not written yet.
+    pub fn computed(&self) -> Span {
+        self.computed
+    }
+
+    /// Writes the computing so far, so that the coordinator may get past it.
+    pub fn write_compute(&mut self) {
+        self.write_compute_from(self.settings.compute_floor);
+    }
+
+    pub fn sleep(&mut self, span: Span) {
+        self.begin_call();
+        self.polls.end_streak();
+        self.pass(Entry::Sleep(span), Some(span));
+    }
+
+    /// The program has asked for `MPI_THREAD_MULTIPLE`.
+    pub fn allow_threads(&mut self) {
+        if self.threading == Threading::Single {
+            self.threading = Threading::Allowed;
+            self.push(Entry::ThreadsAllowed);
+        }
+    }
+
+    pub fn report_others_parked(&mut self) {
+        self.push_urgent(Entry::OthersParked);
+    }
+
+    /// A second thread calls MPI. With `interrupts`, the first is blocked in a call.
+    pub fn go_threaded(&mut self, interrupts: bool) {
+        if self.threading != Threading::Concurrent {
+            self.threading = Threading::Concurrent;
+            self.forget_clock();
+            self.push_urgent(Entry::Threaded { interrupts });
+        }
+    }
+
+    pub fn go_idle(&mut self, all_waiting: bool) {
+        self.write_compute();
+        self.forget_clock();
+        self.push_urgent(Entry::Idle {
+            answers_seen: self.answers_seen(),
+            all_waiting,
+        });
+    }
+
+    /// The rank is so far ahead of the simulation that it must wait.
+    pub fn is_out_of_credit(&self) -> bool {
+        self.credit.is_used_up()
+    }
+
+    pub fn answers_seen(&self) -> u64 {
+        self.questions.answers_seen()
+    }
+
+    /// The rank has finalized. Its clock can still be read, and moves only by its own sleeps,
+    /// readings and computing.
+    pub fn close(&mut self) {
+        self.settings.pacing = None;
+        self.settings.steady_pace = Some(1.0);
+        self.threading = Threading::Single;
+        self.credit = Credit::default();
+        self.batch.forget_prompt();
+        self.clock.return_to_last_answer();
+    }
+
+    pub fn is_answered(&self, question: QuestionId) -> bool {
+        self.questions.is_answered(question)
+    }
+
+    /// How many threads wait for an answer that has not come.
+    pub fn unanswered(&self) -> usize {
+        self.questions.unanswered()
+    }
+
+    /// The coordinator is held up by this rank, and has asked for more.
+    pub fn is_prompted(&self) -> bool {
+        self.batch.is_prompted()
+    }
+
+    pub fn has_unsent(&self) -> bool {
+        !self.batch.is_empty()
+    }
+
+    /// Someone waits for the unsent entries.
+    pub fn is_due(&self) -> bool {
+        self.has_unsent() && (self.batch.is_awaited() || self.settings.pacing == Some(Pacing::Wall))
+    }
+
+    pub fn poll_batch(&mut self) -> Option<Vec<Entry>> {
+        (self.has_unsent() && !self.turn.holds_journal_back()).then(|| self.batch.take())
+    }
+
+    pub(super) fn handle_notice(&mut self, notice: Notice) {
+        match notice {
+            Notice::Answer(answer) => self.questions.handle_answer(answer),
+            Notice::Credit => self.credit.close_checkpoint(),
+            Notice::Prompt { entries } => self.batch.handle_prompt(entries),
+        }
+    }
+
+    /// Writes an entry that starts communication and sends `bytes` for real.
+    pub(super) fn post(&mut self, entry: Entry, bytes: u64) {
+        self.begin_call();
+        self.forget_clock();
+        self.polls.end_streak();
+        self.credit.spend_on_bytes(bytes);
+        self.push(entry);
+    }
+
+    pub(super) fn wait(&mut self, goal: Goal, asks: bool) -> Option<QuestionId> {
+        let question = asks.then(|| self.new_question());
+        self.post(
+            Entry::Wait {
+                goal,
+                patience: None,
+                question,
+            },
+            0,
+        );
+        question
+    }
+
+    /// Writes a wait that is known to take no time.
+    pub(super) fn note_wait(&mut self, requests: Requests) {
+        self.begin_call();
+        self.push(Entry::Wait {
+            goal: Goal::All(requests),
+            patience: None,
+            question: None,
+        });
+    }
+
+    /// Writes a poll. `None`: it is known to fail, and its cost is charged.
+    pub(super) fn poll(&mut self, goal: &Goal, free: bool) -> Option<QuestionId> {
+        self.begin_call();
+        let patience = match free {
+            true => Span::ZERO,
+            false => self.polls.patience(),
+        };
+        let deadline = self.clock.now().map(|now| now + patience);
+        if deadline.is_some_and(|deadline| self.polls.is_known_to_fail(goal, deadline)) {
+            self.pass(Entry::Delay(patience), Some(patience));
+            return None;
+        }
+        let question = self.new_question();
+        self.push(Entry::Wait {
+            goal: goal.clone(),
+            patience: Some(patience),
+            question: Some(question),
+        });
+        Some(question)
+    }
+
+    pub(super) fn poll_failed(&mut self, goal: &Goal, quiet_until: Option<Moment>) {
+        self.polls.count_failure();
+        if let Some(quiet_until) = quiet_until.filter(|_| self.runs_ahead()) {
+            self.polls.remember(goal, self.clock.now(), quiet_until);
+        }
+    }
+
+    pub(super) fn poll_succeeded(&mut self) {
+        self.polls.end_streak();
+        self.polls.forget();
+    }
+
+    pub(super) fn ask(&mut self, query: Query) -> QuestionId {
+        self.begin_call();
+        if query.may_affect_others() {
+            self.forget_clock();
+            self.turn.set_alone(false);
+        }
+        let question = self.new_question();
+        if self.is_timed() {
+            self.batch.write_site();
+        }
+        // A plain MPI has no journal, but needs the registry too.
+        self.batch.push(Entry::Ask { query, question });
+        question
+    }
+
+    pub(super) fn take_answer(&mut self, question: QuestionId) -> Option<Answer> {
+        let Some(mut answer) = self.questions.take_answer(question) else {
+            self.missed = Some(question);
+            return None;
+        };
+        self.clock.set(answer.now);
+        if !self.threading.has_one_call_order() {
+            self.clock.forget();
+        }
+        if answer.outcome == Outcome::Alone && self.runs_ahead() {
+            self.turn.set_alone(true);
+        }
+        self.backlog.replace(std::mem::take(&mut answer.backlog));
+        Some(answer)
+    }
+
+    pub(super) fn drop_question(&mut self, question: QuestionId) {
+        self.questions.remove(question);
+    }
+
+    pub(super) fn has_turn(&mut self) -> bool {
+        self.begin_call();
+        self.turn.is_held()
+    }
+
+    pub(super) fn gain_turn(&mut self) {
+        self.turn.grant();
+    }
+
+    /// No batch goes out until [`Self::end_atomic`].
+    pub(super) fn begin_atomic(&mut self) {
+        self.turn.begin_operation();
+    }
+
+    pub(super) fn end_atomic(&mut self) {
+        self.turn.end_operation();
+    }
+
+    /// The message that a receive, just posted, is known to match.
+    pub(super) fn take_from_backlog(&mut self, pattern: &Pattern) -> Option<(Envelope, u64)> {
+        self.runs_ahead().then(|| self.backlog.take(pattern))?
+    }
+
+    pub(super) fn forget_backlog(&mut self) {
+        self.backlog.forget();
+    }
+
+    /// The time, if the rank can tell without asking.
+    pub(super) fn known_time(&mut self) -> Option<Moment> {
+        // Between two readings the program is timing itself, so even a short burst counts.
+        if self.clock.was_just_read() {
+            self.write_compute_from(Span(1));
+        }
+        self.begin_call();
+        self.clock.now()
+    }
+
+    /// Charges a reading made at `now`, and gives the time that it shows.
+    pub(super) fn finish_reading(&mut self, now: Moment) -> Moment {
+        let (shown, cost) = self.clock.read(now, self.settings.clock_tick);
+        match self.settings.observed {
+            true => self.pass(Entry::Reading(cost), Some(cost)),
+            false => self.pass(Entry::Delay(cost), Some(cost)),
+        }
+        shown
+    }
+
+    pub(super) fn begin_call(&mut self) {
+        self.write_compute();
+        self.clock.begin_call();
+    }
+
+    fn new_question(&mut self) -> QuestionId {
+        self.batch.mark_urgent();
+        self.questions.add()
+    }
+
+    fn forget_clock(&mut self) {
+        self.clock.forget();
+        self.polls.forget();
+    }
+
+    fn write_compute_from(&mut self, floor: Span) {
+        let computed = std::mem::take(&mut self.computed);
+        if computed >= floor {
+            self.polls.note_computing(computed);
+            let simulated = self.settings.steady_pace.map(|pace| computed.scaled(pace));
+            self.pass(Entry::Compute(computed), simulated);
+        }
+    }
+
+    /// Writes an entry in which only time passes: `simulated` of it, if that is known.
+    fn pass(&mut self, entry: Entry, simulated: Option<Span>) {
+        if matches!(
+            entry,
+            Entry::Compute(Span::ZERO) | Entry::Delay(Span::ZERO) | Entry::Sleep(Span::ZERO)
+        ) {
+            return;
+        }
+        self.clock.advance(simulated);
+        if !self.batch.extend_last(&entry) {
+            self.push(entry);
+        }
+    }
+
+    fn push_urgent(&mut self, entry: Entry) {
+        self.push(entry);
+        self.batch.mark_urgent();
+    }
+
+    fn push(&mut self, entry: Entry) {
+        if !self.is_timed() {
+            return;
+        }
+        self.turn.note_entry(&entry);
+        if entry.is_call() {
+            self.batch.write_site();
+        }
+        self.batch.push(entry);
+        if self
+            .credit
+            .spend_on_entry(self.settings.checkpoint_interval)
+        {
+            self.batch.push(Entry::Checkpoint);
+            self.batch.mark_urgent();
+        }
+    }
+}
