@@ -1,5 +1,7 @@
 //! Jobs with several agents, all on this machine. `tests/testbed` has those on real networks.
 
+mod slurm;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::net::UdpSocket;
@@ -54,6 +56,10 @@ fn ranks_fill_the_slots_in_order() {
         "\u{feff}# rack\r\na slots=2 max_slots=4\r\n\r\nb:1 # old\r\n",
     )
     .unwrap();
+    let utf_16 = "\u{feff}b:2\r\na\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes);
+    fs::write(folder.path().join("utf-16"), Vec::from_iter(utf_16)).unwrap();
     for (flags, expected) in [
         ("--machines a:2,b:1", "aab"),
         ("--machines hosts -n 5", "aabaa"),
@@ -61,6 +67,18 @@ fn ranks_fill_the_slots_in_order() {
         ("-hosts a,b -n 3", "aba"),
         ("-host 'a, a,b'", "aab"),
         ("--machines a:2,refusing -n 2", "aa"),
+        ("-H a -H b:2", "abb"),
+        ("-hostfile hosts -host a", "aa"),
+        ("-hostfile utf-16", "bba"),
+        ("-H a,b --map-by ppr:2:node", "aabb"),
+        ("-H a:3,b,c:2 --map-by node -n 7", "abcacaa"),
+        ("-H a:3,b,a --map-by seq", "aba"),
+        ("-H localhost:2,b --nolocal", "b"),
+        ("-host b -n 2 printenv MACHINE : -host a", "bba"),
+        ("-H a,b printenv MACHINE : -H a,b -n 2", "aba"),
+        ("-H a,b:2 printenv MACHINE : -n 3", "abba"),
+        ("-H b -N 1 printenv MACHINE : -H a,c -N 2", "baacc"),
+        ("-hostfile hosts -H b printenv MACHINE : -n 3", "baaa"),
     ] {
         let mut launcher = across(&format!("-l {flags} printenv MACHINE"));
         let output = run(launcher.current_dir(folder.path())).success();
@@ -145,6 +163,30 @@ fn a_machine_that_cannot_start_is_named_with_the_cause() {
             .finish()
             .failure(1, &causes);
     }
+}
+
+#[test]
+fn only_a_few_logins_are_under_way_at_once() {
+    let machines = Vec::from_iter((0..12).map(|index| format!("m{index}"))).join(",");
+    for (flags, expected) in [("", 8), ("--max-logins 3", 3)] {
+        // Each login prints a line and then hangs, so no other may start.
+        let folder = scratch_folder();
+        let rsh = r#"--rsh 'sh -c "echo >>logins; exec sleep 1000"'"#;
+        let mut launcher = launcher(&format!(
+            "{rsh} --start-timeout 0 -H {machines} {flags} true"
+        ));
+        let job = Job::start(launcher.current_dir(folder.path()));
+        let logins = || fs::read(folder.path().join("logins")).map_or(0, |lines| lines.len());
+        eventually("the logins start", || logins() >= expected);
+        job.signal(Signal::TERM);
+        job.finish().failure(143, &["SIGTERM"]);
+        assert_eq!(logins(), expected);
+    }
+    let output = run(&mut across(&format!(
+        "-H {machines} --max-logins 3 echo ran"
+    )))
+    .success();
+    assert_eq!(output, "ran\n".repeat(12));
 }
 
 #[test]

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 import unittest
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -80,6 +81,25 @@ class Results(Case):
         for launcher in SSH, SLURM:
             output = self.succeeds(testbed.start(f"{launcher} --tag-output hostname"))
             self.assertEqual(set(output.splitlines()), expected)
+
+    def test_a_heterogeneous_allocation_uses_every_component(self) -> None:
+        components = "--nodes 1 --ntasks 1 : --nodes 2 --ntasks-per-node 2"
+        job = testbed.start(f"salloc --quiet {components} smpi-launch hostname")
+        hosts = Counter(self.succeeds(job).split())
+        self.assertEqual(sorted(hosts.values()), [1, 2, 2])
+        self.assertLess(set(hosts), set(NODES))
+
+    def test_options_for_the_tasks_of_a_job_do_not_apply_to_its_agents(self) -> None:
+        options = "SRUN_CPUS_PER_TASK=2 SLURM_NTASKS_PER_GPU=2 SLURM_EXACT=1 SLURM_DEBUG=1"
+        launcher = SLURM.replace("smpi-launch", f"env {options} smpi-launch")
+        job = testbed.start(f"{launcher} printenv SRUN_CPUS_PER_TASK")
+        self.assertEqual(self.succeeds(job), "2\n" * 16)
+
+    def test_many_logins_to_one_sshd_stay_below_its_limit(self) -> None:
+        machines = ",".join(f"alias{index}" for index in range(40))
+        rsh = "ssh -o HostName=node1"
+        job = testbed.start(f"smpi-launch --rsh '{rsh}' --machines {machines} hostname")
+        self.assertEqual(self.succeeds(job), "node1\n" * 40)
 
     def test_arguments_variables_directory_and_input_arrive_unchanged(self) -> None:
         odd = "a b'\"$HOME`x`;*\\\né"

@@ -13,7 +13,7 @@ pub fn network_stack() -> Option<String> {
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
     let namespace = fs::read_link("/proc/self/ns/net").ok()?;
     let system = rustix::system::uname();
-    // Clones of a running virtual machine share a boot.
+    // The name is included because clones of a running virtual machine have the same boot id.
     Some(format!(
         "{:?} {} {}",
         system.nodename(),

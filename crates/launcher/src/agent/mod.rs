@@ -1,11 +1,11 @@
 //! The agent starts and watches one machine's ranks, the launcher's own machine included.
 //!
-//! It is a process of its own so that someone is left to clean up when the launcher is killed.
+//! It is a separate process so that it can end the ranks even if the launcher is killed.
 
 pub mod addresses;
-mod family;
 mod pipes;
 pub mod probe;
+mod processes;
 pub mod protocol;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -23,10 +23,10 @@ use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::time::timeout;
 
 use self::addresses::network_stack;
-pub use self::family::raise_file_limit;
-use self::family::{Family, Reaped};
 use self::pipes::Pipes;
 use self::probe::AgentProbes;
+pub use self::processes::raise_file_limit;
+use self::processes::{Processes, Reaped};
 use self::protocol::{Frames, GREETING, Order, Program, Report, Stream, Variables};
 use crate::installation::Installation;
 use crate::takeover;
@@ -62,7 +62,7 @@ pub async fn serve() -> Result<()> {
     drop(reports);
     match outcome {
         Ok(()) => Ok(writer.await??),
-        // Nobody may be reading any more.
+        // The launcher may have stopped reading, so we do not wait long.
         Err(_) => Ok(timeout(Duration::from_millis(500), writer).await???),
     }
 }
@@ -71,7 +71,7 @@ struct Agent {
     reports: UnboundedSender<Report>,
     installation: Installation,
     environment: Variables,
-    family: Family,
+    processes: Processes,
     pipes: Pipes,
     probes: AgentProbes,
 }
@@ -81,7 +81,7 @@ impl Agent {
         Ok(Self {
             installation: Installation::prepare()?,
             environment: Vec::new(),
-            family: Family::found().context("cannot set up a process group")?,
+            processes: Processes::new().context("cannot set up a process group")?,
             pipes: Pipes::new(reports.clone()),
             probes: AgentProbes::default(),
             reports,
@@ -92,18 +92,18 @@ impl Agent {
         self.report(Report::Ready {
             network_stack: network_stack(),
         });
-        let outcome = self.obey().await;
+        let outcome = self.follow_orders().await;
         let (patience, signal) = *outcome.as_ref().unwrap_or(&(Duration::ZERO, Signal::KILL));
         self.stop(patience, signal).await;
         self.pipes.drain().await;
         outcome.map(drop)
     }
 
-    /// Returns how to stop.
-    async fn obey(&mut self) -> Result<(Duration, Signal)> {
+    /// Runs until the order to stop, and returns its grace period and signal.
+    async fn follow_orders(&mut self) -> Result<(Duration, Signal)> {
         let mut orders = Frames::new(tokio::io::stdin());
         let mut terminated = signal(SignalKind::terminate())?;
-        // Starting a thousand ranks takes a while, during which the job may already fail.
+        // Ranks start one at a time between other events, since the job may fail before all have.
         let mut unstarted = VecDeque::new();
         loop {
             tokio::select! {
@@ -119,13 +119,13 @@ impl Agent {
                     Order::Input(chunk) => self.pipes.input(chunk),
                     Order::OutputWritten(bytes) => self.pipes.output_written(bytes),
                     Order::Signal(signal) => {
-                        self.family.signal(named_signal(signal)?);
+                        self.processes.signal(named_signal(signal)?);
                         self.report(Report::Signalled(signal));
                     }
                     Order::Stop { patience, signal } => return Ok((patience, named_signal(signal)?)),
                 },
                 report = self.probes.next() => self.report(report?),
-                reaped = self.family.reap(), if self.family.has_ranks() => self.note(reaped),
+                reaped = self.processes.reap(), if self.processes.has_ranks() => self.report_exit(reaped),
                 () = tokio::task::yield_now(), if !unstarted.is_empty() => {
                     if let Some((process, program)) = unstarted.pop_front()
                         && let Err(error) = self.start(process, &program)
@@ -154,7 +154,7 @@ impl Agent {
             &mut variables,
         )?;
 
-        self.quieten_valgrind(&mut variables);
+        self.add_valgrind_suppressions(&mut variables);
 
         let mut command = Command::new(&program.path);
         command
@@ -173,7 +173,7 @@ impl Agent {
             false => command.stderr(Stdio::piped()),
         };
         command.stdout(writer);
-        let mut child = self.family.start(process, &mut command)?;
+        let mut child = self.processes.start(process, &mut command)?;
         self.report(Report::Started {
             process,
             pid: child.id(),
@@ -188,7 +188,7 @@ impl Agent {
         Ok(())
     }
 
-    fn quieten_valgrind(&self, variables: &mut BTreeMap<OsString, OsString>) {
+    fn add_valgrind_suppressions(&self, variables: &mut BTreeMap<OsString, OsString>) {
         let file = self.installation.valgrind_suppressions().into_os_string();
         // Valgrind splits its options at spaces, and knows no quotes.
         if !file.as_encoded_bytes().contains(&b' ') {
@@ -201,27 +201,27 @@ impl Agent {
         if self.all_end_within(patience).await {
             return;
         }
-        self.family.signal(signal);
-        self.family.signal(Signal::CONT);
+        self.processes.signal(signal);
+        self.processes.signal(Signal::CONT);
         if signal != Signal::KILL && self.all_end_within(TIME_TO_CLEAN_UP).await {
             return;
         }
-        // Again and again, since a process may fork between being found and being killed.
-        while self.family.signal(Signal::KILL) > 0
+        // In a loop, since a process may fork between being found and being killed.
+        while self.processes.signal(Signal::KILL) > 0
             && !self.all_end_within(Duration::from_millis(50)).await
         {}
     }
 
     async fn all_end_within(&mut self, limit: Duration) -> bool {
         let all_end = async {
-            while let reaped @ Reaped::Rank { .. } = self.family.reap().await {
-                self.note(reaped);
+            while let reaped @ Reaped::Rank { .. } = self.processes.reap().await {
+                self.report_exit(reaped);
             }
         };
         timeout(limit, all_end).await.is_ok()
     }
 
-    fn note(&self, reaped: Reaped) {
+    fn report_exit(&self, reaped: Reaped) {
         if let Reaped::Rank {
             process,
             wait_status,
@@ -235,7 +235,7 @@ impl Agent {
     }
 
     fn report(&self, report: Report) {
-        // If the launcher has gone, its orders end too.
+        // If the launcher has gone, we notice that when we read its next order.
         _ = self.reports.send(report);
     }
 }
@@ -244,7 +244,7 @@ fn named_signal(number: i32) -> Result<Signal> {
     Signal::from_named_raw(number).with_context(|| format!("there is no signal {number}"))
 }
 
-/// With the statuses that a shell gives.
+/// The exit statuses are those that a shell gives for the same errors.
 fn not_started(process: ProcessId, program: &Program, error: &io::Error) -> Report {
     let (path, directory) = (program.path.display(), program.directory());
     let (status, cause) = match error.raw_os_error() {

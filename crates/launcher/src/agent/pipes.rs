@@ -54,7 +54,7 @@ impl Pipes {
             {
                 send(bytes);
             }
-            // What is left fits in the pipe, so it needs no window.
+            // At most one pipe's worth is left, so it is sent without waiting for the window.
             loop {
                 let mut bytes = Vec::with_capacity(CHUNK);
                 match rustix::io::read(&pipe, spare_capacity(&mut bytes)) {
@@ -70,8 +70,8 @@ impl Pipes {
         self.window.add_permits(bytes);
     }
 
-    /// Sends the last output. It does not wait for the pipes to close, since a process that is
-    /// not ours may have been handed one.
+    /// Sends the last output. It does not wait for the pipes to close, since a rank may have
+    /// passed one to a process outside the job.
     pub async fn drain(self) {
         self.writers_gone.cancel();
         self.readers.join_all().await;

@@ -1,7 +1,8 @@
 //! Idle QUIC connections that tell whether a machine can still be reached.
 //!
-//! The ranks' own connections never time out, since a rank may sit in a debugger. Probes take the
-//! same paths, between processes that are always awake. The caller of each decides when it is dead.
+//! The ranks' own connections never time out, since a rank may be stopped in a debugger. Probes
+//! take the same network paths, but between the launcher and the agents, which always answer. The
+//! end that opens a connection sends the heartbeats, and decides when it is lost.
 
 use std::net::{IpAddr, SocketAddr};
 use std::ops::RangeInclusive;
@@ -19,16 +20,17 @@ use super::protocol::Report;
 
 const HEARTBEAT: Duration = Duration::from_millis(250);
 
-/// Who has gone quiet. The limits differ so that the launcher, which sees most, judges first.
+/// What a probe watches. The launcher's timeout for a machine is the shortest, so that the launcher,
+/// which sees every machine, is the first to report a failure.
 #[derive(Clone, Copy)]
-pub enum Silence {
+pub enum Watched {
     Machine,
     Launcher,
     Peer,
 }
 
-impl Silence {
-    pub fn limit(self) -> Duration {
+impl Watched {
+    pub fn timeout(self) -> Duration {
         Duration::from_millis(match self {
             Self::Machine => 6500,
             Self::Launcher => 7000,
@@ -37,7 +39,7 @@ impl Silence {
     }
 }
 
-/// Answers the job's other probes, and calls them.
+/// An endpoint that accepts connections from the job's other probes, and opens some to them.
 pub struct Probe {
     endpoint: Endpoint,
     address: SocketAddr,
@@ -77,9 +79,9 @@ impl Probe {
         ports: Option<RangeInclusive<u16>>,
     ) -> Result<Self> {
         let mut server = credentials.server_config()?;
-        // The shorter of the two ends' limits applies. This end only answers, so that the caller
-        // hears nothing when either direction fails.
-        server.transport_config(transport(2 * Silence::Peer.limit(), None));
+        // QUIC uses the shorter idle timeout of the two ends, which must be the client's. The server
+        // sends no heartbeats, so that the client hears nothing if either direction fails.
+        server.transport_config(transport(2 * Watched::Peer.timeout(), None));
         let socket = bind_udp(ip, ports)?;
         let endpoint = Endpoint::new(
             EndpointConfig::default(),
@@ -104,16 +106,16 @@ impl Probe {
     pub fn watch(
         &self,
         peer: SocketAddr,
-        silence: Silence,
+        watched: Watched,
     ) -> impl Future<Output = String> + use<> {
-        let (call, limit) = (self.call(peer, silence), Span::from(silence.limit()));
+        let (call, limit) = (self.call(peer, watched), Span::from(watched.timeout()));
         async move {
             let Ok(connection) = call.await else {
                 return format!("no answer from {peer} within {limit}: is UDP blocked?");
             };
             if connection.closed().await != ConnectionError::TimedOut {
-                // Whoever says goodbye has a better way to tell why.
-                tokio::time::sleep(silence.limit()).await;
+                // The peer has closed the connection. Give it time to report its own reason.
+                tokio::time::sleep(watched.timeout()).await;
             }
             format!(
                 "lost contact with {peer} for {limit}: it is down, or the network is partitioned or blocks UDP"
@@ -124,13 +126,14 @@ impl Probe {
     fn call(
         &self,
         peer: SocketAddr,
-        silence: Silence,
+        watched: Watched,
     ) -> impl Future<Output = Result<Connection>> + use<> {
         let mut client = self.client.clone();
-        client.transport_config(transport(silence.limit(), Some(HEARTBEAT)));
+        client.transport_config(transport(watched.timeout(), Some(HEARTBEAT)));
         let endpoint = self.endpoint.clone();
         async move {
-            // A handshake retries ever more slowly, and would sleep through a partition's end.
+            // One handshake backs off exponentially and could miss the end of a partition, so we
+            // start a new one every second.
             let mut attempts = JoinSet::new();
             let mut retry = tokio::time::interval(4 * HEARTBEAT);
             let connect = async {
@@ -143,7 +146,7 @@ impl Probe {
                     }
                 }
             };
-            tokio::time::timeout(silence.limit(), connect).await?
+            tokio::time::timeout(watched.timeout(), connect).await?
         }
     }
 }
@@ -162,10 +165,10 @@ async fn answer(endpoint: Endpoint) {
     }
 }
 
-fn transport(silence: Duration, heartbeat: Option<Duration>) -> Arc<TransportConfig> {
+fn transport(idle_timeout: Duration, heartbeat: Option<Duration>) -> Arc<TransportConfig> {
     let mut transport = TransportConfig::default();
     transport
-        .max_idle_timeout(silence.try_into().ok())
+        .max_idle_timeout(idle_timeout.try_into().ok())
         .keep_alive_interval(heartbeat);
     transport
         .max_concurrent_bidi_streams(0u8.into())
@@ -180,7 +183,7 @@ fn transport(silence: Duration, heartbeat: Option<Duration>) -> Arc<TransportCon
 #[derive(Default)]
 pub struct AgentProbes {
     probes: Vec<Probe>,
-    findings: JoinSet<Result<Option<Report>>>,
+    tasks: JoinSet<Result<Option<Report>>>,
 }
 
 impl AgentProbes {
@@ -196,15 +199,15 @@ impl AgentProbes {
         self.probes = Probe::open_all(credentials, sources, &ports)?;
         for &launcher in candidates {
             if let Some(probe) = self.position_for(launcher).map(|index| &self.probes[index]) {
-                let (call, from) = (probe.call(launcher, Silence::Machine), probe.address);
-                self.findings.spawn(async move {
+                let (call, from) = (probe.call(launcher, Watched::Machine), probe.address);
+                self.tasks.spawn(async move {
                     Ok(call.await.ok().map(|_| Report::Reached { launcher, from }))
                 });
             }
         }
-        // If the network fails now, no order will say so.
-        self.findings.spawn(async {
-            tokio::time::sleep(Silence::Peer.limit()).await;
+        // If the network fails now, no further order arrives, so this stage needs its own timeout.
+        self.tasks.spawn(async {
+            tokio::time::sleep(Watched::Peer.timeout()).await;
             Err(anyhow!("lost contact with the launcher"))
         });
         Ok(())
@@ -215,13 +218,13 @@ impl AgentProbes {
             .position_for(launcher)
             .context("the route to the launcher has changed")?;
         self.probes = vec![self.probes.swap_remove(chosen)];
-        self.findings = JoinSet::new();
-        let lost = self.probes[0].watch(launcher, Silence::Launcher);
-        self.findings
+        self.tasks = JoinSet::new();
+        let lost = self.probes[0].watch(launcher, Watched::Launcher);
+        self.tasks
             .spawn(async { Err(anyhow!("cannot reach the launcher: {}", lost.await)) });
         for (peer, &address) in peers.iter().enumerate() {
-            let lost = self.probes[0].watch(address, Silence::Peer);
-            self.findings.spawn(async move {
+            let lost = self.probes[0].watch(address, Watched::Peer);
+            self.tasks.spawn(async move {
                 Ok(Some(Report::PeerLost {
                     peer,
                     cause: lost.await,
@@ -231,10 +234,10 @@ impl AgentProbes {
         Ok(())
     }
 
-    /// An error means that the launcher is out of reach. Loses nothing if it is cancelled.
+    /// An error means that the launcher is out of reach. It is cancel safe.
     pub async fn next(&mut self) -> Result<Report> {
-        while let Some(finding) = self.findings.join_next().await {
-            if let Some(report) = finding?? {
+        while let Some(outcome) = self.tasks.join_next().await {
+            if let Some(report) = outcome?? {
                 return Ok(report);
             }
         }

@@ -20,8 +20,8 @@ use tokio_util::codec::{Decoder, Encoder, LengthDelimitedCodec};
 /// The only argument of `smpi-launch` when it runs as an agent.
 pub const AGENT_FLAG: &str = "--agent";
 
-/// An agent's first line is this, its version, and a line feed. Every version must keep to that,
-/// so that any two can tell that they differ. Frames follow.
+/// An agent's first line is this text and its version. Frames follow. The line's form must never
+/// change, so that a launcher can recognise an agent of any other version.
 pub const GREETING: &str = "smpi agent, version ";
 
 /// Counts changes to this file's frames.
@@ -61,7 +61,7 @@ impl Program {
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
-    /// Variables for every process, over the agent's own.
+    /// Variables for every process. They override the agent's own.
     Environment(Variables),
     /// Try each address of the launcher.
     Reach {
@@ -69,7 +69,7 @@ pub enum Order {
         candidates: Vec<SocketAddr>,
         ports: Option<RangeInclusive<u16>>,
     },
-    /// Keep to this address of the launcher, and watch it and the agents of the first machines.
+    /// Use this address of the launcher from now on. Probe it, and the agents of earlier machines.
     Watch {
         launcher: SocketAddr,
         peers: Vec<SocketAddr>,
@@ -115,7 +115,7 @@ pub enum Report {
         status: u8,
         cause: String,
     },
-    /// No bytes mean the stream's end.
+    /// An empty chunk is the end of the stream.
     Output {
         process: ProcessId,
         stream: Stream,
@@ -157,7 +157,7 @@ impl<R: AsyncRead + Unpin, T: DeserializeOwned> Frames<R, T> {
         }
     }
 
-    /// Loses nothing if it is cancelled.
+    /// It is cancel safe.
     pub async fn next(&mut self) -> io::Result<Option<T>> {
         loop {
             if let Some(frame) = self.framing.decode(&mut self.buffer)? {

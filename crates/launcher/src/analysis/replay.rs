@@ -16,9 +16,9 @@ use smpi_mpi_core::time::Moment;
 use super::input::{Closure, Input, Reader};
 use super::{OutputArgs, Outputs, StatusLine, Subject, describe_progress, recording};
 use crate::job::{Summary, describe_hosts};
-use crate::options::parse_limit;
 use crate::output_file::Target;
 use crate::scenario::NetworkArgs;
+use crate::scenario::units::parse_limit;
 use crate::service::{Totals, describe_deadlock};
 
 /// Reading the real clock costs as much as a short step.

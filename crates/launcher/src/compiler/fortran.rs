@@ -41,7 +41,8 @@ fn module_folder(compiler: &[OsString], include: &Path) -> Result<PathBuf> {
     let folder = include.join(format!("modules-{:016x}", hasher.finish()));
     let module = folder.join("mpi.mod");
     if !module.exists() {
-        // Parallel builds may all get here, so the module appears by a rename.
+        // Several compilers of a parallel build may get here at once, so each builds the module in
+        // a folder of its own and then renames it.
         let draft = tempfile::tempdir_in(include)?;
         let source = draft.path().join("mpi.f90");
         fs::write(&source, MODULE)?;

@@ -76,9 +76,9 @@ impl Wrapper {
         }
         let only_show = asked("--show") | asked("--showme");
 
-        let only_asks = !only_show && arguments.iter().all(|word| word == "-v");
+        let prints_version = !only_show && arguments.iter().all(|word| word == "-v");
         let stops_early = |word: &OsString| FLAGS_THAT_SKIP_LINKING.iter().any(|flag| word == flag);
-        let links = !only_asks && !arguments.iter().any(stops_early);
+        let links = !prints_version && !arguments.iter().any(stops_early);
         let link = if links { link } else { Vec::new() };
         let words = [compiler, compile, arguments, link].concat();
         if only_show {
@@ -103,7 +103,7 @@ impl Wrapper {
     }
 }
 
-/// The new tags make the path a `RUNPATH`, over which the launcher's `LD_LIBRARY_PATH` wins.
+/// `--enable-new-dtags` makes the path a `RUNPATH`, which the launcher's `LD_LIBRARY_PATH` overrides.
 fn link_flags(folder: &Path) -> Vec<OsString> {
     vec![
         joined("-L", folder),

@@ -15,6 +15,7 @@ use tokio::sync::oneshot;
 
 use super::Event;
 use super::lines::{Lines, Prompts, Settings};
+use super::rank_files::RankFiles;
 use crate::agent::protocol::Stream;
 use crate::analysis::StatusLine;
 
@@ -38,7 +39,12 @@ pub struct Console {
 }
 
 impl Console {
-    pub fn open(tagged: bool, ranks: usize, events: UnboundedSender<Event>) -> io::Result<Self> {
+    pub fn open(
+        tagged: bool,
+        ranks: usize,
+        files: RankFiles,
+        events: UnboundedSender<Event>,
+    ) -> io::Result<Self> {
         let identity =
             |file: BorrowedFd| rustix::fs::fstat(file).map(|stat| (stat.st_dev, stat.st_ino));
         let settings = Settings {
@@ -52,7 +58,7 @@ impl Console {
         let (tasks, queue) = mpsc::channel();
         thread::Builder::new()
             .name("console".into())
-            .spawn(move || work(settings, &queue, &events))?;
+            .spawn(move || work(settings, files, &queue, &events))?;
         Ok(Self { tasks })
     }
 
@@ -92,7 +98,12 @@ impl Console {
     }
 }
 
-fn work(settings: Settings, queue: &mpsc::Receiver<Task>, events: &UnboundedSender<Event>) {
+fn work(
+    settings: Settings,
+    mut files: RankFiles,
+    queue: &mpsc::Receiver<Task>,
+    events: &UnboundedSender<Event>,
+) {
     let status = RefCell::new(StatusLine::default());
     let mut lines = Lines::new(settings, |stream, bytes: &[u8]| {
         status
@@ -106,6 +117,10 @@ fn work(settings: Settings, queue: &mpsc::Receiver<Task>, events: &UnboundedSend
             _ = events.send(Event::OutputFailed(error.into()));
         }
     });
+    let file_failed = |error| {
+        let cause = format!("{:#}", anyhow::Error::from(error));
+        _ = events.send(Event::OutputFailed(io::Error::other(cause)));
+    };
     let mut last_tick = Instant::now();
     loop {
         let task = queue.recv_timeout(if lines.has_backlog() {
@@ -121,7 +136,11 @@ fn work(settings: Settings, queue: &mpsc::Receiver<Task>, events: &UnboundedSend
                 stream,
                 bytes,
             }) => {
-                lines.take(process, stream, &bytes, now);
+                match files.write(process, stream, &bytes) {
+                    Ok(true) => lines.take(process, stream, &bytes, now),
+                    Ok(false) => {}
+                    Err(error) => file_failed(error),
+                }
                 _ = events.send(Event::OutputWritten {
                     machine,
                     bytes: bytes.len(),
@@ -133,6 +152,7 @@ fn work(settings: Settings, queue: &mpsc::Receiver<Task>, events: &UnboundedSend
             Ok(Task::Finish(done)) => {
                 status.borrow_mut().clear();
                 lines.finish(now);
+                files.close().unwrap_or_else(file_failed);
                 _ = done.send(());
             }
             Err(RecvTimeoutError::Timeout) => {}

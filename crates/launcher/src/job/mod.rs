@@ -5,6 +5,7 @@ mod ending;
 mod input;
 mod lines;
 mod link;
+mod rank_files;
 mod rendezvous;
 mod roster;
 mod signals;
@@ -21,6 +22,7 @@ use rustix::process::Signal;
 use smpi_coordinator::network::Scenario;
 use smpi_mpi_core::group::ProcessId;
 
+use self::rank_files::RankFiles;
 pub use self::summary::Summary;
 use self::supervisor::Supervisor;
 use crate::agent::protocol::Report;
@@ -67,6 +69,7 @@ pub async fn run(options: Options) -> Result<u8> {
     let mut plan = output_plan(&options);
     let json = (flags.json.as_ref().map(|path| plan.add("--json", path))).transpose()?;
     let targets = flags.outputs.check(&mut plan)?;
+    let rank_files = RankFiles::prepare(&flags.rank_output, ranks, plan)?;
     let json = json.map(Target::open).transpose()?;
     let outputs = targets.open(Subject {
         command: options.command.clone(),
@@ -81,13 +84,14 @@ pub async fn run(options: Options) -> Result<u8> {
             .flat_map(|scenario| scenario.warnings.clone()),
     );
 
-    let mut job = Supervisor::new(&options, watchdog)?;
+    let mut job = Supervisor::new(&options, watchdog, rank_files)?;
     for warning in &warnings {
         job.notice(format!("smpi-launch: warning: {warning}"));
     }
     if let (true, Some(scenario)) = (flags.network.map, &scenario) {
         job.notice(describe_hosts(scenario, ranks));
     }
+    let displays_timing = scenario.as_ref().is_some_and(|it| it.display_timing);
     let failure = job.supervise(scenario, outputs).await.err();
     let (failure, totals) = job.end(failure).await;
 
@@ -107,6 +111,14 @@ pub async fn run(options: Options) -> Result<u8> {
     // Like other commands, we end quietly when the reader of our output has closed it.
     if let Some(error) = summary.error.as_ref().filter(|_| !job.reader_has_gone()) {
         job.notice(format!("smpi-launch: {error}"));
+    }
+    if let Some(seconds) = summary.simulated_seconds.filter(|_| displays_timing) {
+        // In the form that smpirun prints, since scripts parse it.
+        job.notice(format!(
+            "[{seconds:.6}] [smpi_utils/INFO] Simulated time: {seconds} seconds.\n\n\
+             The simulation took {:.6} seconds",
+            summary.wall_seconds
+        ));
     }
     if flags.summary || (io::stderr().is_terminal() && summary.error.is_none()) {
         job.notice(summary.to_string());

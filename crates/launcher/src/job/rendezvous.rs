@@ -1,6 +1,6 @@
 //! Starts the agents, and finds addresses at which the machines can reach each other.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use super::link::Link;
 use super::roster::Failure;
 use super::supervisor::Supervisor;
 use crate::agent::addresses::{candidates, network_stack};
-use crate::agent::probe::{Probe, Silence};
+use crate::agent::probe::{Probe, Watched};
 use crate::agent::protocol::{Order, Report};
 use crate::machines::starter;
 
@@ -26,17 +26,7 @@ pub struct Addresses {
 impl Supervisor<'_> {
     pub async fn start_agents(&mut self) -> Result<Addresses, Failure> {
         let (flags, placement) = (&self.options.flags.machines, &self.options.placement);
-        let users_file_limit = crate::agent::raise_file_limit();
-        for (index, machine) in placement.machines().iter().enumerate() {
-            let link = starter::command(machine, flags, users_file_limit)
-                .and_then(|command| Link::open(index, command, self.sender.clone()))
-                .map_err(|error| self.blame(index, format!("{error:#}")))?;
-            link.send(Order::Environment(starter::environment(machine)));
-            self.links.push(link);
-        }
-        let limit =
-            Some(flags.start_timeout).filter(|limit| !placement.is_local() && !limit.is_zero());
-        let on_one_machine = self.await_agents(limit).await?;
+        let on_one_machine = self.open_links().await?;
         if placement.is_local() {
             return Ok(Addresses {
                 launcher: LOOPBACK,
@@ -50,15 +40,39 @@ impl Supervisor<'_> {
         self.agree_on_addresses(&candidates).await
     }
 
-    /// True if every agent shares our loopback interface.
-    async fn await_agents(&mut self, limit: Option<Duration>) -> Result<bool, Failure> {
-        let limit = limit.unwrap_or(Duration::from_secs(u32::MAX.into()));
-        let (deadline, ours) = (Instant::now() + limit, network_stack());
+    /// Starts every agent and waits for its answer. True if all share our loopback interface.
+    async fn open_links(&mut self) -> Result<bool, Failure> {
+        let (flags, placement) = (&self.options.flags.machines, &self.options.placement);
+        let machines = placement.machines();
+        let limit = match placement.is_local() || flags.start_timeout.is_zero() {
+            true => Duration::from_secs(u32::MAX.into()),
+            false => flags.start_timeout,
+        };
+        let (users_file_limit, ours) = (crate::agent::raise_file_limit(), network_stack());
         let mut shared = ours.is_some();
-        while let Some(late) = self.links.iter().position(|link| !link.is_ready) {
+        // The machines that have not answered yet. The first has the earliest deadline.
+        let mut deadlines = BTreeMap::<usize, Instant>::new();
+        loop {
+            let logins = deadlines
+                .keys()
+                .filter(|&&index| machines[index].needs_login());
+            let (index, has_room) = (self.links.len(), logins.count() < flags.max_logins);
+            if let Some(machine) = machines.get(index).filter(|_| has_room) {
+                let link = starter::command(machine, flags, users_file_limit)
+                    .and_then(|command| Link::open(index, command, self.sender.clone()))
+                    .map_err(|error| self.blame(index, format!("{error:#}")))?;
+                link.send(Order::Environment(starter::environment(machine)));
+                self.links.push(link);
+                deadlines.insert(index, Instant::now() + limit);
+                continue;
+            }
+            let Some((&late, &deadline)) = deadlines.first_key_value() else {
+                return Ok(shared);
+            };
             match timeout_at(deadline, self.next_event()).await {
                 Ok(Event::Report(machine, Report::Ready { network_stack })) => {
                     self.links[machine].is_ready = true;
+                    deadlines.remove(&machine);
                     shared &= network_stack == ours;
                 }
                 Ok(event) => self.handle(event)?,
@@ -71,7 +85,6 @@ impl Supervisor<'_> {
                 }
             }
         }
-        Ok(shared)
     }
 
     /// Every agent tries every address of ours, and the first that all have reached is taken.
@@ -87,7 +100,7 @@ impl Supervisor<'_> {
                 ports,
             });
         }
-        let deadline = Instant::now() + Silence::Machine.limit();
+        let deadline = Instant::now() + Watched::Machine.timeout();
         let mut reached: HashMap<SocketAddr, HashMap<usize, SocketAddr>> = HashMap::new();
         let launcher = loop {
             match timeout_at(deadline, self.next_event()).await {
@@ -114,7 +127,7 @@ impl Supervisor<'_> {
                 peers: agents[..machine].to_vec(),
             });
             let (lost, events) = (
-                probes[0].watch(agents[machine], Silence::Machine),
+                probes[0].watch(agents[machine], Watched::Machine),
                 self.sender.clone(),
             );
             tokio::spawn(async move {
@@ -133,7 +146,7 @@ impl Supervisor<'_> {
         })
     }
 
-    /// Blames a machine that is missing from the most widely reached address.
+    /// Names a machine that has not reached the address that most machines have reached.
     fn explain_disagreement(
         &self,
         probes: &[Probe],

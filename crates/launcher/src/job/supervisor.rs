@@ -19,6 +19,7 @@ use super::console::Console;
 use super::ending::StartUp;
 use super::input::Input;
 use super::link::Link;
+use super::rank_files::RankFiles;
 use super::rendezvous::Addresses;
 use super::roster::{Failure, Roster};
 use super::worlds::Worlds;
@@ -57,7 +58,7 @@ pub struct Supervisor<'a> {
 }
 
 impl<'a> Supervisor<'a> {
-    pub fn new(options: &'a Options, watchdog: Watchdog) -> Result<Self> {
+    pub fn new(options: &'a Options, watchdog: Watchdog, rank_files: RankFiles) -> Result<Self> {
         let (sender, events) = mpsc::unbounded_channel();
         let (service_sender, service_events) = mpsc::unbounded_channel();
         let interruptions = sender.clone();
@@ -65,7 +66,12 @@ impl<'a> Supervisor<'a> {
         signals::listen(&watchdog, &sender).context("cannot handle signals")?;
         Ok(Self {
             options,
-            console: Console::open(options.flags.tag_output, options.ranks(), sender.clone())?,
+            console: Console::open(
+                options.flags.tag_output,
+                options.ranks(),
+                rank_files,
+                sender.clone(),
+            )?,
             credentials: Credentials::fresh(),
             links: Vec::new(),
             input: Input::open(sender.clone())?,

@@ -1,5 +1,8 @@
-//! The real machines that a job runs on. They have no bearing on any simulated result.
+//! The real machines that a job runs on. They have no bearing on simulated time.
 
+pub mod flag_values;
+mod mapping;
+mod placement;
 mod slurm;
 pub mod starter;
 
@@ -7,14 +10,12 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use smpi_mpi_core::ProcessId;
+use anyhow::{Result, ensure};
 
-use crate::options::{CommandWords, parse_limit, parse_ranks};
-use crate::scenario::hostfile;
-
-/// Each agent watches every other, so the cost of that grows as the square.
-const MAX_MACHINES: usize = 1024;
+use self::flag_values::{CommandWords, parse_ranks};
+pub use self::mapping::{Mapping, Order, PlacementFlags};
+pub use self::placement::{Placement, Slots};
+use crate::scenario::units::parse_limit;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Real machines")]
@@ -23,25 +24,34 @@ pub struct MachineArgs {
     #[arg(long, short = 'f', value_name = "LIST|FILE")]
     machines: Option<String>,
 
-    /// A list of machines, as for mpiexec
-    #[arg(long, short = 'H', alias = "host", value_name = "LIST")]
-    hosts: Option<String>,
-
-    /// Ranks for each machine, in place of its slots
-    #[arg(long, alias = "npernode", value_name = "RANKS", value_parser = parse_ranks)]
-    ppn: Option<usize>,
-
     /// Start agents with `COMMAND HOST AGENT...` [default: ssh, or srun in a Slurm allocation]
     #[arg(long, value_name = "COMMAND")]
     rsh: Option<CommandWords>,
+
+    /// How to reach the other machines; `fork` runs all their ranks on this one
+    #[arg(long, value_enum, ignore_case = true, value_name = "NAME")]
+    launcher: Option<Launcher>,
+
+    /// The program to run in place of ssh, rsh or srun
+    #[arg(long, value_name = "PATH", conflicts_with = "rsh")]
+    launcher_exec: Option<PathBuf>,
+
+    /// `user` ignores the Slurm allocation that we run in
+    #[arg(long, value_enum, ignore_case = true, value_name = "NAME")]
+    rmk: Option<ResourceManager>,
 
     /// Where smpi-launch is on the other machines [default: where it is here]
     #[arg(long, value_name = "PATH")]
     remote_launcher: Option<PathBuf>,
 
-    /// How long the machines may take to answer; 0 waits for ever
+    /// How long each machine may take to answer; 0 waits for ever
     #[arg(long, value_name = "TIME", default_value = "8s", value_parser = parse_limit)]
     pub start_timeout: Duration,
+
+    // By default, sshd starts to drop connections when ten have not yet logged in (MaxStartups).
+    /// How many logins may be under way at once
+    #[arg(long, value_name = "N", default_value = "8", value_parser = parse_ranks)]
+    pub max_logins: usize,
 
     /// The network between the machines: an interface of this one, an address or a subnet
     #[arg(long, alias = "iface", value_name = "NAME")]
@@ -52,136 +62,70 @@ pub struct MachineArgs {
     pub ports: Option<RangeInclusive<u16>>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+enum Launcher {
+    Ssh,
+    Rsh,
+    Fork,
+    Slurm,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+enum ResourceManager {
+    User,
+    Slurm,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Machine {
     pub name: String,
     access: Access,
 }
 
+/// How a machine's agent is started.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Access {
     Local,
     RemoteShell,
-    Slurm,
+    Slurm { het_group: Option<usize> },
 }
 
-/// Machines in the order in which they are filled. One may come more than once.
-pub struct Slots(Vec<(Machine, usize)>, bool);
-
-/// Which machine each rank runs on.
-#[derive(Debug)]
-pub struct Placement {
-    machines: Vec<Machine>,
-    machine_of_rank: Vec<usize>,
+impl Machine {
+    pub fn needs_login(&self) -> bool {
+        self.access == Access::RemoteShell
+    }
 }
 
 impl MachineArgs {
-    /// `hostfile` is that of a job without a platform.
-    pub fn slots(&self, hostfile: Option<&Path>, has_platform: bool) -> Result<Slots> {
-        let listed = match (self.machines.as_deref(), self.hosts.as_deref(), hostfile) {
-            (_, Some(_), _) if has_platform => bail!(
-                "with a platform, -hosts is ambiguous: name simulated hosts with -hostfile, and real ones with --machines"
-            ),
-            (None, None, None) => None,
-            (Some(file), None, None) if file.contains('/') || Path::new(file).is_file() => {
-                Some(read_file(Path::new(file))?)
-            }
-            (Some(list), None, None) | (None, Some(list), None) => Some(read_list(list)?),
-            (None, None, Some(file)) => Some(read_file(file)?),
-            _ => {
-                bail!("the machines are named twice: give one of --machines, -hosts and -hostfile")
-            }
-        };
-        let allocation = slurm::allocation(listed.is_none())?;
-        let named = listed.or_else(|| allocation.clone());
-        let mut slots = Vec::new();
-        for (name, count) in named.clone().unwrap_or(vec![("localhost".into(), 1)]) {
-            ensure!(!name.starts_with('-'), "`{name}` cannot name a machine");
-            let allocated = allocation.iter().flatten().any(|(node, _)| *node == name);
-            let access = match (&self.rsh, &named) {
-                (Some(_), Some(_)) => Access::RemoteShell,
-                (None, Some(named)) if allocated && (named.len() > 1 || !is_here(&name)) => {
-                    Access::Slurm
-                }
-                _ if is_here(&name) => Access::Local,
-                _ => Access::RemoteShell,
-            };
-            slots.push((Machine { name, access }, count));
-        }
-        let mut seen = std::collections::HashSet::new();
-        let first_mentions: Vec<_> = slots
-            .iter()
-            .filter(|(machine, _)| seen.insert(&machine.name))
-            .collect();
+    /// The value of `--machines`, if it names a file.
+    pub fn file(&self) -> Option<&Path> {
+        let value = self.machines.as_deref()?;
+        Some(Path::new(value)).filter(|path| value.contains('/') || path.is_file())
+    }
+
+    /// `node` is the machine's entry in the Slurm allocation, if it has one.
+    fn machine(&self, name: &str, node: Option<&slurm::Node>, is_alone: bool) -> Result<Machine> {
+        // ssh would take a leading dash for an option.
         ensure!(
-            first_mentions.len() <= MAX_MACHINES,
-            "a job has at most {MAX_MACHINES} machines"
+            !name.starts_with('-') && name.chars().all(|c| c.is_ascii_graphic()),
+            "`{}` cannot name a machine",
+            name.escape_default()
         );
-        Ok(Slots(
-            match self.ppn {
-                Some(count) => first_mentions
-                    .iter()
-                    .map(|(machine, _)| (machine.clone(), count))
-                    .collect(),
-                None => slots,
+        let access = match (self.launcher, node) {
+            (Some(Launcher::Fork), _) => Access::Local,
+            _ if self.rsh.is_some() => Access::RemoteShell,
+            _ if is_alone && is_here(name) => Access::Local,
+            (None | Some(Launcher::Slurm), Some(node)) => Access::Slurm {
+                het_group: node.het_group,
             },
-            named.is_some(),
-        ))
-    }
-}
-
-impl Slots {
-    /// The number of slots, unless no machine was named.
-    pub fn given(&self) -> Option<usize> {
-        self.1.then(|| self.total())
-    }
-
-    pub fn total(&self) -> usize {
-        self.0.iter().map(|(_, count)| count).sum()
-    }
-
-    /// Fills the slots in order, and starts over if ranks are left.
-    pub fn place(&self, ranks: usize) -> Placement {
-        let mut placement = Placement {
-            machines: Vec::new(),
-            machine_of_rank: Vec::new(),
+            _ if is_here(name) => Access::Local,
+            (Some(Launcher::Slurm), None) => Access::Slurm { het_group: None },
+            _ => Access::RemoteShell,
         };
-        for (machine, count) in self.0.iter().cycle() {
-            let count = (*count).min(ranks - placement.machine_of_rank.len());
-            if count == 0 {
-                break;
-            }
-            let index = placement
-                .machines
-                .iter()
-                .position(|known| known == machine)
-                .unwrap_or_else(|| {
-                    placement.machines.push(machine.clone());
-                    placement.machines.len() - 1
-                });
-            placement
-                .machine_of_rank
-                .extend(std::iter::repeat_n(index, count));
-        }
-        placement
-    }
-}
-
-impl Placement {
-    /// Those that have ranks.
-    pub fn machines(&self) -> &[Machine] {
-        &self.machines
-    }
-
-    /// Spawned processes repeat the pattern of the first ranks.
-    pub fn machine_of(&self, process: ProcessId) -> usize {
-        self.machine_of_rank[process.index() % self.machine_of_rank.len()]
-    }
-
-    pub fn is_local(&self) -> bool {
-        self.machines
-            .iter()
-            .all(|machine| machine.access == Access::Local)
+        Ok(Machine {
+            name: name.into(),
+            access,
+        })
     }
 }
 
@@ -192,29 +136,6 @@ fn is_here(name: &str) -> bool {
     ["localhost", "127.0.0.1", "::1", &ours, short]
         .iter()
         .any(|here| here.eq_ignore_ascii_case(name))
-}
-
-fn read_file(path: &Path) -> Result<Vec<(String, usize)>> {
-    let text =
-        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    read_entries(path, &text)
-}
-
-fn read_list(list: &str) -> Result<Vec<(String, usize)>> {
-    read_entries(
-        Path::new(&format!("the list `{list}`")),
-        &list.replace(',', "\n"),
-    )
-}
-
-fn read_entries(origin: &Path, text: &str) -> Result<Vec<(String, usize)>> {
-    // ssh takes an IPv6 address without its brackets.
-    let entry =
-        |entry: hostfile::Entry| (entry.name.replace(['[', ']'], ""), entry.slots.unwrap_or(1));
-    Ok(hostfile::parse(origin, text)?
-        .into_iter()
-        .map(entry)
-        .collect())
 }
 
 fn parse_ports(text: &str) -> Result<RangeInclusive<u16>, &'static str> {

@@ -1,27 +1,32 @@
 //! The command line of `smpi-launch`.
 
+mod command_line;
+mod config_file;
+mod foreign;
+mod layout;
 mod program;
-mod words;
+mod rank_output;
 
+use std::collections::HashSet;
 use std::ffi::OsString;
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use clap::{CommandFactory, Parser, ValueEnum};
+use anyhow::{Result, anyhow, ensure};
+use clap::{CommandFactory, FromArgMatches, Parser, ValueEnum};
 use smpi_mpi_core::ProcessId;
 
-pub use self::program::{App, CommandWords};
+use self::command_line::{CommandLine, Part};
+use self::layout::{Layout, UniverseSize};
+pub use self::program::App;
 use self::program::{ProgramFlags, SharedFlags};
+pub use self::rank_output::RankOutputFlags;
 use crate::analysis::OutputArgs;
 use crate::analysis::replay::Replay;
 use crate::machines::{MachineArgs, Placement};
 use crate::scenario::NetworkArgs;
-use crate::scenario::units::parse_time;
+use crate::scenario::units::parse_limit;
 use crate::service::Pacing;
-
-const RANKS: RangeInclusive<usize> = 1..=100_000;
 
 /// Runs an MPI program on an emulated network.
 #[derive(Debug, Parser)]
@@ -30,10 +35,11 @@ const RANKS: RangeInclusive<usize> = 1..=100_000;
     version,
     args_override_self = true,
     override_usage = "smpi-launch [OPTIONS] PROGRAM [ARGUMENTS] [: [OPTIONS] PROGRAM [ARGUMENTS]]...",
-    after_help = "Long options may also be written with one dash, as in -np 4 or -wdir DIR."
+    after_help = "Long options may also be written with one dash, as in -np 4 or -wdir DIR.\n\
+        The other flags of mpiexec, mpirun and smpirun work, or get a warning or an error."
 )]
 pub struct Flags {
-    /// Here for the help text: each program's are parsed apart.
+    /// Only for the help text. The flags of each program are parsed separately.
     #[command(flatten)]
     _program: ProgramFlags,
 
@@ -43,6 +49,20 @@ pub struct Flags {
     /// End the job after this long; a bare number is seconds
     #[arg(long, value_name = "TIME", env = "MPIEXEC_TIMEOUT", hide_env_values = true, value_parser = parse_limit, help_heading = "Job")]
     timeout: Option<Duration>,
+
+    /// MPI_UNIVERSE_SIZE: a number, `system` or `infinite` [default: the slots, if any are given]
+    #[arg(
+        long = "usize",
+        value_name = "SIZE",
+        env = "MPIEXEC_UNIVERSE_SIZE",
+        hide_env_values = true,
+        help_heading = "Job"
+    )]
+    universe_size: Option<UniverseSize>,
+
+    /// The rank that reads our standard input, or `none`
+    #[arg(long, value_name = "RANK", default_value = "0", value_parser = parse_input_rank, help_heading = "Job")]
+    stdin: InputRank,
 
     /// Ask the coordinator at every wait: slower, with the same results
     #[arg(long, help_heading = "Job")]
@@ -73,6 +93,9 @@ pub struct Flags {
     #[command(flatten)]
     pub outputs: OutputArgs,
 
+    #[command(flatten)]
+    pub rank_output: RankOutputFlags,
+
     /// Simulate a recording or a SimGrid trace in place of a program, as `smpi replay` does
     #[arg(long, value_name = "FILE", help_heading = "Job")]
     replay: Option<PathBuf>,
@@ -86,16 +109,23 @@ pub struct Flags {
 
     #[command(flatten)]
     pub machines: MachineArgs,
-
-    /// Other launchers must be asked for what is always so here.
-    #[arg(long, hide = true, aliases = ["allow-run-as-root", "genvall", "envall"])]
-    oversubscribe: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Clock {
     Simulated,
     Wall,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct InputRank(Option<ProcessId>);
+
+fn parse_input_rank(text: &str) -> Result<InputRank, &'static str> {
+    match text.trim().parse() {
+        Ok(rank) => Ok(InputRank(Some(ProcessId(rank)))),
+        Err(_) if text.trim().eq_ignore_ascii_case("none") => Ok(InputRank(None)),
+        Err(_) => Err("expected one rank, or `none`"),
+    }
 }
 
 impl Flags {
@@ -136,19 +166,9 @@ pub struct Options {
 impl Options {
     /// Requests for help, like mistakes in a flag's value, are a [`clap::Error`].
     pub fn parse(line: &[OsString]) -> Result<Task> {
-        let (mut job, mut program) = (Flags::command(), ProgramFlags::command());
-        job.build();
-        program.build();
-        let words = words::split(line, &job, &program)?;
-        let named = |flags: Vec<OsString>| [vec!["smpi-launch".into()], flags].concat();
-        let mut flags = Flags::try_parse_from(named(words.job_flags))?;
-        let mut parts = Vec::new();
-        for part in words.parts {
-            parts.push((
-                ProgramFlags::try_parse_from(named(part.flags))?,
-                part.command,
-            ));
-        }
+        let line = split(line)?;
+        let mut flags = Flags::try_parse_from(command_line::arguments(&line.job_flags))?;
+        let parts = parse_parts(line.parts)?;
         if let Some(file) = flags.replay {
             ensure!(
                 parts.iter().all(|(_, command)| command.is_empty()),
@@ -168,36 +188,35 @@ impl Options {
             .iter()
             .map(|(_, words)| words.join(" ".as_ref()).display().to_string());
         let command = command.collect::<Vec<_>>().join(" : ");
-        let has_platform = flags.network.platform.is_some();
-        let hostfile = flags.network.hostfile.take_if(|_| !has_platform);
-        let slots = flags.machines.slots(hostfile.as_deref(), has_platform)?;
-        let default_ranks = match parts.len() {
-            1 if parts[0].0.ranks.is_none() => {
-                flags.network.default_ranks()?.unwrap_or(slots.total())
-            }
-            _ => 1,
-        };
-        let apps = program::resolve(&parts, &flags.shared, default_ranks)?;
-        let ranks = apps.iter().map(|app| app.ranks).sum();
-        ensure!(
-            RANKS.contains(&ranks),
-            "a job has at most {} ranks, not {ranks}",
-            RANKS.end()
-        );
-        let placement = slots.place(ranks);
-        let warnings = words
-            .ignored
-            .iter()
+        let mut input_files = line.config_files;
+        input_files.extend(flags.machines.file().map(Into::into));
+        input_files.extend(flags.network.hostfile.clone());
+
+        let programs: Vec<_> = parts.iter().map(|(flags, _)| flags).collect();
+        let layout = Layout::new(&mut flags, &programs)?;
+        let apps = program::resolve(&parts, &flags.shared, &layout.ranks)?;
+        let ranks: usize = layout.ranks.iter().sum();
+        let InputRank(input_rank) = flags.stdin;
+        if let Some(rank) = input_rank {
+            ensure!(
+                rank.index() < ranks,
+                "--stdin is {rank}, but the last rank is {}",
+                ranks - 1
+            );
+        }
+        let mut warned = HashSet::new();
+        let warnings = (line.ignored.iter().chain(&layout.ignored))
+            .filter(|flag| warned.insert(*flag))
             .map(|flag| format!("{flag} has no effect here"))
             .collect();
         Ok(Task::Job(Box::new(Self {
             command,
             flags,
             apps,
-            placement,
-            input_rank: Some(ProcessId(0)),
-            universe_size: slots.given().map(|slots| slots.max(ranks) as u32),
-            input_files: hostfile.into_iter().collect(),
+            placement: layout.placement,
+            input_rank,
+            universe_size: layout.universe_size,
+            input_files,
             warnings,
         })))
     }
@@ -207,26 +226,27 @@ impl Options {
     }
 }
 
-pub fn parse_ranks(text: &str) -> Result<usize, String> {
-    (text
-        .trim()
-        .parse()
-        .ok()
-        .filter(|ranks| RANKS.contains(ranks)))
-    .ok_or_else(|| {
-        format!(
-            "expected a whole number from {} to {}",
-            RANKS.start(),
-            RANKS.end()
-        )
-    })
+fn split(line: &[OsString]) -> Result<CommandLine> {
+    let (mut all, mut of_program) = (Flags::command(), ProgramFlags::command());
+    all.build();
+    of_program.build();
+    command_line::parse(line, &all, &of_program)
 }
 
-/// As for mpiexec, a limit that is empty, zero or negative is none: it becomes zero.
-pub fn parse_limit(text: &str) -> Result<Duration, String> {
-    match text.trim().parse::<f64>() {
-        Ok(seconds) if !seconds.is_nan() => Ok(Duration::from_secs_f64(seconds.clamp(0.0, 1e9))),
-        _ if text.trim().is_empty() => Ok(Duration::ZERO),
-        _ => parse_time(text).map(Duration::from),
-    }
+/// The flags and the command of each program.
+fn parse_parts(parts: Vec<Part>) -> Result<Vec<(ProgramFlags, Vec<OsString>)>> {
+    let mut parser = ProgramFlags::command();
+    let parse = |part: Part| {
+        let matches = parser.try_get_matches_from_mut(command_line::arguments(&part.flags));
+        let flags = matches.and_then(|matches| ProgramFlags::from_arg_matches(&matches));
+        match (flags, part.origin) {
+            (Err(error), Some(origin)) => {
+                let message = error.to_string();
+                let cause = message.lines().next().unwrap_or_default();
+                Err(anyhow!("{origin}: {}", cause.trim_start_matches("error: ")))
+            }
+            (flags, _) => Ok((flags?, part.command)),
+        }
+    };
+    parts.into_iter().map(parse).collect()
 }

@@ -1,5 +1,6 @@
 //! The flags that say what each rank runs, where, and with which variables.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -8,9 +9,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rustix::fs::{Access, access};
 
-use super::parse_ranks;
-use super::words::halves;
+use super::command_line::split_assignment;
 use crate::agent::protocol::{Program, Variables};
+use crate::machines::PlacementFlags;
+use crate::machines::flag_values::{CommandWords, parse_ranks};
 use crate::takeover::Abi;
 
 #[derive(Debug, clap::Parser)]
@@ -31,6 +33,29 @@ pub struct ProgramFlags {
     /// Set or pass on a variable, also for programs that have no -x of that name
     #[arg(short = 'x', value_name = "NAME[=VALUE]")]
     export: Vec<OsString>,
+
+    /// Pass on only these of our variables
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    envlist: Vec<OsString>,
+
+    /// Pass on none of our variables
+    #[arg(long)]
+    envnone: bool,
+
+    /// Pass on all of our variables, despite -genvnone or -genvlist
+    #[arg(long, conflicts_with_all = ["envlist", "envnone"])]
+    envall: bool,
+
+    /// Folders in which to look for the program first, separated by `:`
+    #[arg(long, value_name = "FOLDERS")]
+    path: Option<OsString>,
+
+    #[command(flatten)]
+    pub placement: PlacementFlags,
+
+    /// Read the programs and their options from a file, one on each line
+    #[arg(long, alias = "app", value_name = "FILE")]
+    configfile: Option<PathBuf>,
 }
 
 #[derive(Debug, clap::Args)]
@@ -39,6 +64,18 @@ pub struct SharedFlags {
     /// Set a variable for every program
     #[arg(long, num_args = 2, value_names = ["NAME", "VALUE"], allow_hyphen_values = true)]
     genv: Vec<OsString>,
+
+    /// As -envlist, for every program
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    genvlist: Vec<OsString>,
+
+    /// As -envnone, for every program
+    #[arg(long)]
+    genvnone: bool,
+
+    /// Send what the ranks write to standard error to standard output
+    #[arg(long, help_heading = "Output")]
+    merge_stderr_to_stdout: bool,
 
     /// Run each rank under this command, such as 'valgrind -q'
     #[arg(long, value_name = "COMMAND")]
@@ -53,23 +90,6 @@ pub struct SharedFlags {
     real_clocks: bool,
 }
 
-/// A command and its first arguments, split as a shell would.
-#[derive(Clone, Debug, PartialEq)]
-pub struct CommandWords(pub Vec<String>);
-
-impl std::str::FromStr for CommandWords {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let words = shlex::split(text).ok_or("a quote is not closed")?;
-        if words.is_empty() {
-            Err("the command is empty")
-        } else {
-            Ok(Self(words))
-        }
-    }
-}
-
 /// One of the programs of a job.
 #[derive(Debug, PartialEq)]
 pub struct App {
@@ -82,7 +102,7 @@ pub struct App {
 pub fn resolve(
     parts: &[(ProgramFlags, Vec<OsString>)],
     shared: &SharedFlags,
-    default_ranks: usize,
+    ranks: &[usize],
 ) -> Result<Vec<App>> {
     let here = env::current_dir().context("cannot find the working directory")?;
     let mut common = pairs(&shared.genv);
@@ -96,13 +116,22 @@ pub fn resolve(
             .real_clocks
             .then(|| (smpi_rank_daemon::REAL_CLOCKS_VARIABLE.into(), "1".into())),
     );
-    common.extend(parts.iter().flat_map(|(flags, _)| exports(&flags.export)));
-    let resolve_one = |(flags, command): &(ProgramFlags, Vec<OsString>)| {
+    // Each name once, since every line of a long config file may set the same one.
+    let exported = parts.iter().flat_map(|(flags, _)| exports(&flags.export));
+    common.extend(exported.collect::<BTreeMap<_, _>>());
+    let resolve_one = |((flags, command), &ranks): (&(ProgramFlags, Vec<OsString>), &usize)| {
         let (name, arguments) = command.split_first().context(match parts.len() {
             1 => "no program to run; try `smpi-launch -n 4 ./app`, or --help",
             _ => "each side of a `:` needs a program",
         })?;
-        let mut variables = [common.clone(), exports(&flags.export), pairs(&flags.env)].concat();
+        let passed_on = flags.passed_on(shared);
+        let mut variables = [
+            exports(passed_on.unwrap_or_default()),
+            common.clone(),
+            exports(&flags.export),
+            pairs(&flags.env),
+        ]
+        .concat();
         for (name, _) in &variables {
             ensure!(
                 !name.is_empty() && !name.as_bytes().contains(&b'='),
@@ -121,7 +150,7 @@ pub fn resolve(
             .map(OsString::from);
         let mut words: Vec<_> = wrapper
             .clone()
-            .chain([locate(name, &directory, &here)])
+            .chain([locate(name, flags.path.as_deref(), &directory, &here)])
             .collect();
         words.extend_from_slice(arguments);
         let program = Program {
@@ -129,15 +158,30 @@ pub fn resolve(
             arguments: words,
             directory: directory.into(),
             variables,
+            clears_environment: passed_on.is_some(),
+            merges_output: shared.merge_stderr_to_stdout,
             ..Program::default()
         };
         Ok(App {
-            ranks: flags.ranks.unwrap_or(default_ranks),
+            ranks,
             program,
             wrapper: wrapper.collect(),
         })
     };
-    parts.iter().map(resolve_one).collect()
+    parts.iter().zip(ranks).map(resolve_one).collect()
+}
+
+impl ProgramFlags {
+    /// The names of the variables that the program inherits, or `None` for all.
+    fn passed_on<'a>(&'a self, shared: &'a SharedFlags) -> Option<&'a [OsString]> {
+        if self.envnone || !self.envlist.is_empty() {
+            Some(&self.envlist)
+        } else if !self.envall && (shared.genvnone || !shared.genvlist.is_empty()) {
+            Some(&shared.genvlist)
+        } else {
+            None
+        }
+    }
 }
 
 fn pairs(words: &[OsString]) -> Variables {
@@ -148,21 +192,25 @@ fn pairs(words: &[OsString]) -> Variables {
 }
 
 fn exports(words: &[OsString]) -> Variables {
-    let export = |word: &OsString| match halves(word) {
+    let export = |word: &OsString| match split_assignment(word) {
         Some((name, value)) => Some((name.into(), value.into())),
         None => Some((word.clone(), env::var_os(word)?)),
     };
     words.iter().filter_map(export).collect()
 }
 
-/// Looks where mpiexec does: on `PATH`, in the ranks' directory, then in ours. A program that is
-/// in none of them keeps its name, since another machine may have it.
-fn locate(name: &OsStr, directory: &Path, here: &Path) -> OsString {
+/// Looks where mpiexec does: in `-path`, on `PATH`, in the ranks' directory, then in ours. A program
+/// that is in none of them keeps its name, since another machine may have it.
+fn locate(name: &OsStr, path: Option<&OsStr>, directory: &Path, here: &Path) -> OsString {
     let runs = |folder: &Path| {
         let file = folder.join(name);
         file.is_file() && access(&file, Access::EXEC_OK).is_ok()
     };
     let bare = !name.as_bytes().contains(&b'/');
+    let mut preferred = path.filter(|_| bare).into_iter().flat_map(env::split_paths);
+    if let Some(folder) = preferred.find(|folder| runs(folder)) {
+        return here.join(folder).join(name).into();
+    }
     let on_path =
         || env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| runs(&folder));
     match (bare, runs(directory)) {

@@ -1,4 +1,4 @@
-//! Hostfiles, in the spellings of SimGrid, MPICH and Open MPI.
+//! Files that list hosts, simulated or real, in the syntaxes of SimGrid, Hydra and Open MPI.
 
 use std::path::Path;
 
@@ -6,50 +6,61 @@ use anyhow::{Result, anyhow, ensure};
 
 const MAX_SLOTS: usize = 1 << 20;
 
+/// Keys that describe a host's hardware or interfaces. Neither changes a result here.
+const IGNORED_KEYS: [&str; 7] = [
+    "binding",
+    "boards",
+    "cores",
+    "cores_per_socket",
+    "ifhn",
+    "sockets",
+    "sockets_per_board",
+];
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub name: String,
     /// `None` when the line gives no count.
     pub slots: Option<usize>,
+    /// The account to log in to.
+    pub user: Option<String>,
     /// Where the name stands, counted from 1.
     pub line: usize,
     pub column: usize,
 }
 
-/// Reads lines of `name`, `name:4` or `name slots=4`. A `#` starts a comment.
+/// Lines may end in LF, CRLF or CR, and are counted from 1.
+pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let lines = text.trim_start_matches('\u{feff}').lines();
+    (1..).zip(lines.flat_map(|line| line.split('\r')))
+}
+
+/// Reads lines of `name`, `name:4` or `name slots=4`. A `#` or `//` starts a comment.
 pub fn parse(path: &Path, text: &str) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
-    let lines = text
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .flat_map(|line| line.split('\r'));
-    for (line, whole) in (1..).zip(lines) {
+    for (line, whole) in numbered_lines(text) {
         let content = whole.split('#').next().unwrap_or_default();
+        let content = content.split("//").next().unwrap_or_default();
         if content.trim().is_empty() {
             continue;
         }
         let column = 1 + content.chars().take_while(|c| c.is_whitespace()).count();
-        let (name, slots) = parse_line(content)
+        let entry = parse_line(content, line, column)
             .map_err(|cause| anyhow!("{}:{line}:{column}: {cause}", path.display()))?;
-        entries.push(Entry {
-            name,
-            slots,
-            line,
-            column,
-        });
+        entries.push(entry);
     }
     ensure!(!entries.is_empty(), "{} names no host", path.display());
     Ok(entries)
 }
 
-fn parse_line(content: &str) -> Result<(String, Option<usize>), String> {
-    let tight = |text: &str, mark| {
+fn parse_line(content: &str, line: usize, column: usize) -> Result<Entry, String> {
+    let trim_around = |text: &str, mark| {
         text.split(mark)
             .map(str::trim)
             .collect::<Vec<_>>()
             .join(mark)
     };
-    let content = tight(&tight(content, "="), ":");
+    let content = trim_around(&trim_around(content, "="), ":");
     let mut words = content.split_whitespace();
     let first = words.next().unwrap_or_default();
     let (name, mut slots) = match first.rsplit_once(':') {
@@ -62,14 +73,29 @@ fn parse_line(content: &str) -> Result<(String, Option<usize>), String> {
     if name.is_empty() || name.contains('=') {
         return Err("a line must start with a host's name".into());
     }
-    let mut most = None;
+    if name.starts_with(['^', '+']) {
+        return Err(format!(
+            "`{name}`: excluded and relative hosts are not supported"
+        ));
+    }
+    let (mut max_slots, mut user) = (None, None);
     for word in words {
-        match word.to_lowercase().split_once('=') {
-            Some(("slots" | "cpu" | "count", _)) if slots.is_some() => {
+        let (key, value) = word.split_once('=').unwrap_or(("", word));
+        match &*key.to_lowercase().replace('-', "_") {
+            "slots" | "cpu" | "count" if slots.is_some() => {
                 return Err(format!("`{name}` has two slot counts"));
             }
-            Some(("slots" | "cpu" | "count", count)) => slots = Some(slot_count(count)?),
-            Some(("max_slots" | "max-slots", count)) => most = Some(slot_count(count)?),
+            "slots" | "cpu" | "count" => slots = Some(slot_count(value)?),
+            "max_slots" | "slots_max" | "max_cpu" | "cpu_max" | "max_count" | "count_max" => {
+                max_slots = Some(slot_count(value)?);
+            }
+            "user" | "username" | "user_name" => user = Some(value.to_owned()),
+            "port" => {
+                return Err(format!(
+                    "`{word}` is not supported: set it in ~/.ssh/config"
+                ));
+            }
+            key if IGNORED_KEYS.contains(&key) => {}
             _ => {
                 return Err(format!(
                     "unexpected `{word}`: a line is `name`, `name:4` or `name slots=4`"
@@ -77,7 +103,13 @@ fn parse_line(content: &str) -> Result<(String, Option<usize>), String> {
             }
         }
     }
-    Ok((name.to_owned(), slots.or(most)))
+    Ok(Entry {
+        name: name.to_owned(),
+        slots: slots.or(max_slots),
+        user,
+        line,
+        column,
+    })
 }
 
 fn slot_count(text: &str) -> Result<usize, String> {
@@ -114,11 +146,27 @@ mod tests {
     }
 
     #[test]
+    fn the_other_keys_of_hydra_and_open_mpi_are_read() {
+        let text =
+            "// rack\na:2 binding=user:0,1 ifhn=a-ib user=Me\nb slots-max=3 username=you cores=8";
+        let entries = parse(Path::new("hosts"), text).unwrap();
+        let read: Vec<_> = (entries.iter())
+            .map(|entry| (&*entry.name, entry.slots, entry.user.as_deref()))
+            .collect();
+        assert_eq!(
+            read,
+            [("a", Some(2), Some("Me")), ("b", Some(3), Some("you"))]
+        );
+    }
+
+    #[test]
     fn faults_are_located() {
         let cases = [
             ("a\n b:0", "hosts:2:2: `0` is not a slot count"),
             ("a b", "hosts:1:1: unexpected `b`"),
             ("a:2 slots=3", "hosts:1:1: `a` has two slot counts"),
+            ("a port=22", "hosts:1:1: `port=22` is not supported"),
+            ("^a", "hosts:1:1: `^a`: excluded and relative"),
             ("# none", "hosts names no host"),
         ];
         for (text, message) in cases {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use smpi_mpi_core::time::Span;
 
@@ -68,6 +69,15 @@ pub fn parse_time(text: &str) -> Result<Span, String> {
     match Span::from_seconds(number * seconds) {
         Span::MAX => Err(format!("`{text}` is past the simulated clock's 213 days")),
         span => Ok(span),
+    }
+}
+
+/// A time limit. As for mpiexec, one that is empty, zero or negative means no limit, and gives zero.
+pub fn parse_limit(text: &str) -> Result<Duration, String> {
+    match text.trim().parse::<f64>() {
+        Ok(seconds) if !seconds.is_nan() => Ok(Duration::from_secs_f64(seconds.clamp(0.0, 1e9))),
+        _ if text.trim().is_empty() => Ok(Duration::ZERO),
+        _ => parse_time(text).map(Duration::from),
     }
 }
 

@@ -23,9 +23,9 @@ use self::results::Results;
 use super::StatusLine;
 use super::input::Input;
 use super::replay::{Playback, Shortfall};
-use crate::options::parse_limit;
 use crate::output_file::OutputError;
 use crate::scenario::NetworkArgs;
+use crate::scenario::units::parse_limit;
 
 const MAX_POINTS: usize = 100_000;
 const BAR_WIDTH: usize = 30;

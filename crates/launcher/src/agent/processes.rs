@@ -1,4 +1,4 @@
-//! The agent's processes and all that they start, none of which may outlive the agent.
+//! Starts, signals and reaps an agent's ranks. Neither they nor their descendants outlive the agent.
 
 use std::collections::HashMap;
 use std::io;
@@ -13,7 +13,7 @@ use tokio::signal::unix::{self, SignalKind};
 
 use crate::process_tree::signal_descendants;
 
-pub struct Family {
+pub struct Processes {
     ranks: HashMap<Pid, ProcessId>,
     child_ended: unix::Signal,
     users_file_limit: Rlimit,
@@ -24,15 +24,16 @@ pub enum Reaped {
         process: ProcessId,
         wait_status: i32,
     },
-    NobodyLeft,
+    NoChildren,
 }
 
-impl Family {
-    pub fn found() -> io::Result<Self> {
+impl Processes {
+    /// Makes the agent the leader of a process group, which its ranks then join.
+    pub fn new() -> io::Result<Self> {
         if process::getpgrp() != process::getpid() {
             process::setpgid(None, None)?;
         }
-        // Orphans become our children, so that even a daemon stays among our descendants.
+        // An orphan becomes our child, so that we can still find a process that has daemonised.
         process::set_child_subreaper(Some(process::getpid()))?;
         kill_group_at_exit()?;
         Ok(Self {
@@ -47,7 +48,7 @@ impl Family {
         // SAFETY: the closure only makes system calls, which is allowed between fork and exec.
         unsafe {
             command.pre_exec(move || {
-                // What started the agent was shielded from the terminal's keys.
+                // The agent was started with these signals ignored, and ranks must not inherit that.
                 for signal in [libc::SIGINT, libc::SIGTSTP] {
                     libc::signal(signal, libc::SIG_DFL);
                 }
@@ -64,7 +65,7 @@ impl Family {
         !self.ranks.is_empty()
     }
 
-    /// Waits for a rank to end. Loses nothing if it is cancelled.
+    /// Waits for a rank to end. It is cancel safe.
     pub async fn reap(&mut self) -> Reaped {
         loop {
             match process::wait(WaitOptions::NOHANG) {
@@ -78,21 +79,21 @@ impl Family {
                 }
                 Ok(None) => _ = self.child_ended.recv().await,
                 Err(Errno::INTR) => {}
-                Err(_) => return Reaped::NobodyLeft,
+                Err(_) => return Reaped::NoChildren,
             }
         }
     }
 
-    /// Returns how many processes took the signal.
+    /// Signals every descendant, and returns how many there were.
     pub fn signal(&self, signal: Signal) -> usize {
         signal_descendants(process::getpid(), signal)
     }
 }
 
-/// Returns the limit as it was.
+/// Raises the soft limit on open files to the hard one, and returns the old limit.
 pub fn raise_file_limit() -> Rlimit {
     let limit = process::getrlimit(Resource::Nofile);
-    // A small job does without, and a large one says that it ran out of files.
+    // A failure matters only to a large job, which then reports that it has run out of files.
     let _ = process::setrlimit(
         Resource::Nofile,
         Rlimit {
@@ -106,7 +107,7 @@ pub fn raise_file_limit() -> Rlimit {
 /// Has the kernel kill our process group when we die, even of SIGKILL.
 ///
 /// When one end of a pipe closes, the kernel signals the owner of the other (fcntl(2), "Managing
-/// signals"). Only we hold this pipe, and both ends are armed, since either may close first.
+/// signals"). Only we hold this pipe. Both ends send the signal, since either may close first.
 fn kill_group_at_exit() -> io::Result<()> {
     const F_SETSIG: libc::c_int = 10;
     let group = process::getpid().as_raw_nonzero().get();
