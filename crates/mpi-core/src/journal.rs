@@ -1,4 +1,4 @@
-//! The time plane's vocabulary: what a rank writes in its journal, and what the coordinator answers.
+//! What a rank writes in its journal, and what the coordinator answers.
 //!
 //! A journal holds durations and no timestamps, so it can be played on any network.
 
@@ -6,38 +6,11 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::collective::{Algorithms, Collective};
+pub use crate::identifiers::{Lane, QuestionId, RequestId, SiteId, TeamId};
 use crate::message::{ContextId, Envelope, Pattern, SendMode, Tag};
 use crate::registry::{Petition, Ruling};
 use crate::time::{Moment, Span};
 use crate::{Group, ProcessId};
-
-macro_rules! identifiers {
-    ($($(#[$doc:meta])* $name:ident($inner:ty);)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub struct $name(pub $inner);
-    )*};
-}
-
-identifiers! {
-    /// Counted per rank and never reused.
-    RequestId(u64);
-    /// Counted per rank and never reused.
-    QuestionId(u64);
-    /// One rank's name for the processes with which it runs collectives.
-    TeamId(u64);
-    /// One rank's name for a place in the program that calls MPI.
-    SiteId(u32);
-    /// Keeps concurrent collectives on one context apart.
-    Lane(i64);
-}
-
-impl Lane {
-    /// For a collective that a tag identifies. Those that their order identifies count up from 0.
-    pub fn tagged(tag: i32) -> Self {
-        Self(-1 - i64::from(tag))
-    }
-}
 
 pub type Requests = SmallVec<[RequestId; 2]>;
 
@@ -52,7 +25,8 @@ pub enum Entry {
     Sleep(Span),
     /// The cost of a clock reading, or of a poll that the rank knew would fail.
     Delay(Span),
-    /// With [`Settings::observed`], every clock reading and its cost, which depends on the network.
+    /// A clock reading and its cost. Written only with [`Settings::observed`], because on another
+    /// network a replay must work the cost out again.
     Reading(Span),
     /// The entries that follow come from this place.
     Site(SiteId),
@@ -102,17 +76,17 @@ pub enum Entry {
     /// Bounds how far a rank runs ahead: the coordinator sends one [`Notice::Credit`] for each,
     /// at the latest when it gets here.
     Checkpoint,
-    /// Other threads may call MPI at any time, so a wait alone does not show that the rank is stuck.
+    /// The rank reaches [`Threading::Allowed`], so a wait alone no longer shows that it is stuck.
     ThreadsAllowed,
     /// While the wait before this entry lasts, no other thread can wake by itself.
     OthersParked,
-    /// Several threads call MPI, so from here on a wait does not hold up the entries behind it.
-    /// With `interrupts`, nor does the wait just before, in which the first thread still is.
+    /// The rank reaches [`Threading::Concurrent`], so a wait no longer holds up the entries behind
+    /// it. With `interrupts`, that includes the previous wait, in which a thread is still blocked.
     Threaded {
         interrupts: bool,
     },
-    /// The rank uses no CPU, and the simulation may go on without it. Void if the rank had not
-    /// seen every answer. With `all_waiting`, only an answer can wake it.
+    /// The rank uses no CPU, and the simulation may go on without it. It is ignored if the rank had
+    /// not seen every answer. With `all_waiting`, only an answer can wake it.
     Idle {
         answers_seen: u64,
         all_waiting: bool,
@@ -120,7 +94,7 @@ pub enum Entry {
 }
 
 impl Entry {
-    /// Whether the entry stands for something that a call of the program's does, at the last [`Entry::Site`].
+    /// Whether the entry comes from a call of the program's, made at the last [`Entry::Site`].
     pub fn is_call(&self) -> bool {
         use Entry::*;
         matches!(

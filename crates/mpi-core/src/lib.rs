@@ -6,6 +6,7 @@ pub mod datatype;
 pub mod engine;
 pub mod error;
 pub mod group;
+mod identifiers;
 pub mod journal;
 pub mod matching;
 pub mod message;
@@ -16,6 +17,7 @@ pub mod reducer;
 pub mod registry;
 pub mod time;
 pub mod topology;
+mod untimed;
 pub mod wait_any;
 
 pub use error::{Error, ErrorClass, Result};

@@ -1,4 +1,4 @@
-//! What identifies a message, on both planes.
+//! What identifies a message, both for the ranks and for the coordinator.
 
 use serde::{Deserialize, Serialize};
 
@@ -87,7 +87,7 @@ pub enum SendMode {
 }
 
 impl SendMode {
-    /// Whether the send is complete as soon as it is posted. Both planes decide by this.
+    /// Whether the send is complete as soon as it is posted. Ranks and the coordinator share this.
     pub fn completes_at_once(self, bytes: u64, eager_limit: u64) -> bool {
         match self {
             Self::Standard => bytes < eager_limit,

@@ -9,9 +9,8 @@ use std::ffi::OsString;
 use serde::{Deserialize, Serialize};
 
 use crate::group::MAX_PROCESSES;
-use crate::journal::{Answer, Entry, Notice, Outcome, Query, QuestionId};
+use crate::identifiers::QuestionId;
 use crate::message::ContextId;
-use crate::time::Moment;
 use crate::{Group, ProcessId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,7 +34,7 @@ pub enum Petition {
         window: ContextId,
         target: Option<ProcessId>,
     },
-    /// Gives the port that the name has already, which then stays.
+    /// If the name is published already, changes nothing and gives its port.
     Publish {
         name: String,
         port: String,
@@ -62,7 +61,7 @@ pub enum Petition {
         port: String,
         party: Party,
     },
-    /// Gives 1 if the caller with this context still queued.
+    /// Takes the caller with this context out of the port's queue. Gives 1 if it was there.
     Withdraw {
         port: String,
         context: ContextId,
@@ -179,7 +178,8 @@ impl Registry {
         }
     }
 
-    /// Returns every ruling that is now due: this petitioner's may come later, and others' now.
+    /// Returns the replies that are now due. They may include some to earlier requests, and may
+    /// lack the one to this request.
     pub fn apply(
         &mut self,
         petitioner: Petitioner,
@@ -243,31 +243,6 @@ impl Registry {
             | Petition::Meet { port } => return self.use_port(petitioner, port, petition),
         };
         vec![(petitioner, ruling)]
-    }
-
-    /// Answers a plain MPI's petitions in the order in which they come.
-    pub fn serve_untimed(
-        &mut self,
-        process: ProcessId,
-        entries: Vec<Entry>,
-    ) -> Vec<(ProcessId, Notice)> {
-        let rulings = entries.into_iter().flat_map(|entry| match entry {
-            Entry::Ask {
-                query: Query::Registry(petition),
-                question,
-            } => self.apply(Petitioner { process, question }, &petition),
-            _ => Vec::new(),
-        });
-        let answer = |question, ruling| Answer {
-            question,
-            now: Moment::START,
-            matches: Vec::new(),
-            backlog: Vec::new(),
-            outcome: Outcome::Ruling(ruling),
-        };
-        rulings
-            .map(|(to, ruling)| (to.process, Notice::Answer(answer(to.question, ruling))))
-            .collect()
     }
 
     pub fn processes(&self) -> usize {
@@ -360,7 +335,8 @@ impl Registry {
         let mut still_wanted: VecDeque<(Petitioner, Lock)> = VecDeque::new();
         let mut rulings = Vec::new();
         for (petitioner, lock) in wanted {
-            // One who holds a lock may pass the queue, in which someone may be waiting for it.
+            // A process that holds a lock skips the queue, since an earlier request may be waiting
+            // for it to unlock.
             let may_pass = held.iter().any(|(holder, _)| *holder == petitioner.process);
             let queued = !may_pass
                 && still_wanted

@@ -1,6 +1,6 @@
 //! Real time, straight from the kernel.
 //!
-//! In a rank, the C library's clock is our stand-in for the program's. Going through it and back
+//! In a rank, we replace the C library's clock functions. Calling the real ones through ours
 //! touches several pages of code, which are cold after every process switch.
 
 use std::sync::LazyLock;

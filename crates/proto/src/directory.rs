@@ -2,14 +2,10 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::ops::Deref;
-use std::time::Duration;
 
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 const END_OF_NAME: char = '\0';
-const SLACK_PER_RANK: Duration = Duration::from_micros(500);
-const MOST_SLACK: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Listing {
@@ -36,16 +32,6 @@ impl Directory {
     pub fn append(&mut self, later: Self) {
         self.listings.extend(later.listings);
         self.host_names += &later.host_names;
-    }
-
-    /// For [`crate::Endpoint::set_slack`]. Where many ranks share a machine, a reply takes longer
-    /// than QUIC would wait to put an acknowledgement on it.
-    pub fn slack(&self) -> Duration {
-        let mut crowds = FxHashMap::<IpAddr, u32>::default();
-        for listing in &self.listings {
-            *crowds.entry(listing.address.ip()).or_default() += 1;
-        }
-        MOST_SLACK.min(SLACK_PER_RANK * crowds.into_values().max().unwrap_or(0))
     }
 
     /// The real machine of the first process on a simulated host.

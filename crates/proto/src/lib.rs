@@ -1,29 +1,24 @@
-//! Frames, their codec, and QUIC between the processes of a job.
+//! Frames, their codec, and the transports that carry them between the processes of a job.
 #![forbid(unsafe_code)]
 
 pub mod clock;
 pub mod codec;
-mod credentials;
 mod directory;
-mod endpoint;
 pub mod frames;
-mod link;
 pub mod observation;
-mod socket;
+mod quic;
 mod spinner;
 pub mod stream;
 mod ticket;
-mod timers;
+mod transport;
 
-pub use credentials::{Credentials, SERVER_NAME};
-pub use endpoint::{Endpoint, Event, Role};
-pub use socket::bind_udp;
+pub use quic::{Credentials, QuicTransport, Role, SERVER_NAME, TIMER_HORIZON, bind_udp};
 pub use spinner::Spinner;
 pub use ticket::Ticket;
-pub use timers::TIMER_HORIZON;
+pub use transport::{Event, Transport};
 
 /// Changes whenever a frame does. Processes with different versions refuse each other.
-pub const PROTOCOL_VERSION: u32 = 4;
+pub const PROTOCOL_VERSION: u32 = 5;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

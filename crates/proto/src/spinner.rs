@@ -1,4 +1,4 @@
-//! Decides whether to wait for a socket awake.
+//! Decides whether to spin or to sleep while waiting for a socket.
 //!
 //! Waking an idle core costs more than a message does, so a short wait is better spent spinning.
 //! But a spinner yields, and on a busy machine it may then lose its core for milliseconds.

@@ -7,13 +7,15 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use quinn::crypto::rustls::QuicClientConfig;
 use smpi_mpi_core::ProcessId;
-use smpi_proto::{Credentials, Endpoint, Event, Role, SERVER_NAME, bind_udp, codec};
+use smpi_proto::{
+    Credentials, Event, QuicTransport, Role, SERVER_NAME, Transport, bind_udp, codec,
+};
 
 const SERVER: ProcessId = ProcessId(0);
 const CLIENT: ProcessId = ProcessId(1);
 
-fn endpoint(credentials: &Credentials, name: ProcessId, role: Role) -> Endpoint<u32> {
-    Endpoint::new(
+fn endpoint(credentials: &Credentials, name: ProcessId, role: Role) -> QuicTransport<u32> {
+    QuicTransport::new(
         bind_udp(Ipv4Addr::LOCALHOST.into(), None).unwrap(),
         credentials,
         name,
@@ -24,7 +26,7 @@ fn endpoint(credentials: &Credentials, name: ProcessId, role: Role) -> Endpoint<
 
 /// Serves the endpoints until their events satisfy `enough`.
 fn pump<const N: usize>(
-    mut endpoints: [&mut Endpoint<u32>; N],
+    mut endpoints: [&mut QuicTransport<u32>; N],
     enough: impl Fn(&[Vec<Event<u32>>; N]) -> bool,
 ) -> [Vec<Event<u32>>; N] {
     let mut events = std::array::from_fn(|_| Vec::new());

@@ -145,9 +145,9 @@ impl Daemon {
     }
 
     fn go_out(&self) {
-        let (mut state, ()) = self.block_on(self.lock(), |state| {
-            (!state.engine.journal.is_out_of_credit()).then_some(())
-        });
+        let mut state = self.lock();
+        let returning = state.engine.begin_return();
+        (state, ()) = self.block_on(state, |state| state.engine.poll_return(&returning));
         state.inside -= 1;
         state.watch.leave();
         state.flush_after_call(&self.reactor);

@@ -12,7 +12,7 @@ use smpi_mpi_core::journal::Settings;
 use smpi_mpi_core::registry::{Petition, Registry};
 use smpi_mpi_core::{ErrorClass, Group, ProcessId, Result};
 use smpi_proto::frames::{COORDINATOR, Directory, Listing, ToCoordinator, ToRank, Welcome};
-use smpi_proto::{Endpoint, Event, Role, Spinner, Ticket, bind_udp, clock};
+use smpi_proto::{Event, QuicTransport, Role, Spinner, Ticket, Transport, bind_udp, clock};
 
 use crate::abort::stdout;
 use crate::call::{RealTime, refuse_if_in_signal_handler};
@@ -178,8 +178,9 @@ impl Daemon {
 
 fn connect(ticket: &Ticket, reactor: &Reactor) -> Result<(Wires, Directory, Welcome), Failure> {
     let socket = || bind_udp(ticket.bind, ticket.ports.clone());
-    let mut control = Endpoint::new(socket()?, &ticket.credentials, ticket.process, Role::Client)?;
-    let data = Endpoint::new(socket()?, &ticket.credentials, ticket.process, Role::Peer)?;
+    let mut control =
+        QuicTransport::new(socket()?, &ticket.credentials, ticket.process, Role::Client)?;
+    let data = QuicTransport::new(socket()?, &ticket.credentials, ticket.process, Role::Peer)?;
     reactor.add(&control, Source::Control)?;
     control.send(
         COORDINATOR,

@@ -1,5 +1,7 @@
 //! What the daemon's lock guards, and the traffic between the engine and the sockets.
 
+mod overflow;
+
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -10,8 +12,9 @@ use smpi_mpi_core::journal::{Notice, RequestId};
 use smpi_mpi_core::registry::Registry;
 use smpi_mpi_core::time::Span;
 use smpi_proto::frames::{COORDINATOR, Directory, PeerMessage, Tally, ToCoordinator, ToRank};
-use smpi_proto::{Endpoint, Event, Spinner, TIMER_HORIZON, clock};
+use smpi_proto::{Event, QuicTransport, Spinner, TIMER_HORIZON, Transport, clock};
 
+use self::overflow::OverflowFile;
 use crate::abort::give_up;
 use crate::observation;
 use crate::operations::Finish;
@@ -30,16 +33,16 @@ const FORTHCOMING_BLOCKS: u32 = 512;
 const BATCH_DELAY: Duration = Duration::from_micros(500);
 
 /// The coordinator has a socket to itself, so that the background thread can listen to it alone.
-pub(crate) struct Wires {
-    pub control: Endpoint<ToRank>,
-    pub data: Endpoint<PeerMessage>,
+/// The rest of the daemon uses both only as a [`Transport`].
+pub(crate) struct Wires<Control = QuicTransport<ToRank>, Data = QuicTransport<PeerMessage>> {
+    pub control: Control,
+    pub data: Data,
 }
 
-impl Wires {
+impl<Control: Transport, Data: Transport> Wires<Control, Data> {
     pub fn adapt_to(&mut self, directory: &Directory) {
-        let slack = directory.slack();
-        self.control.set_slack(slack);
-        self.data.set_slack(slack);
+        self.control.adapt_to(directory);
+        self.data.adapt_to(directory);
     }
 }
 
@@ -87,7 +90,8 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub fn new(engine: Engine, job: Job, directory: Directory) -> Self {
+    pub fn new(mut engine: Engine, job: Job, directory: Directory) -> Self {
+        engine.set_overflow(Box::new(OverflowFile::new()));
         Self {
             stopwatch: Stopwatch::new(engine.journal.settings().measure_compute),
             spinner: Spinner::default(),

@@ -342,21 +342,9 @@ impl Network {
         self.traffic.failure()
     }
 
-    /// `failure` as text.
-    pub fn stuck(&self) -> Option<String> {
-        self.failure().map(|error| error.to_string())
-    }
-
-    /// `plan_transfer` with its error as text.
-    pub fn plan(
-        &mut self,
-        now: Moment,
-        from: ProcessId,
-        to: ProcessId,
-        bytes: u64,
-        mode: SendMode,
-    ) -> Result<Transfer, String> {
-        (self.plan_transfer(now, from, to, bytes, mode)).map_err(|error| error.to_string())
+    /// Whether any transfer or computation is sharing a resource.
+    pub fn has_flows(&self) -> bool {
+        self.traffic.has_flows()
     }
 
     pub fn link_usage(&self) -> Vec<LinkUsage> {

@@ -129,6 +129,10 @@ impl Traffic {
         }
     }
 
+    pub fn has_flows(&self) -> bool {
+        self.solver.has_flows()
+    }
+
     pub fn failure(&self) -> Option<NetworkError> {
         self.failure.clone()
     }

@@ -86,7 +86,7 @@ impl Player {
         while self.timeline.poll_notice().is_some() {}
         Ok(match status {
             Status::HeldUpBy(process) => self.feed(process, source)?,
-            Status::Failed(cause) => Some(Ending::Failed(cause)),
+            Status::Failed(cause) => Some(Ending::Failed(cause.to_string())),
             _ if self.cut_short => Some(Ending::CutShort),
             Status::Deadlock(stuck) => Some(Ending::Deadlock(stuck)),
             Status::Finished | Status::Quiet | Status::Until(_) => Some(Ending::Finished),

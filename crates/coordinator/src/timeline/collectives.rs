@@ -10,9 +10,9 @@ use smpi_mpi_core::{Group, ProcessId};
 
 use super::agenda::Event;
 use super::rank::Pending;
-use super::{Origin, Timeline};
+use super::{EntryError, Origin, Timeline};
 
-/// Above the bits in which lanes differ.
+/// Where a schedule's mark goes in a message's tag: above the bits that tell lanes apart.
 const MARK_SHIFT: u32 = 44;
 
 pub(super) struct Run {
@@ -41,10 +41,7 @@ impl Timeline {
         let team = self.ranks[process.index()].teams.get(&team);
         let Some((team, rank)) = team.and_then(|team| Some((team, team.members.rank_of(process)?)))
         else {
-            return self.fail(
-                process,
-                "its journal has a collective on an unknown communicator",
-            );
+            return self.fail(process, EntryError::UnknownCommunicator);
         };
         let hosts = || {
             Arc::new(Hierarchy::new(
@@ -63,7 +60,7 @@ impl Timeline {
         let schedule =
             match collective::schedule(call, blocking, &place, &self.algorithms, Plane::Time) {
                 Ok(schedule) => Arc::new(schedule),
-                Err(error) => return self.fail(process, error),
+                Err(error) => return self.fail(process, EntryError::Collective(error)),
             };
         let run = Run {
             name: call.name(),

@@ -6,13 +6,14 @@ use smpi_mpi_core::time::{Moment, Span};
 use super::Timeline;
 
 impl Timeline {
-    /// Whether nothing will happen but what the rank that is playing sets off.
+    /// Whether every future event must be caused by the rank that is playing.
     pub(super) fn is_alone(&self) -> bool {
-        self.agenda.next_time().is_none() && self.open_flows == 0 && self.idle_ranks == 0
+        self.agenda.next_time().is_none() && !self.network.has_flows() && self.idle_ranks == 0
     }
 
-    /// Whatever reaches a rank follows from some event, unless an idle rank wakes. What another
-    /// rank does takes a latency more to get here, except that it may change the pace of a flow.
+    /// The earliest moment at which anything can reach the rank: the network's next event, or one
+    /// latency after another rank's. The latency does not count while this rank has flows, whose
+    /// rates another rank can change at once. An idle rank may act at any moment.
     pub(super) fn quiet_until(&mut self, process: ProcessId) -> Moment {
         let Some(flow) = self.next_flow_event.filter(|_| self.idle_ranks == 0) else {
             return self.now;

@@ -8,10 +8,10 @@ use smpi_mpi_core::time::{Moment, Span};
 
 use super::agenda::Event;
 use super::rank::Pending;
-use super::{Happening, Origin, Timeline};
+use super::{EntryError, Happening, Origin, Timeline};
 use crate::network::Transfer;
 
-/// No one-sided operation is quicker, so that a loop of them lets time pass on any route.
+/// The least time of a one-sided operation, so that a loop of them moves the clock on any route.
 const QUICKEST_ACCESS: Span = Span::from_nanos(100);
 
 pub(super) struct Message {
@@ -21,7 +21,7 @@ pub(super) struct Message {
     pub sequence: u64,
     transfer: Transfer,
     posted: Moment,
-    /// The request of the sender's that ends with the transfer.
+    /// The sender's request, if it completes only with the transfer.
     pub sender: Option<RequestId>,
     receiver: Option<RequestId>,
     /// For a one-sided operation: the origin's request, and the size of the reply that ends it.
@@ -87,10 +87,10 @@ impl Timeline {
     pub(super) fn envelope_arrives(&mut self, key: usize) {
         let Message { envelope, to, .. } = self.messages[key];
         match self.ranks[to.index()].matcher.arrive(envelope, key) {
-            Some((request, _)) => self.pair_up(key, request),
+            Some((request, _)) => self.match_receive(key, request),
             None => self.depart_if_eager(key),
         }
-        self.disturb(to);
+        self.schedule_review(to);
     }
 
     pub(super) fn receive(
@@ -114,7 +114,7 @@ impl Timeline {
             rank.wildcard_context = Some(pattern.context);
         }
         if let Some(key) = rank.matcher.post(pattern, request) {
-            self.pair_up(key, request);
+            self.match_receive(key, request);
         }
     }
 
@@ -130,10 +130,7 @@ impl Timeline {
             Some(&Pending::Claimed(key)) if self.messages.contains(key) => {
                 self.attach_receiver(key, request, self.now)
             }
-            _ => self.fail(
-                process,
-                "its journal receives a message that it has not claimed",
-            ),
+            _ => self.fail(process, EntryError::UnclaimedMessage),
         }
     }
 
@@ -166,8 +163,9 @@ impl Timeline {
         let planned = match self.ranks.get(to.index()) {
             Some(_) => self
                 .network
-                .plan(self.now, envelope.source, to, bytes, mode),
-            None => Err(format!("it sends to rank {to}, which does not exist")),
+                .plan_transfer(self.now, envelope.source, to, bytes, mode)
+                .map_err(EntryError::Network),
+            None => Err(EntryError::UnknownReceiver(to)),
         };
         let transfer = planned
             .map_err(|cause| self.fail(envelope.source, cause))
@@ -269,7 +267,7 @@ impl Timeline {
             && let Some(key) = self.create_one_sided(to, from, bytes, Origin::Reply, earliest_reply)
         {
             self.messages[key].receiver = Some(request);
-            self.disturb(to);
+            self.schedule_review(to);
         }
     }
 
@@ -296,7 +294,7 @@ impl Timeline {
         Some(key)
     }
 
-    fn pair_up(&mut self, key: usize, request: RequestId) {
+    fn match_receive(&mut self, key: usize, request: RequestId) {
         let Some(&Pending::Receiving { open, posted, .. }) = self.ranks
             [self.messages[key].to.index()]
         .pending
@@ -325,7 +323,8 @@ impl Timeline {
         });
     }
 
-    /// The message left at `departure`, which may be past: its envelope needed no receive to travel.
+    /// `departure` may be in the past, since an eager message leaves when it is posted but is only
+    /// handled here when its envelope arrives.
     fn depart(&mut self, key: usize, departure: Moment) {
         let message = &mut self.messages[key];
         message.stage = Stage::Underway;

@@ -3,10 +3,13 @@
 //! The simulation is sequential. When it gets to a rank whose journal has run out, it stops until
 //! that rank says more, so the order in which journals really arrive changes nothing.
 
+mod activity;
 mod agenda;
 mod collectives;
 mod credit;
 mod deadlock;
+mod entries;
+mod error;
 mod foresight;
 mod freed;
 mod messages;
@@ -20,18 +23,17 @@ use std::collections::VecDeque;
 use slab::Slab;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::collective::Algorithms;
-use smpi_mpi_core::journal::{Entry, Notice, Pacing, Query, Settings, Threading};
-use smpi_mpi_core::message::Envelope;
+use smpi_mpi_core::journal::{Entry, Notice, Pacing, Query, Settings};
 use smpi_mpi_core::registry::{Brood, Petition, Registry};
-use smpi_mpi_core::time::{Moment, Span};
+use smpi_mpi_core::time::Moment;
 
 use self::agenda::{Agenda, Event};
 pub use self::deadlock::Stuck;
+pub use self::error::{EntryError, TimelineError};
 use self::messages::{Message, Pairs};
 use self::observer::Onlooker;
 pub use self::observer::{Absence, Happening, MessageKey, Observer, Origin, Purpose};
-use self::rank::{Activity, Rank};
-use self::waits::Deadline;
+use self::rank::Rank;
 use crate::network::{Network, Scenario};
 
 /// Tokens for the network's computations have this bit; the others name messages.
@@ -50,7 +52,7 @@ pub enum Status {
     Quiet,
     Finished,
     Deadlock(Vec<Stuck>),
-    Failed(String),
+    Failed(TimelineError),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -83,9 +85,9 @@ pub struct Timeline {
     agenda: Agenda,
     /// The network's next event, unless flows have changed since it was asked.
     next_flow_event: Option<Option<Moment>>,
-    open_flows: usize,
     finished_flows: Vec<u64>,
     ranks: Vec<Rank>,
+    /// The rank at which the simulation stands.
     playing: Option<ProcessId>,
     messages: Slab<Message>,
     pairs: Pairs,
@@ -102,7 +104,7 @@ pub struct Timeline {
     traffic: Traffic,
     first_stall: Option<ProcessId>,
     has_threads: bool,
-    failure: Option<String>,
+    failure: Option<TimelineError>,
     onlooker: Onlooker,
 }
 
@@ -127,7 +129,6 @@ impl Timeline {
             now: Moment::START,
             agenda: Agenda::default(),
             next_flow_event: None,
-            open_flows: 0,
             finished_flows: Vec::new(),
             ranks: Vec::new(),
             playing: None,
@@ -218,7 +219,7 @@ impl Timeline {
             rank.submitted += 1;
             rank.journal.push_back(entry);
         }
-        self.rouse(process);
+        self.wake(process);
     }
 
     /// Plays as far as it can. With a `limit`, it plays up to that moment and no further.
@@ -249,26 +250,25 @@ impl Timeline {
                     .next_flow_event
                     .get_or_insert_with(|| self.network.next_event())
             };
-            // A rank that polls for a message behind a lasting cut would keep time going for ever.
+            // A link that never comes back must end the job now: a rank that polls for its
+            // message would otherwise keep time going for ever.
             if planned != Some(self.now)
                 && flow.is_none()
-                && let Some(cause) = self.network.stuck()
+                && let Some(cause) = self.network.failure()
             {
-                return Status::Failed(cause);
+                return Status::Failed(TimelineError::Network(cause));
             }
             let next = planned.into_iter().chain(flow).min();
             let Some(next) = next.filter(|next| limit.is_none_or(|limit| *next <= limit)) else {
                 return next
                     .filter(|_| self.finished_ranks < self.ranks.len())
-                    .map_or_else(|| self.standstill(), Status::Until);
+                    .map_or_else(|| self.status_without_events(), Status::Until);
             };
             if self.finished_ranks == self.ranks.len() {
                 return Status::Finished;
             }
             if next == Moment::END {
-                return Status::Failed(format!(
-                    "the simulated clock has run out, at {next}: does a rank poll for ever?"
-                ));
+                return Status::Failed(TimelineError::EndOfTime);
             }
             assert!(
                 next >= self.now,
@@ -309,7 +309,7 @@ impl Timeline {
         }
     }
 
-    fn standstill(&self) -> Status {
+    fn status_without_events(&self) -> Status {
         if self.finished_ranks == self.ranks.len() {
             Status::Finished
         } else if self.ranks.iter().any(Rank::may_wake) {
@@ -321,14 +321,12 @@ impl Timeline {
 
     fn note_new_flow(&mut self) {
         self.next_flow_event = None;
-        self.open_flows += 1;
     }
 
     fn finish_flows(&mut self) {
         let mut tokens = std::mem::take(&mut self.finished_flows);
         self.network.advance(self.now, &mut tokens);
         self.next_flow_event = None;
-        self.open_flows -= tokens.len();
         for token in tokens.drain(..) {
             match token & COMPUTATION {
                 0 => self.end_flow(token as usize),
@@ -350,155 +348,8 @@ impl Timeline {
         }
     }
 
-    fn play(&mut self, process: ProcessId, entry: Entry) {
-        let rank = &mut self.ranks[process.index()];
-        if !rank.overhead_paid {
-            self.unplayed -= 1;
-            self.onlooker
-                .tell(self.now, Happening::Entry(process, &entry));
-        }
-        match entry {
-            Entry::Reading(Span::ZERO) => {}
-            Entry::Compute(measured) => self.compute(process, measured),
-            Entry::Sleep(span) | Entry::Delay(span) | Entry::Reading(span) => {
-                self.pause(process, span)
-            }
-            Entry::Site(site) => rank.site = site,
-            Entry::Define(definition) => rank.define(*definition),
-            Entry::Send {
-                request,
-                to,
-                context,
-                tag,
-                bytes,
-                mode,
-                blocking,
-            } => {
-                let overhead = self.network.send_overhead(process, bytes, mode, blocking);
-                if overhead > Span::ZERO && !std::mem::replace(&mut rank.overhead_paid, true) {
-                    rank.journal.push_front(entry);
-                    return self.pause(process, overhead);
-                }
-                rank.overhead_paid = false;
-                self.send(
-                    Envelope {
-                        context,
-                        source: process,
-                        tag,
-                    },
-                    to,
-                    request,
-                    bytes,
-                    mode,
-                );
-            }
-            Entry::Receive {
-                request,
-                pattern,
-                open,
-            } => self.receive(process, request, pattern, open),
-            Entry::ReceiveClaimed(request) => self.receive_claimed(process, request),
-            Entry::Collective {
-                request,
-                team,
-                lane,
-                blocking,
-                call,
-            } => {
-                self.start_collective(process, request, team, lane, blocking, &call);
-            }
-            Entry::Access {
-                request,
-                to,
-                bytes,
-                reply_bytes,
-            } => self.access(process, request, to, bytes, reply_bytes),
-            Entry::Wait {
-                goal,
-                patience,
-                question,
-            } => {
-                let deadline = patience.map(|patience| Deadline::Soft(self.now + patience));
-                self.wait(process, goal, deadline, question);
-            }
-            Entry::Ask { query, question } => self.ask(process, query, question),
-            Entry::Checkpoint => self.play_checkpoint(process),
-            Entry::ThreadsAllowed => rank.threading = rank.threading.max(Threading::Allowed),
-            Entry::OthersParked => {}
-            Entry::Threaded { .. } => {
-                (rank.threading, self.has_threads) = (Threading::Concurrent, true)
-            }
-            Entry::Idle {
-                answers_seen,
-                all_waiting,
-            } => {
-                if answers_seen == rank.answers && rank.journal.is_empty() {
-                    if rank.threading.has_one_call_order() {
-                        self.first_stall.get_or_insert(process);
-                    }
-                    self.go_idle(process, all_waiting);
-                }
-            }
-        }
-    }
-
-    fn compute(&mut self, process: ProcessId, measured: Span) {
-        match self.network.compute(
-            self.now,
-            process,
-            measured,
-            COMPUTATION | u64::from(process.0),
-        ) {
-            Some(span) => self.pause(process, span),
-            None => {
-                self.note_new_flow();
-                self.stop(process, Activity::Busy);
-            }
-        }
-    }
-
-    fn pause(&mut self, process: ProcessId, span: Span) {
-        self.agenda.add(self.now + span, Event::Resume(process));
-        self.stop(process, Activity::Busy);
-    }
-
-    fn go_idle(&mut self, process: ProcessId, all_waiting: bool) {
-        let absence = match self.settings.pacing {
-            _ if !self.ranks[process.index()].waits.is_empty() => Absence::Waiting,
-            Some(Pacing::Wall) => Absence::Computing,
-            _ => Absence::Elsewhere,
-        };
-        self.tell(Happening::Absent(process, absence));
-        self.idle_ranks += 1;
-        self.stop(process, Activity::Idle { all_waiting });
-    }
-
-    /// Brings back, at the present time, a rank that was idle or whose second thread has spoken.
-    fn rouse(&mut self, process: ProcessId) {
-        let rank = &mut self.ranks[process.index()];
-        let idle = matches!(rank.activity, Activity::Idle { .. });
-        if idle || rank.is_interrupted() {
-            self.idle_ranks -= usize::from(idle);
-            if !idle {
-                rank.threading = Threading::Concurrent;
-            }
-            rank.activity = Activity::Busy;
-            self.agenda.add(self.now, Event::Resume(process));
-        }
-    }
-
-    fn stop(&mut self, process: ProcessId, activity: Activity) {
-        self.ranks[process.index()].activity = activity;
-        self.playing = None;
-    }
-
-    fn resume(&mut self, process: ProcessId) {
-        self.ranks[process.index()].activity = Activity::Busy;
-        self.playing = Some(process);
-    }
-
-    fn fail(&mut self, process: ProcessId, cause: impl std::fmt::Display) {
+    fn fail(&mut self, process: ProcessId, cause: EntryError) {
         self.failure
-            .get_or_insert_with(|| format!("rank {process}: {cause}"));
+            .get_or_insert(TimelineError::Entry { process, cause });
     }
 }

@@ -1,4 +1,4 @@
-//! Lets an onlooker follow the simulation, without any say in it.
+//! Lets an observer follow the simulation. It cannot change what happens.
 
 use std::any::Any;
 
@@ -48,7 +48,7 @@ pub enum Happening<'a> {
     },
     /// The message's latency has passed.
     Flowing(MessageKey),
-    /// With the sender's request, if that has waited for this.
+    /// With the sender's request, if the delivery completes it.
     Delivered(MessageKey, Option<RequestId>),
     /// The message is delivered and, unless it is a one-sided operation, has its receive.
     Retired(MessageKey, Option<RequestId>),
@@ -95,7 +95,7 @@ pub enum Purpose<'a> {
     Ruling(&'a Petition),
 }
 
-/// Costs one test while nobody observes.
+/// Without an observer, each event costs one comparison.
 #[derive(Default)]
 pub(super) struct Onlooker(Option<Box<dyn Observer>>);
 

@@ -78,12 +78,12 @@ pub(super) struct Rank {
     pub freed: Freed,
     pub review_due: bool,
     pub unreported_matches: Vec<Match>,
-    /// Where the rank has posted a wildcard since its last answer.
+    /// The context of the last receive with a wildcard source since the rank's last answer.
     pub wildcard_context: Option<ContextId>,
     pub answers: u64,
     /// How many messages from or to the rank are sharing links.
     pub flows: u32,
-    /// The least delay to any of so many processes.
+    /// The number of processes when it was last computed, and the least delay to any of them.
     pub nearest: Option<(usize, Span)>,
 }
 
@@ -95,7 +95,7 @@ impl Rank {
             Activity::Blocked => {
                 self.threading.may_call_during_wait()
                     && !self.is_finalizing()
-                    && self.behind_wait().is_none()
+                    && self.entry_behind_wait().is_none()
             }
             Activity::Busy | Activity::Finished => false,
         }
@@ -116,7 +116,7 @@ impl Rank {
         self.waits.iter().any(Wait::is_finalize)
     }
 
-    fn behind_wait(&self) -> Option<&Entry> {
+    fn entry_behind_wait(&self) -> Option<&Entry> {
         self.journal
             .iter()
             .find(|entry| **entry != Entry::Checkpoint)

@@ -1,4 +1,5 @@
-//! What a replay does to a rank that holds the simulation up, in place of the program's questions.
+//! Direct control of the simulation and its ranks, mostly for replays, which have no program that
+//! could ask questions.
 
 use smpi_mpi_core::journal::{Entry, Goal, Query, QuestionId};
 use smpi_mpi_core::message::ContextId;
@@ -55,7 +56,7 @@ impl Timeline {
         let (query, question) = (Query::Registry(petition.clone()), QuestionId::default());
         self.tell(Happening::Entry(process, &Entry::Ask { query, question }));
         let ruling = None;
-        self.begin(process, Awaited::Ruling { petition, ruling }, None, None);
+        self.begin_wait(process, Awaited::Ruling { petition, ruling }, None, None);
     }
 
     pub(crate) fn release(&mut self, process: ProcessId, by: ProcessId) {

@@ -65,7 +65,7 @@ impl Timeline {
         deadline: Option<Deadline>,
         question: Option<QuestionId>,
     ) {
-        if self.begin(
+        if self.begin_wait(
             process,
             Awaited::Goal {
                 goal,
@@ -119,11 +119,11 @@ impl Timeline {
         rank.watched.note_complete(request);
         rank.freed.note_complete(request);
         self.tell(Happening::Completed(process, request));
-        self.disturb(process);
+        self.schedule_review(process);
     }
 
     /// Something has arrived or completed at the rank, which ends its polls and may end its waits.
-    pub(super) fn disturb(&mut self, process: ProcessId) {
+    pub(super) fn schedule_review(&mut self, process: ProcessId) {
         let rank = &mut self.ranks[process.index()];
         let mut may_end = false;
         for wait in &mut rank.waits {
@@ -154,8 +154,8 @@ impl Timeline {
         self.ranks[process.index()].waits = waits;
     }
 
-    /// True if the wait has to last.
-    pub(super) fn begin(
+    /// Starts a wait. False if it ends at once.
+    pub(super) fn begin_wait(
         &mut self,
         process: ProcessId,
         awaited: Awaited,
@@ -175,7 +175,7 @@ impl Timeline {
         let lasts = !self.try_to_end(process, &mut wait);
         if lasts {
             self.ranks[process.index()].waits.push(wait);
-            self.rouse(process);
+            self.wake(process);
         }
         lasts
     }
@@ -187,7 +187,7 @@ impl Timeline {
                 .take()
                 .map(|ruling| (Outcome::Ruling(ruling), Span::ZERO)),
         };
-        let given_up = || {
+        let timed_out = || {
             wait.deadline
                 .filter(|deadline| deadline.moment() <= self.now)?;
             let quiet_until = match wait.question {
@@ -196,7 +196,7 @@ impl Timeline {
             };
             Some((Outcome::Failed { quiet_until }, Span::ZERO))
         };
-        let Some((outcome, overhead)) = met.or_else(given_up) else {
+        let Some((outcome, overhead)) = met.or_else(timed_out) else {
             return false;
         };
         self.tell(wait.ending(process, Some(&outcome)));
@@ -211,7 +211,7 @@ impl Timeline {
             rank.activity = Activity::Finished;
             self.finished_ranks += 1;
         } else if !rank.threading.has_one_call_order() {
-            self.rouse(process);
+            self.wake(process);
         } else if overhead > Span::ZERO {
             self.pause(process, overhead);
         } else {
@@ -297,7 +297,7 @@ impl Timeline {
             self.hand_ruling(to.process, Some(to.question), ruling, petitioner.process);
         }
         self.admit_spawned(petitioner.process);
-        self.begin(
+        self.begin_wait(
             petitioner.process,
             Awaited::Ruling {
                 petition,
@@ -324,7 +324,7 @@ impl Timeline {
             *slot = Some(ruling);
         }
         self.tell(Happening::Released { process, by });
-        self.disturb(process);
+        self.schedule_review(process);
     }
 
     fn answer(

@@ -37,6 +37,8 @@ pub(super) struct Clockwork {
     wall: Option<Wall>,
     voices: Vec<Voice>,
     machines: Vec<IpAddr>,
+    /// For a plain MPI. Spawned processes must use the same one.
+    send_window: u64,
     /// The rank that holds the simulation up, and since when.
     silent: Option<(ProcessId, Instant)>,
     deadline: Option<Instant>,
@@ -58,6 +60,7 @@ impl Clockwork {
             },
             voices: Vec::new(),
             machines: Vec::new(),
+            send_window: Settings::send_window_for(ranks),
             silent: None,
             deadline: None,
             notices: VecDeque::new(),
@@ -104,7 +107,10 @@ impl Clockwork {
             .resize(self.voices.len().max(process.index() + 1), Voice::default());
         match &self.keeper {
             Keeper::Timeline(timeline) => timeline.settings(process),
-            Keeper::Registry(_) => Settings::untimed(),
+            Keeper::Registry(_) => Settings {
+                send_window: self.send_window,
+                ..Settings::untimed()
+            },
         }
     }
 
@@ -194,7 +200,7 @@ impl Clockwork {
                     .and_then(|wall| wall.time_to_wake_for(moment))
             }
             Status::Deadlock(stuck) => return Err(describe_deadlock(stuck, timeline.now())),
-            Status::Failed(cause) => return Err(cause),
+            Status::Failed(cause) => return Err(cause.to_string()),
             Status::HeldUpBy(_) | Status::Quiet | Status::Finished => {}
         }
         Ok(())

@@ -21,7 +21,7 @@ pub use smpi_mpi_core::journal::Pacing;
 pub use smpi_mpi_core::registry::Program;
 use smpi_mpi_core::time::Span;
 use smpi_proto::frames::COORDINATOR;
-use smpi_proto::{Credentials, Endpoint, Role, bind_udp};
+use smpi_proto::{Credentials, QuicTransport, Role, bind_udp};
 use tokio::sync::mpsc::UnboundedSender;
 
 pub use self::clockwork::describe_deadlock;
@@ -95,14 +95,14 @@ impl Service {
     ) -> anyhow::Result<Self> {
         let socket = bind_udp(config.bind, config.ports.clone())
             .context("cannot open the coordinator's socket")?;
-        let endpoint = Endpoint::new(socket, &config.credentials, COORDINATOR, Role::Server)?;
-        let address = endpoint.address();
+        let transport = QuicTransport::new(socket, &config.credentials, COORDINATOR, Role::Server)?;
+        let address = transport.address();
         let shared = Arc::new(Shared {
             stop: eventfd(0, EventfdFlags::CLOEXEC)?,
             stopping: AtomicBool::new(false),
             totals: Mutex::default(),
         });
-        let server = Server::new(config, endpoint, events, shared.clone());
+        let server = Server::new(config, transport, events, shared.clone());
         let thread = std::thread::Builder::new()
             .name("coordinator".into())
             .spawn(|| server.run())?;

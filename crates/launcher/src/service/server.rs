@@ -14,7 +14,7 @@ use smpi_mpi_core::journal::{Answer, Notice, Outcome};
 use smpi_mpi_core::registry::{Brood, Party, Ruling};
 use smpi_mpi_core::{Group, ProcessId};
 use smpi_proto::frames::{Directory, Listing, ToCoordinator, ToRank, Welcome};
-use smpi_proto::{Endpoint, Event, Spinner};
+use smpi_proto::{Event, Spinner, Transport};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::clockwork::Clockwork;
@@ -28,8 +28,8 @@ struct Member {
     address: Option<SocketAddr>,
 }
 
-pub(super) struct Server {
-    endpoint: Endpoint<ToCoordinator>,
+pub(super) struct Server<T> {
+    transport: T,
     events: UnboundedSender<ServiceEvent>,
     shared: Arc<Shared>,
     members: Vec<Member>,
@@ -45,10 +45,10 @@ pub(super) struct Server {
     failed: bool,
 }
 
-impl Server {
+impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
     pub fn new(
         config: ServiceConfig,
-        endpoint: Endpoint<ToCoordinator>,
+        transport: T,
         events: UnboundedSender<ServiceEvent>,
         shared: Arc<Shared>,
     ) -> Self {
@@ -67,7 +67,7 @@ impl Server {
         let world = Group::consecutive(ProcessId(0), members.len());
         Self {
             starting: [(world, None, members.len())].into(),
-            endpoint,
+            transport,
             events,
             shared,
             members,
@@ -98,15 +98,15 @@ impl Server {
         let mut published = Instant::now();
         while self.wait() {
             let now = Instant::now();
-            self.endpoint.receive(now);
-            self.endpoint.handle_timeouts(now);
-            while let Some(event) = self.endpoint.poll_event() {
+            self.transport.receive(now);
+            self.transport.handle_timeouts(now);
+            while let Some(event) = self.transport.poll_event() {
                 self.handle(event);
             }
             if !self.directory.is_empty() && !self.failed {
                 self.advance();
             }
-            self.endpoint.flush(Instant::now());
+            self.transport.flush(Instant::now());
             if now - published > PUBLISH_INTERVAL {
                 published = now;
                 self.shared.publish(self.clockwork.totals());
@@ -117,14 +117,14 @@ impl Server {
     /// False when the service is to stop.
     fn wait(&mut self) -> bool {
         let deadline = self
-            .endpoint
+            .transport
             .deadline()
             .into_iter()
             .chain(self.clockwork.deadline().filter(|_| !self.failed))
             .min();
         let mut sources = [
             PollFd::new(&self.shared.stop, PollFlags::IN),
-            PollFd::new(&self.endpoint, PollFlags::IN),
+            PollFd::new(&self.transport, PollFlags::IN),
         ];
         self.spinner.wait(|may_block| {
             let left = deadline.map(|deadline| deadline - Instant::now());
@@ -216,7 +216,7 @@ impl Server {
             }
         }
         self.directory.append(newcomers.clone());
-        self.endpoint.set_slack(self.directory.slack());
+        self.transport.adapt_to(&self.directory);
         let (news, whole) = (
             ToRank::Directory(newcomers),
             ToRank::Directory(self.directory.clone()),
@@ -287,7 +287,7 @@ impl Server {
     }
 
     fn send(&mut self, to: ProcessId, frame: &ToRank) {
-        self.endpoint.send(to, None, frame, Bytes::new());
+        self.transport.send(to, None, frame, Bytes::new());
     }
 
     fn fail(&mut self, cause: String) {

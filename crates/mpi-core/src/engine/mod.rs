@@ -1,4 +1,4 @@
-//! One rank's side of both planes, as a state machine.
+//! One rank's messages and journal, as a state machine.
 //!
 //! The owner posts operations, feeds in what peers and the coordinator send (`handle_*`), sends on
 //! what the engine hands out (`poll_*`), and retries blocked operations after each input.
@@ -91,10 +91,10 @@ pub enum Completion {
 struct Request {
     context: ContextId,
     state: State,
-    /// The program may know that it is complete in simulated time. Its data may still be coming.
+    /// It is known to be complete in simulated time. Its data may still be on the way.
     settled: bool,
-    /// A send that completed at once, whose wait is not in the journal yet. Under another eager
-    /// limit a replay has to wait there.
+    /// A send that completed at once, and whose wait is not in the journal yet. A replay needs
+    /// that wait if it has a lower eager limit.
     wait_unwritten: bool,
     freed: bool,
 }

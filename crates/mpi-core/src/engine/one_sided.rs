@@ -24,8 +24,8 @@ impl Engine {
         };
     }
 
-    /// The simulated network carries `data` there and `reply_bytes` back; the header is free,
-    /// and travels behind the data, which needs no copy if it has room to spare.
+    /// The simulated network carries `data` there and `reply_bytes` back. The header takes no
+    /// simulated time, and is appended to `data` so that the data need not be copied.
     /// Without a header the round trip is only simulated. An `ordered` operation must follow
     /// [`Self::begin_turn`], and the simulation stays at this rank until it has taken effect.
     pub fn access(
@@ -64,8 +64,8 @@ impl Engine {
         request
     }
 
-    /// Whether all that waits to go out is a few small one-sided operations, which nobody can
-    /// expect before the next synchronisation.
+    /// Whether the outbox holds only a few small one-sided operations. Those may be delayed,
+    /// since their target cannot rely on them before the next synchronisation.
     pub fn can_batch_accesses(&self) -> bool {
         let is_small_access = |sent: &Outgoing| {
             matches!(sent.message, PeerMessage::Access { .. }) && sent.payload.len() < SMALL_ACCESS

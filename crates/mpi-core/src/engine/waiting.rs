@@ -21,7 +21,7 @@ pub enum Patience {
     Block,
     /// The program polls, which costs time when it fails.
     Poll,
-    /// The library looks, at no cost.
+    /// The library polls for its own purposes, which costs no time.
     Glance,
 }
 

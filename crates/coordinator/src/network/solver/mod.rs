@@ -172,6 +172,10 @@ impl Solver {
         self.resources[resource.0 as usize].users > 0
     }
 
+    pub fn has_flows(&self) -> bool {
+        self.flows.len() > self.free_flows.len()
+    }
+
     pub fn set_capacity(&mut self, now: Moment, ResourceId(id): ResourceId, capacity: Capacity) {
         self.reach(now);
         self.end_solitude(id);

@@ -1,16 +1,31 @@
-//! When an endpoint's owner must wake for its connections. A wake-up costs as much as a message,
+//! When the transport's owner must wake for its connections. A wake-up costs as much as a message,
 //! so they come as seldom as they can.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use quinn_proto::ConnectionHandle;
 use rustc_hash::FxHashMap;
 
-/// Half of QUIC's delay for acknowledgements. Those and the probes for them are due later than
-/// this, and pacing sooner.
+use crate::directory::Directory;
+
+/// Half of QUIC's delay for acknowledgements. A timer that is due sooner than this paces packets
+/// and must be on time. A later one is for an acknowledgement or a probe, and may be late.
 pub const TIMER_HORIZON: Duration = Duration::from_millis(12);
+const SLACK_PER_RANK: Duration = Duration::from_micros(500);
+const MOST_SLACK: Duration = Duration::from_millis(500);
+
+/// Where many ranks share a machine, a reply takes longer than QUIC would wait to put an
+/// acknowledgement on it.
+pub(super) fn slack_for(directory: &Directory) -> Duration {
+    let mut ranks_on = FxHashMap::<IpAddr, u32>::default();
+    for listing in directory.iter() {
+        *ranks_on.entry(listing.address.ip()).or_default() += 1;
+    }
+    MOST_SLACK.min(SLACK_PER_RANK * ranks_on.into_values().max().unwrap_or(0))
+}
 
 #[derive(Default)]
 struct Alarm {
@@ -18,7 +33,7 @@ struct Alarm {
     due: Option<Instant>,
     /// The same, with any slack.
     wanted: Option<Instant>,
-    /// Its entry in the queue, which may be earlier. Any other entry is void.
+    /// Its entry in the queue, which may be earlier. Its other entries are out of date.
     queued: Option<Instant>,
 }
 

@@ -1,14 +1,18 @@
 //! Ordered frames to and from any process of the job, over QUIC connections made on first use.
 //!
 //! This drives quinn's state machine directly, on the caller's thread, which costs half as much
-//! per message as going through an async runtime. The owner waits for the socket and for
-//! [`Endpoint::deadline`], and calls [`Endpoint::flush`] after anything else that it calls.
+//! per message as going through an async runtime.
+
+mod connection;
+mod credentials;
+mod socket;
+mod timers;
 
 use std::collections::VecDeque;
 use std::net::{SocketAddr, UdpSocket};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use bytes::{Bytes, BytesMut};
 use quinn::{ConnectionError, Side};
@@ -18,15 +22,20 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use smpi_mpi_core::ProcessId;
 
-use crate::link::{self, Link};
-use crate::socket::Socket;
+use self::connection::Link;
+pub use self::credentials::{Credentials, SERVER_NAME};
+use self::socket::Socket;
+pub use self::socket::bind_udp;
+pub use self::timers::TIMER_HORIZON;
+use self::timers::Timers;
+use crate::directory::Directory;
 use crate::stream::{self, Item};
-use crate::timers::Timers;
-use crate::{Credentials, Error, SERVER_NAME, clock};
+use crate::transport::{Event, Transport};
+use crate::{Error, clock};
 
 /// Connections have no idle timeout, so past this many that have not proved who they are, the
 /// oldest is dropped.
-const MAX_STRANGERS: usize = 4096;
+const MAX_UNIDENTIFIED: usize = 4096;
 /// Bounds one call's work, so that a flood of datagrams cannot keep the owner from its frames.
 const MAX_BATCHES: usize = 32;
 
@@ -40,19 +49,6 @@ pub enum Role {
     Peer,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Event<In> {
-    Frame {
-        from: ProcessId,
-        message: In,
-        payload: Bytes,
-    },
-    Lost {
-        peer: ProcessId,
-        cause: String,
-    },
-}
-
 #[derive(Default)]
 struct Peer {
     address: Option<SocketAddr>,
@@ -62,7 +58,7 @@ struct Peer {
     queue: VecDeque<Bytes>,
 }
 
-pub struct Endpoint<In> {
+pub struct QuicTransport<In> {
     name: ProcessId,
     role: Role,
     address: SocketAddr,
@@ -72,7 +68,7 @@ pub struct Endpoint<In> {
     links: FxHashMap<ConnectionHandle, Box<Link<In>>>,
     peers: FxHashMap<ProcessId, Peer>,
     dialled: FxHashSet<SocketAddr>,
-    strangers: VecDeque<ConnectionHandle>,
+    unidentified: VecDeque<ConnectionHandle>,
     to_drive: Vec<ConnectionHandle>,
     timers: Timers,
     events: VecDeque<Event<In>>,
@@ -81,7 +77,7 @@ pub struct Endpoint<In> {
     packets: Vec<u8>,
 }
 
-impl<In: DeserializeOwned> Endpoint<In> {
+impl<In: DeserializeOwned> QuicTransport<In> {
     pub fn new(
         socket: UdpSocket,
         credentials: &Credentials,
@@ -89,7 +85,7 @@ impl<In: DeserializeOwned> Endpoint<In> {
         role: Role,
     ) -> Result<Self, Error> {
         let address = socket.local_addr()?;
-        let transport = link::transport_config(address.ip().is_loopback());
+        let transport = connection::transport_config(address.ip().is_loopback());
         let mut server = (role != Role::Client)
             .then(|| credentials.server_config())
             .transpose()?;
@@ -102,7 +98,7 @@ impl<In: DeserializeOwned> Endpoint<In> {
         client.as_mut().map(|client| {
             client
                 .transport_config(transport)
-                .initial_dst_cid_provider(Arc::new(link::random_connection_id))
+                .initial_dst_cid_provider(Arc::new(connection::random_connection_id))
         });
         Ok(Self {
             name,
@@ -110,7 +106,7 @@ impl<In: DeserializeOwned> Endpoint<In> {
             address,
             socket: Socket::new(socket)?,
             quic: quinn_proto::Endpoint::new(
-                Arc::new(link::endpoint_config()),
+                Arc::new(connection::endpoint_config()),
                 server.map(Arc::new),
                 true,
                 None,
@@ -119,7 +115,7 @@ impl<In: DeserializeOwned> Endpoint<In> {
             links: FxHashMap::default(),
             peers: FxHashMap::default(),
             dialled: FxHashSet::default(),
-            strangers: VecDeque::new(),
+            unidentified: VecDeque::new(),
             to_drive: Vec::new(),
             timers: Timers::default(),
             events: VecDeque::new(),
@@ -133,99 +129,7 @@ impl<In: DeserializeOwned> Endpoint<In> {
         self.address
     }
 
-    /// Queues a frame. Without an address it waits until the peer dials.
-    pub fn send(
-        &mut self,
-        to: ProcessId,
-        address: Option<SocketAddr>,
-        message: &impl Serialize,
-        payload: Bytes,
-    ) {
-        let peer = self.peers.entry(to).or_default();
-        stream::encode(message, payload, &mut peer.queue);
-        peer.address = peer.address.or(address);
-        match (peer.chosen, peer.dialled) {
-            (Some(handle), _) => self.mark(handle),
-            (None, None) => self.dial(to),
-            (None, Some(_)) => {}
-        }
-    }
-
-    /// Reads what has come. True if more may be waiting.
-    pub fn receive(&mut self, now: Instant) -> bool {
-        let mut datagrams = std::mem::take(&mut self.datagrams);
-        let drained = (0..MAX_BATCHES).any(|_| !self.socket.receive(&mut datagrams));
-        for (remote, datagram) in datagrams.drain(..) {
-            self.packets.clear();
-            match self
-                .quic
-                .handle(now, remote, None, None, datagram, &mut self.packets)
-            {
-                Some(DatagramEvent::ConnectionEvent(handle, event)) => {
-                    if let Some(link) = self.links.get_mut(&handle) {
-                        link.connection.handle_event(event);
-                        self.mark(handle);
-                    }
-                }
-                Some(DatagramEvent::NewConnection(incoming)) => self.accept(now, incoming),
-                Some(DatagramEvent::Response(transmit)) => {
-                    self.socket.send(&transmit, &self.packets)
-                }
-                None => {}
-            }
-        }
-        self.datagrams = datagrams;
-        // Nothing is sent yet, so that acknowledgements can ride on the owner's replies.
-        for index in 0..self.to_drive.len() {
-            self.take_in(now, self.to_drive[index]);
-        }
-        !drained
-    }
-
-    pub fn poll_event(&mut self) -> Option<Event<In>> {
-        self.events.pop_front()
-    }
-
-    /// Lets acknowledgements, and the probes for missing ones, be so late. Peers must agree on it.
-    pub fn set_slack(&mut self, slack: Duration) {
-        self.timers.slack = slack;
-    }
-
-    pub fn deadline(&self) -> Option<Instant> {
-        self.timers.deadline()
-    }
-
-    pub fn handle_timeouts(&mut self, now: Instant) {
-        while let Some(handle) = self.timers.pop(now) {
-            if let Some(link) = self.links.get_mut(&handle) {
-                link.connection.handle_timeout(now);
-                self.mark(handle);
-                self.take_in(now, handle);
-            }
-        }
-    }
-
-    pub fn needs_flush(&self) -> bool {
-        !self.to_drive.is_empty()
-    }
-
-    /// Sends all that can be sent.
-    pub fn flush(&mut self, now: Instant) {
-        let mut handles = std::mem::take(&mut self.to_drive);
-        handles.drain(..).for_each(|handle| self.drive(now, handle));
-        self.to_drive = handles;
-        self.timers.postpone(now);
-    }
-
-    /// Tells every peer that this side is going away.
-    pub fn close(&mut self, now: Instant, reason: &str) {
-        for handle in self.links.keys().copied().collect::<Vec<_>>() {
-            self.close_link(now, handle, reason);
-        }
-        self.flush(now);
-    }
-
-    fn mark(&mut self, handle: ConnectionHandle) {
+    fn mark_for_driving(&mut self, handle: ConnectionHandle) {
         if self
             .links
             .get_mut(&handle)
@@ -237,14 +141,14 @@ impl<In: DeserializeOwned> Endpoint<In> {
 
     fn add_link(&mut self, handle: ConnectionHandle, link: Link<In>) {
         self.links.insert(handle, Box::new(link));
-        self.mark(handle);
+        self.mark_for_driving(handle);
     }
 
     fn close_link(&mut self, now: Instant, handle: ConnectionHandle, reason: &str) {
         if let Some(link) = self.links.get_mut(&handle) {
             link.connection
                 .close(now, 0u32.into(), reason.to_owned().into());
-            self.mark(handle);
+            self.mark_for_driving(handle);
         }
     }
 
@@ -271,7 +175,7 @@ impl<In: DeserializeOwned> Endpoint<In> {
     }
 
     fn accept(&mut self, now: Instant, incoming: Incoming) {
-        // When both sides dial at once, the lower address's call stands, which saves a handshake.
+        // When both sides dial at once, the connection from the lower address is kept, which saves a handshake.
         let remote = incoming.remote_address();
         if self.address < remote && self.dialled.contains(&remote) {
             return self.quic.ignore(incoming);
@@ -279,9 +183,9 @@ impl<In: DeserializeOwned> Endpoint<In> {
         match self.quic.accept(incoming, now, &mut self.packets, None) {
             Ok((handle, connection)) => {
                 self.add_link(handle, Link::new(connection, None));
-                self.strangers.push_back(handle);
-                if self.strangers.len() > MAX_STRANGERS
-                    && let Some(oldest) = self.strangers.pop_front()
+                self.unidentified.push_back(handle);
+                if self.unidentified.len() > MAX_UNIDENTIFIED
+                    && let Some(oldest) = self.unidentified.pop_front()
                 {
                     self.links.remove(&oldest);
                     self.timers.remove(oldest);
@@ -297,7 +201,7 @@ impl<In: DeserializeOwned> Endpoint<In> {
     }
 
     /// Turns what a connection has received into events.
-    fn take_in(&mut self, now: Instant, handle: ConnectionHandle) {
+    fn read_events(&mut self, now: Instant, handle: ConnectionHandle) {
         while let Some(event) = self
             .links
             .get_mut(&handle)
@@ -367,7 +271,7 @@ impl<In: DeserializeOwned> Endpoint<In> {
             );
             return None;
         }
-        self.strangers.retain(|stranger| *stranger != handle);
+        self.unidentified.retain(|other| *other != handle);
         self.links.get_mut(&handle)?.peer = Some(name);
         self.choose(now, name, handle);
         Some(name)
@@ -378,7 +282,7 @@ impl<In: DeserializeOwned> Endpoint<In> {
         if peer.chosen.is_none() {
             peer.chosen = Some(handle);
             peer.queue.push_front(stream::greeting(self.name));
-            // No greeting has gone out on our own call, so the peer cannot be relying on it.
+            // No greeting has gone out on the connection that we dialled, so the peer cannot be relying on it.
             if let Some(dialled) = peer.dialled.take().filter(|dialled| *dialled != handle) {
                 self.close_link(now, dialled, "connected already");
             }
@@ -425,9 +329,9 @@ impl<In: DeserializeOwned> Endpoint<In> {
         if link.connection.is_drained() {
             self.links.remove(&handle);
             self.timers.remove(handle);
-            return self.strangers.retain(|stranger| *stranger != handle);
+            return self.unidentified.retain(|other| *other != handle);
         }
-        let batch = self.socket.max_segments().min(link::MAX_BATCH);
+        let batch = self.socket.max_segments().min(connection::MAX_BATCH);
         self.packets.clear();
         while let Some(transmit) = link.connection.poll_transmit(now, batch, &mut self.packets) {
             self.socket.send(&transmit, &self.packets);
@@ -437,7 +341,91 @@ impl<In: DeserializeOwned> Endpoint<In> {
     }
 }
 
-impl<In> AsFd for Endpoint<In> {
+impl<In: DeserializeOwned> Transport for QuicTransport<In> {
+    type Incoming = In;
+
+    fn send(
+        &mut self,
+        to: ProcessId,
+        address: Option<SocketAddr>,
+        message: &impl Serialize,
+        payload: Bytes,
+    ) {
+        let peer = self.peers.entry(to).or_default();
+        stream::encode(message, payload, &mut peer.queue);
+        peer.address = peer.address.or(address);
+        match (peer.chosen, peer.dialled) {
+            (Some(handle), _) => self.mark_for_driving(handle),
+            (None, None) => self.dial(to),
+            (None, Some(_)) => {}
+        }
+    }
+
+    fn receive(&mut self, now: Instant) -> bool {
+        let mut datagrams = std::mem::take(&mut self.datagrams);
+        let drained = (0..MAX_BATCHES).any(|_| !self.socket.receive(&mut datagrams));
+        for (remote, datagram) in datagrams.drain(..) {
+            self.packets.clear();
+            match self
+                .quic
+                .handle(now, remote, None, None, datagram, &mut self.packets)
+            {
+                Some(DatagramEvent::ConnectionEvent(handle, event)) => {
+                    if let Some(link) = self.links.get_mut(&handle) {
+                        link.connection.handle_event(event);
+                        self.mark_for_driving(handle);
+                    }
+                }
+                Some(DatagramEvent::NewConnection(incoming)) => self.accept(now, incoming),
+                Some(DatagramEvent::Response(transmit)) => {
+                    self.socket.send(&transmit, &self.packets)
+                }
+                None => {}
+            }
+        }
+        self.datagrams = datagrams;
+        // Nothing is sent yet, so that acknowledgements can ride on the owner's replies.
+        for index in 0..self.to_drive.len() {
+            self.read_events(now, self.to_drive[index]);
+        }
+        !drained
+    }
+
+    fn poll_event(&mut self) -> Option<Event<In>> {
+        self.events.pop_front()
+    }
+
+    fn adapt_to(&mut self, directory: &Directory) {
+        self.timers.slack = timers::slack_for(directory);
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        self.timers.deadline()
+    }
+
+    fn handle_timeouts(&mut self, now: Instant) {
+        while let Some(handle) = self.timers.pop(now) {
+            if let Some(link) = self.links.get_mut(&handle) {
+                link.connection.handle_timeout(now);
+                self.mark_for_driving(handle);
+                self.read_events(now, handle);
+            }
+        }
+    }
+
+    fn needs_flush(&self) -> bool {
+        !self.to_drive.is_empty()
+    }
+
+    fn flush(&mut self, now: Instant) {
+        let mut handles = std::mem::take(&mut self.to_drive);
+        handles.drain(..).for_each(|handle| self.drive(now, handle));
+        self.to_drive = handles;
+        self.timers.postpone(now);
+    }
+}
+
+impl<In> AsFd for QuicTransport<In> {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.socket.as_fd()
     }

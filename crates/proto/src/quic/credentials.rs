@@ -1,4 +1,4 @@
-//! The job's identity: one self-signed certificate that every process presents, and alone trusts.
+//! The job's identity: one self-signed certificate that every process presents. No other is trusted.
 
 use std::fmt::Display;
 use std::sync::Arc;

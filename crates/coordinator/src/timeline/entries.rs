@@ -1,0 +1,119 @@
+//! Plays one entry of a rank's journal.
+
+use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::journal::{Entry, Threading};
+use smpi_mpi_core::message::Envelope;
+use smpi_mpi_core::time::Span;
+
+use super::rank::Activity;
+use super::waits::Deadline;
+use super::{COMPUTATION, Happening, Timeline};
+
+impl Timeline {
+    pub(super) fn play(&mut self, process: ProcessId, entry: Entry) {
+        let rank = &mut self.ranks[process.index()];
+        if !rank.overhead_paid {
+            self.unplayed -= 1;
+            self.onlooker
+                .tell(self.now, Happening::Entry(process, &entry));
+        }
+        match entry {
+            Entry::Reading(Span::ZERO) => {}
+            Entry::Compute(measured) => self.compute(process, measured),
+            Entry::Sleep(span) | Entry::Delay(span) | Entry::Reading(span) => {
+                self.pause(process, span)
+            }
+            Entry::Site(site) => rank.site = site,
+            Entry::Define(definition) => rank.define(*definition),
+            Entry::Send {
+                request,
+                to,
+                context,
+                tag,
+                bytes,
+                mode,
+                blocking,
+            } => {
+                let overhead = self.network.send_overhead(process, bytes, mode, blocking);
+                if overhead > Span::ZERO && !std::mem::replace(&mut rank.overhead_paid, true) {
+                    rank.journal.push_front(entry);
+                    return self.pause(process, overhead);
+                }
+                rank.overhead_paid = false;
+                self.send(
+                    Envelope {
+                        context,
+                        source: process,
+                        tag,
+                    },
+                    to,
+                    request,
+                    bytes,
+                    mode,
+                );
+            }
+            Entry::Receive {
+                request,
+                pattern,
+                open,
+            } => self.receive(process, request, pattern, open),
+            Entry::ReceiveClaimed(request) => self.receive_claimed(process, request),
+            Entry::Collective {
+                request,
+                team,
+                lane,
+                blocking,
+                call,
+            } => {
+                self.start_collective(process, request, team, lane, blocking, &call);
+            }
+            Entry::Access {
+                request,
+                to,
+                bytes,
+                reply_bytes,
+            } => self.access(process, request, to, bytes, reply_bytes),
+            Entry::Wait {
+                goal,
+                patience,
+                question,
+            } => {
+                let deadline = patience.map(|patience| Deadline::Soft(self.now + patience));
+                self.wait(process, goal, deadline, question);
+            }
+            Entry::Ask { query, question } => self.ask(process, query, question),
+            Entry::Checkpoint => self.play_checkpoint(process),
+            Entry::ThreadsAllowed => rank.threading = rank.threading.max(Threading::Allowed),
+            Entry::OthersParked => {}
+            Entry::Threaded { .. } => {
+                (rank.threading, self.has_threads) = (Threading::Concurrent, true)
+            }
+            Entry::Idle {
+                answers_seen,
+                all_waiting,
+            } => {
+                if answers_seen == rank.answers && rank.journal.is_empty() {
+                    if rank.threading.has_one_call_order() {
+                        self.first_stall.get_or_insert(process);
+                    }
+                    self.go_idle(process, all_waiting);
+                }
+            }
+        }
+    }
+
+    fn compute(&mut self, process: ProcessId, measured: Span) {
+        match self.network.compute(
+            self.now,
+            process,
+            measured,
+            COMPUTATION | u64::from(process.0),
+        ) {
+            Some(span) => self.pause(process, span),
+            None => {
+                self.note_new_flow();
+                self.stop(process, Activity::Busy);
+            }
+        }
+    }
+}
