@@ -77,7 +77,7 @@ fn ranks_fill_the_slots_in_order() {
         ("-host b -n 2 printenv MACHINE : -host a", "bba"),
         ("-H a,b printenv MACHINE : -H a,b -n 2", "aba"),
         ("-H a,b:2 printenv MACHINE : -n 3", "abba"),
-        ("-H b -N 1 printenv MACHINE : -H a,c -N 2", "baacc"),
+        ("-H b -N 2 printenv MACHINE : -H a,c --ppr 2:node", "baacc"),
         ("-hostfile hosts -H b printenv MACHINE : -n 3", "baaa"),
     ] {
         let mut launcher = across(&format!("-l {flags} printenv MACHINE"));

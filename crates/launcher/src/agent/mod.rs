@@ -93,8 +93,8 @@ impl Agent {
             network_stack: network_stack(),
         });
         let outcome = self.follow_orders().await;
-        let (patience, signal) = *outcome.as_ref().unwrap_or(&(Duration::ZERO, Signal::KILL));
-        self.stop(patience, signal).await;
+        let (grace_period, signal) = *outcome.as_ref().unwrap_or(&(Duration::ZERO, Signal::KILL));
+        self.stop(grace_period, signal).await;
         self.pipes.drain().await;
         outcome.map(drop)
     }
@@ -122,7 +122,7 @@ impl Agent {
                         self.processes.signal(named_signal(signal)?);
                         self.report(Report::Signalled(signal));
                     }
-                    Order::Stop { patience, signal } => return Ok((patience, named_signal(signal)?)),
+                    Order::Stop { grace_period, signal } => return Ok((grace_period, named_signal(signal)?)),
                 },
                 report = self.probes.next() => self.report(report?),
                 reaped = self.processes.reap(), if self.processes.has_ranks() => self.report_exit(reaped),
@@ -197,8 +197,8 @@ impl Agent {
         }
     }
 
-    async fn stop(&mut self, patience: Duration, signal: Signal) {
-        if self.all_end_within(patience).await {
+    async fn stop(&mut self, grace_period: Duration, signal: Signal) {
+        if self.all_end_within(grace_period).await {
             return;
         }
         self.processes.signal(signal);

@@ -81,7 +81,7 @@ pub enum Order {
     Signal(i32),
     /// Let the processes end by themselves for a while, then signal them, then kill them.
     Stop {
-        patience: Duration,
+        grace_period: Duration,
         signal: i32,
     },
 }

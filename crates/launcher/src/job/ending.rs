@@ -12,7 +12,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::Event;
-use super::roster::{Failure, TIME_FOR_LAST_WORDS};
+use super::roster::{Failure, GRACE_PERIOD};
 use super::supervisor::Supervisor;
 use crate::agent::protocol::Order;
 use crate::analysis::Outputs;
@@ -138,13 +138,13 @@ impl Supervisor<'_> {
 
     async fn stop_agents(&mut self, failure: &mut Option<Failure>) {
         // After a good run, only what the ranks left in the background is still there.
-        let (patience, signal) = (failure.as_ref())
-            .map_or((TIME_FOR_LAST_WORDS, Signal::TERM), |failure| {
-                (failure.patience, failure.signal)
+        let (grace_period, signal) = (failure.as_ref())
+            .map_or((GRACE_PERIOD, Signal::TERM), |failure| {
+                (failure.grace_period, failure.signal)
             });
         for link in &self.links {
             link.send(Order::Stop {
-                patience,
+                grace_period,
                 signal: signal.as_raw(),
             });
             if !link.is_ready {

@@ -1,4 +1,4 @@
-//! The launcher's end of one agent: the command that carries it, and the frames to and fro.
+//! The launcher's connection to one agent: the command that runs it, and the frames on its pipes.
 
 use std::io;
 use std::process::Stdio;
@@ -17,7 +17,7 @@ use crate::agent::protocol::{self, Frames, GREETING, OUTPUT_WINDOW, Order, Repor
 use crate::process_tree::{describe_end, kill_with_descendants};
 
 /// The most that is kept of what a login or its command prints.
-const CHATTER_LIMIT: u64 = 1 << 20;
+const MAX_LOGIN_OUTPUT: u64 = 1 << 20;
 /// How long the command may take to exit once its agent has.
 const TIME_TO_EXIT: Duration = Duration::from_secs(1);
 
@@ -31,7 +31,7 @@ pub struct Link {
 }
 
 impl Link {
-    /// [`Event::Report`]s follow, and at last an [`Event::Closed`].
+    /// Runs the command. Its reports arrive as [`Event::Report`], and its end as [`Event::Closed`].
     pub fn open(
         machine: usize,
         command: std::process::Command,
@@ -57,28 +57,32 @@ impl Link {
         let abandoned = CancellationToken::new();
         let cancelled = abandoned.clone();
         tokio::spawn(async move {
-            let chatter = tokio::spawn(collect(stderr));
+            let diagnostics = tokio::spawn(read_diagnostics(stderr));
             let forward = |report| _ = events.send(Event::Report(machine, report));
-            let heard = cancelled.run_until_cancelled(listen(stdout, forward)).await;
-            let patience = if matches!(heard, Some(Ok(_))) {
+            let progress = cancelled
+                .run_until_cancelled(read_reports(stdout, forward))
+                .await;
+            let grace_period = if matches!(progress, Some(Ok(_))) {
                 TIME_TO_EXIT
             } else {
                 Duration::ZERO
             };
-            let end = end(&mut child, patience).await;
-            // ssh may leave a connection master behind, which holds the pipe.
-            let chatter = timeout(Duration::from_millis(100), chatter).await;
-            let chatter = chatter.ok().and_then(Result::ok).unwrap_or_default();
-            let outcome = match heard {
-                None | Some(Ok(Heard::Stopped)) => Ok(()),
-                Some(Ok(Heard::Nothing)) => Err(anyhow!("cannot start the agent: {name} {end}")),
-                Some(Ok(Heard::Greeting)) => Err(anyhow!("lost the agent: {name} {end}")),
+            let end = end(&mut child, grace_period).await;
+            // ssh may leave a ControlMaster process behind, which keeps the pipe open.
+            let diagnostics = timeout(Duration::from_millis(100), diagnostics).await;
+            let diagnostics = diagnostics.ok().and_then(Result::ok).unwrap_or_default();
+            let outcome = match progress {
+                None | Some(Ok(Progress::Stopped)) => Ok(()),
+                Some(Ok(Progress::NotStarted)) => {
+                    Err(anyhow!("cannot start the agent: {name} {end}"))
+                }
+                Some(Ok(Progress::Running)) => Err(anyhow!("lost the agent: {name} {end}")),
                 Some(Err(error)) => Err(error),
             };
             _ = events.send(Event::Closed {
                 machine,
                 outcome,
-                chatter,
+                diagnostics,
             });
         });
         Ok(Self {
@@ -91,7 +95,7 @@ impl Link {
     }
 
     pub fn send(&self, order: Order) {
-        // A broken link announces itself.
+        // If the link is broken, an `Event::Closed` reports that.
         _ = self.orders.send(order);
     }
 
@@ -109,21 +113,24 @@ impl Link {
     }
 }
 
-/// The last thing that an agent said.
-enum Heard {
-    Nothing,
-    Greeting,
+/// How far an agent had got when its output ended.
+enum Progress {
+    NotStarted,
+    Running,
     Stopped,
 }
 
-async fn listen(stdout: impl AsyncRead + Unpin, forward: impl Fn(Report)) -> Result<Heard> {
+async fn read_reports(
+    stdout: impl AsyncRead + Unpin,
+    forward: impl Fn(Report),
+) -> Result<Progress> {
     // A login script may print first.
-    let mut stdout = BufReader::new(stdout).take(CHATTER_LIMIT);
+    let mut stdout = BufReader::new(stdout).take(MAX_LOGIN_OUTPUT);
     let version = loop {
         let mut line = Vec::new();
         if stdout.read_until(b'\n', &mut line).await? == 0 {
             ensure!(stdout.limit() > 0, "the login prints without end");
-            return Ok(Heard::Nothing);
+            return Ok(Progress::NotStarted);
         }
         match String::from_utf8_lossy(&line).split_once(GREETING) {
             Some((_, version)) => break version.trim_end_matches('\n').to_owned(),
@@ -143,15 +150,15 @@ async fn listen(stdout: impl AsyncRead + Unpin, forward: impl Fn(Report)) -> Res
     let mut reports = Frames::new(stdout.into_inner());
     while let Some(report) = reports.next().await.context("cannot read from the agent")? {
         match report {
-            Report::Stopped => return Ok(Heard::Stopped),
+            Report::Stopped => return Ok(Progress::Stopped),
             report => forward(report),
         }
     }
-    Ok(Heard::Greeting)
+    Ok(Progress::Running)
 }
 
-async fn collect(stderr: impl AsyncRead + Unpin) -> String {
-    let (mut stderr, mut text) = (stderr.take(CHATTER_LIMIT), Vec::new());
+async fn read_diagnostics(stderr: impl AsyncRead + Unpin) -> String {
+    let (mut stderr, mut text) = (stderr.take(MAX_LOGIN_OUTPUT), Vec::new());
     let read = async {
         stderr.read_to_end(&mut text).await?;
         tokio::io::copy(stderr.get_mut(), &mut tokio::io::sink()).await
@@ -160,9 +167,9 @@ async fn collect(stderr: impl AsyncRead + Unpin) -> String {
     String::from_utf8_lossy(&text).trim().replace('\r', "")
 }
 
-/// Says how the command ended.
-async fn end(child: &mut Child, patience: Duration) -> String {
-    if let Ok(Ok(status)) = timeout(patience, child.wait()).await {
+/// Waits for the command to exit, kills it if it does not, and says how it ended.
+async fn end(child: &mut Child, grace_period: Duration) -> String {
+    if let Ok(Ok(status)) = timeout(grace_period, child.wait()).await {
         return describe_end(status);
     }
     if let Some(process) = child.id().and_then(|id| Pid::from_raw(id as i32)) {

@@ -35,11 +35,11 @@ use crate::watchdog::{Interruption, Watchdog, print_unless_stalled};
 /// Everything that the supervisor reacts to.
 enum Event {
     Report(usize, Report),
-    /// An agent's link has closed, after its command printed `chatter`.
+    /// An agent's link has closed, after its command printed `diagnostics`.
     Closed {
         machine: usize,
         outcome: Result<()>,
-        chatter: String,
+        diagnostics: String,
     },
     /// The probe of a machine has failed.
     Unreachable {

@@ -60,7 +60,7 @@ impl Supervisor<'_> {
             if let Some(machine) = machines.get(index).filter(|_| has_room) {
                 let link = starter::command(machine, flags, users_file_limit)
                     .and_then(|command| Link::open(index, command, self.sender.clone()))
-                    .map_err(|error| self.blame(index, format!("{error:#}")))?;
+                    .map_err(|error| self.machine_failure(index, format!("{error:#}")))?;
                 link.send(Order::Environment(starter::environment(machine)));
                 self.links.push(link);
                 deadlines.insert(index, Instant::now() + limit);
@@ -81,7 +81,7 @@ impl Supervisor<'_> {
                     let cause = format!(
                         "no answer within {limit}: is it down? (--start-timeout allows longer)"
                     );
-                    return Err(self.blame(late, cause));
+                    return Err(self.machine_failure(late, cause));
                 }
             }
         }
@@ -166,7 +166,7 @@ impl Supervisor<'_> {
         // It may be cut off altogether by now, and then could not answer the order to stop.
         self.links[machine].abandon();
         let advice = "is UDP blocked? (--ports and --interface choose what to use)";
-        self.blame(
+        self.machine_failure(
             machine,
             format!(
                 "it cannot reach the launcher at {}: {advice}",

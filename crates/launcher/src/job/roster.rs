@@ -8,17 +8,19 @@ use smpi_mpi_core::group::ProcessId;
 
 use crate::process_tree::{describe_end, shell_status};
 
-/// Ranks often fail together, and the one that explains why need not be the first.
-pub const TIME_FOR_LAST_WORDS: Duration = Duration::from_millis(300);
+/// How long the other ranks may run on after one has failed. Ranks often fail together, and the
+/// one that prints the cause need not be the first to exit.
+pub const GRACE_PERIOD: Duration = Duration::from_millis(300);
 
 /// Why a job ends badly, and how its remaining processes are to be ended.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub status: u8,
     pub message: String,
-    /// The rank that the message is about, which it does not name itself.
+    /// The rank that the message is about. The message leaves it out: "exited with status 3".
     pub rank: Option<ProcessId>,
-    pub patience: Duration,
+    /// How long the remaining processes may run before they get `signal`.
+    pub grace_period: Duration,
     pub signal: Signal,
 }
 
@@ -28,7 +30,7 @@ impl Failure {
             status,
             message: message.into(),
             rank: None,
-            patience: Duration::ZERO,
+            grace_period: Duration::ZERO,
             signal: Signal::TERM,
         }
     }
@@ -36,12 +38,12 @@ impl Failure {
     pub fn of_rank(rank: ProcessId, status: u8, message: impl Into<String>) -> Self {
         Self {
             rank: Some(rank),
-            patience: TIME_FOR_LAST_WORDS,
+            grace_period: GRACE_PERIOD,
             ..Self::new(status, message)
         }
     }
 
-    /// A status has eight bits, and a code such as 256 must not pass for success.
+    /// An exit status has eight bits, so a code such as 256 would become 0. It becomes 1 instead.
     pub fn aborted(rank: ProcessId, code: i32, cause: &str) -> Self {
         let status = if code != 0 && code as u8 == 0 {
             1
@@ -70,7 +72,8 @@ pub struct Roster {
     stages: std::collections::HashMap<ProcessId, Stage>,
     anyone_joined: bool,
     left_without_joining: Option<ProcessId>,
-    /// A bad status after `MPI_Finalize` holds nobody up, so the others may finish their work.
+    /// A bad exit status after `MPI_Finalize`. No other rank waits for that one any more, so it is
+    /// reported only when all have finished.
     late_failure: Option<Failure>,
 }
 
@@ -114,7 +117,7 @@ impl Roster {
         }
     }
 
-    /// Once every rank has exited.
+    /// `None` until every rank has exited.
     pub fn outcome(&mut self) -> Option<Result<(), Failure>> {
         self.stages
             .is_empty()

@@ -206,21 +206,25 @@ impl<'a> Supervisor<'a> {
             Event::Closed {
                 machine,
                 outcome,
-                chatter,
+                diagnostics,
             } => {
                 self.links[machine].is_open = false;
                 match outcome {
-                    Ok(()) if chatter.is_empty() => {}
-                    Ok(()) => self.console.notice(chatter),
-                    Err(error) if chatter.is_empty() => {
-                        return Err(self.blame(machine, format!("{error:#}")));
+                    Ok(()) if diagnostics.is_empty() => {}
+                    Ok(()) => self.console.notice(diagnostics),
+                    Err(error) if diagnostics.is_empty() => {
+                        return Err(self.machine_failure(machine, format!("{error:#}")));
                     }
-                    Err(error) => return Err(self.blame(machine, format!("{error:#}: {chatter}"))),
+                    Err(error) => {
+                        return Err(
+                            self.machine_failure(machine, format!("{error:#}: {diagnostics}"))
+                        );
+                    }
                 }
             }
             Event::Unreachable { machine, cause } if self.links[machine].is_open => {
                 self.links[machine].abandon();
-                return Err(self.blame(machine, cause));
+                return Err(self.machine_failure(machine, cause));
             }
             Event::Unreachable { .. } => {}
             Event::Service(ServiceEvent::Joined(rank)) => {
@@ -276,7 +280,7 @@ impl<'a> Supervisor<'a> {
                     .machines()
                     .get(peer)
                     .context("no such machine")?;
-                return Err(self.blame(
+                return Err(self.machine_failure(
                     machine,
                     format!("cannot reach machine {}: {cause}", peer.name),
                 ));
@@ -318,7 +322,7 @@ impl<'a> Supervisor<'a> {
                 tracing::debug!("rank {process} {}", describe_end(status));
                 return self.roster.exited(process, status);
             }
-            Report::Failed(cause) => return Err(self.blame(machine, cause)),
+            Report::Failed(cause) => return Err(self.machine_failure(machine, cause)),
         }
         Ok(())
     }
@@ -345,7 +349,7 @@ impl<'a> Supervisor<'a> {
         self.reader_has_gone
     }
 
-    pub fn blame(&self, machine: usize, cause: impl Display) -> Failure {
+    pub fn machine_failure(&self, machine: usize, cause: impl Display) -> Failure {
         let placement = &self.options.placement;
         match placement.is_local() {
             true => Failure::new(1, cause.to_string()),

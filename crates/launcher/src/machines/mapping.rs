@@ -47,13 +47,18 @@ pub struct Mapping {
     pub ranks_per_machine: Option<usize>,
     pub excludes_local: bool,
     pub forbids_oversubscription: bool,
-    /// It asks for so many ranks on each socket or core, of which we know no number.
+    /// It asks for so many ranks on each socket or core, and we do not count those.
     pub counts_by_hardware: bool,
     /// What it says about sockets, cores and binding, which has no effect.
     pub ignored: Vec<String>,
 }
 
 impl PlacementFlags {
+    /// Whether `--map-by ppr:N:node` gives the number of this program's ranks.
+    pub fn has_ppr(&self) -> bool {
+        (self.map_by.as_ref()).is_some_and(|mapping| mapping.ranks_per_machine.is_some())
+    }
+
     /// `None` if no flag gives one.
     pub fn mapping(&self) -> Result<Option<Mapping>> {
         if self.map_by.is_none() && self.ppn.is_none() && !self.nolocal && !self.nooversubscribe {

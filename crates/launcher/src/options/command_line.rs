@@ -178,7 +178,7 @@ impl Parser<'_> {
         let values = take_values(word, attached, count, rest)?;
         match (treatment, &values[..]) {
             (Treatment::Translate(ours), _) => self.add_translated(ours, values.first(), part),
-            (Treatment::Default, _) => {}
+            (Treatment::Redundant, _) => {}
             (_, [name, value]) => {
                 match foreign::translate_mca(&name.to_string_lossy(), &value.to_string_lossy()) {
                     Some(flags) => flags

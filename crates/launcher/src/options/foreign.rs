@@ -3,14 +3,14 @@
 //! The table covers the MPI standard's `mpiexec`, Hydra (MPICH 4), Open MPI 4.1 and 5, Cray's PALS
 //! and `smpirun`. A flag that is neither here nor ours is an error.
 
-use Treatment::{Default, Ignore, Refuse, Translate};
+use Treatment::{Ignore, Redundant, Refuse, Translate};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Treatment {
     /// It stands for this flag of ours, with its value in place of `{}`.
     Translate(&'static str),
     /// It asks for what we always do.
-    Default,
+    Redundant,
     /// It cannot change a result, and gets a warning.
     Ignore,
     /// It could change a result, and is an error. The text says why, or what to use.
@@ -33,7 +33,7 @@ pub const FLAGS: &[(&str, usize, Treatment)] = &[
     ("skip-launch-node", 0, Translate("nolocal")),
     ("bootstrap", 1, Translate("launcher={}")),
     ("bootstrap-exec", 1, Translate("launcher-exec={}")),
-    ("oversubscribe allow-run-as-root", 0, Default),
+    ("oversubscribe allow-run-as-root", 0, Redundant),
     ("order-nodes rank-by max-vm-size", 1, Ignore),
     ("rankfile rf rankmap", 1, Refuse("list the hosts in the order of the ranks, with -hostfile")),
     ("soft", 1, Refuse("give the exact number of ranks with -n")),
@@ -47,7 +47,7 @@ pub const FLAGS: &[(&str, usize, Treatment)] = &[
     ("gpus-per-proc gpu-bind", 1, Refuse("set CUDA_VISIBLE_DEVICES from SMPI_RANK in a -wrapper")),
 
     // The environment of the ranks
-    ("genvall", 0, Default),
+    ("genvall", 0, Redundant),
     ("enable-x disable-x noprefix preload-binary s transfer no-transfer", 0, Ignore),
     ("prefix tmpdir memory-alloc-kinds", 1, Ignore),
     ("preload-files", 1, Refuse("nothing is copied to other machines")),
@@ -57,14 +57,14 @@ pub const FLAGS: &[(&str, usize, Treatment)] = &[
     ("index-argv-by-rank", 0, Refuse("read SMPI_RANK")),
     ("initial-errhandler", 1, Refuse("errors are fatal until the program sets a handler")),
     ("pset", 1, Refuse("the only process sets are the standard's")),
-    ("fwd-environment forward-environment", 0, Default),
+    ("fwd-environment forward-environment", 0, Redundant),
 
     // Input and output
     ("label", 0, Translate("tag-output")),
     ("output-directory", 1, Translate("output-filename={}")),
     ("outfile", 1, Translate("outfile-pattern={}")),
     ("errfile", 1, Translate("errfile-pattern={}")),
-    ("line-buffer", 0, Default),
+    ("line-buffer", 0, Redundant),
     ("timestamp-output no-line-buffer quiet q parseable parsable p no-aggregate-help", 0, Ignore),
     ("stream-buffering", 1, Ignore),
     ("prepend-pattern", 1, Refuse("use --tag-output")),
@@ -74,7 +74,7 @@ pub const FLAGS: &[(&str, usize, Treatment)] = &[
     ("xterm", 1, Refuse("use --output-filename")),
 
     // Failures
-    ("enable-auto-cleanup disable-recovery abort-on-failure", 0, Default),
+    ("enable-auto-cleanup disable-recovery abort-on-failure", 0, Redundant),
     ("disable-auto-cleanup enable-recovery continuous no-abort-on-failure report-child-jobs-separately",
      0, Refuse("a process that fails always ends the job")),
     ("max-restarts with-ft", 1, Refuse("a process that fails always ends the job")),

@@ -84,10 +84,7 @@ impl Layout {
                 !mappings[index].counts_by_hardware,
                 "ranks for each socket or core (ppr, -npersocket) cannot be counted here: add -n, or use ppr:RANKS:node"
             );
-            let has_own_count = own[index]
-                .as_ref()
-                .is_some_and(|own| own.ranks_per_machine.is_some());
-            if programs.len() > 1 && !has_own_count {
+            if programs.len() > 1 && !programs[index].placement.has_ppr() {
                 return Ok(1);
             }
             network
