@@ -10,7 +10,7 @@ fn main() {
     let script = PathBuf::from(variable("OUT_DIR")).join("exports.map");
     fs::write(
         &script,
-        "{ global: MPI_*; PMPI_*; mpi*_; pmpi_*; __mpi_sizeofs_*; smpi_enter*; smpi_learn_dialect; smpi_refuse; local: *; };",
+        "{ global: MPI_*; PMPI_*; mpi*_; pmpi_*; __mpi_sizeofs_*; smpi_enter*; smpi_register_abi; smpi_refuse; local: *; };",
     )
     .expect("OUT_DIR is writable");
     for argument in [
@@ -20,7 +20,7 @@ fn main() {
         "-Wl,-soname,libmpi_abi.so.1",
         "-Wl,--undefined=smpi_enter",
         "-Wl,--undefined=smpi_enter_fortran",
-        "-Wl,--undefined=smpi_learn_dialect",
+        "-Wl,--undefined=smpi_register_abi",
         "-Wl,--undefined=smpi_refuse",
         &format!("-Wl,--version-script={}", script.display()),
         &variable("DEP_SMPI_MPI_ABI_EXPORTS"),

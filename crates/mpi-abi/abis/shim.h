@@ -1,9 +1,9 @@
 /* What every stand-in for another MPI library has. It describes its ABI to the real library, and
-   its exported functions then pass along the dialect that it got back. */
+   its exported functions then pass along the pointer that it got back. */
 
 typedef unsigned long word;
 
-/* These two mirror src/dialect/foreign.rs. */
+/* These two mirror src/abi/foreign.rs. */
 struct spelling {
     word constant; /* its position in the table */
     long c, fortran;
@@ -18,8 +18,8 @@ struct description {
     word spelling_count;
 };
 
-const void *smpi_learn_dialect(const struct description *);
-__attribute__((visibility("hidden"))) extern const void *dialect;
+const void *smpi_register_abi(const struct description *);
+__attribute__((visibility("hidden"))) extern const void *caller_abi;
 
 #define DESCRIBE(...)                                                                        \
     const struct description smpi_abi = {.version = VERSION, .subversion = SUBVERSION,       \
@@ -27,7 +27,7 @@ __attribute__((visibility("hidden"))) extern const void *dialect;
                                          .spelling_count = sizeof spellings / sizeof *spellings, \
                                          __VA_ARGS__};                                       \
     extern const struct description own __attribute__((alias("smpi_abi"), visibility("hidden"))); \
-    __attribute__((constructor)) static void describe(void) { dialect = smpi_learn_dialect(&own); }
+    __attribute__((constructor)) static void describe(void) { caller_abi = smpi_register_abi(&own); }
 
 /* In these ABIs the predefined attribute callbacks are real functions. */
 #define COPY_FUNCTION(name, copies)                                          \

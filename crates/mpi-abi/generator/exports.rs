@@ -8,9 +8,9 @@ use crate::table::{Function, Table};
 const OPENING: &str = "\
 typedef unsigned long word;
 typedef union { word bits; double number; } result;
-word smpi_enter(const void *dialect, word function, const word *arguments, const void *caller);
+word smpi_enter(const void *caller_abi, word function, const word *arguments, const void *caller);
 /* Null for the standard ABI. A library that stands in for another MPI sets it. */
-__attribute__((visibility(\"hidden\"))) const void *dialect;
+__attribute__((visibility(\"hidden\"))) const void *caller_abi;
 ";
 
 pub fn render(table: &Table) -> String {
@@ -37,7 +37,7 @@ fn export(number: usize, function: &Function) -> String {
     format!(
         "{returns} PMPI_{name}({parameters}) {{\n\
          \x20 word a[] = {{{values}0}};\n\
-         \x20 result r = {{smpi_enter(dialect, {number}, a, __builtin_return_address(0))}};\n\
+         \x20 result r = {{smpi_enter(caller_abi, {number}, a, __builtin_return_address(0))}};\n\
          \x20 return r.{member};\n}}\n\
          {returns} MPI_{name}({parameters}) __attribute__((weak, alias(\"PMPI_{name}\")));\n"
     )

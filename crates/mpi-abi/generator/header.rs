@@ -108,7 +108,11 @@ fn prototype(prefix: &str, function: &Function) -> String {
     )
 }
 
-fn declaration(Parameter { name, of, intent }: &Parameter) -> String {
+fn declaration(
+    Parameter {
+        name, of, intent, ..
+    }: &Parameter,
+) -> String {
     let c_type = of.c_type();
     if let Some(element) = c_type.strip_suffix("[3]") {
         return format!("{element} {name}[][3]");

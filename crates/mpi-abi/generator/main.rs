@@ -20,6 +20,7 @@ fn main() {
     }
     let table = Table::read(Path::new("table"));
     write("table.rs", &rust::table(&table));
+    write("handlers.rs", &rust::handlers(&table));
     write("constants.rs", &rust::constants(&table));
     write("mpi.h", &header::render(&table));
     write("mpif.h", &fortran::header(&table));

@@ -1,6 +1,6 @@
-//! The table as Rust data, for `src/table.rs`.
+//! The table as Rust data, for `src/table.rs`, and the list of handlers, for `src/api/mod.rs`.
 
-use crate::table::{Class, Constant, Function, Intent, Parameter, Support, Table, Type};
+use crate::table::{Chapter, Class, Constant, Function, Intent, Parameter, Support, Table, Type};
 
 pub fn camel(name: &str) -> String {
     let capitalised = |word: &str| word[..1].to_uppercase() + &word[1..];
@@ -17,6 +17,10 @@ pub fn constants(table: &Table) -> String {
 
 pub fn table(table: &Table) -> String {
     let mut text = enumeration("Kind", table.kinds.keys());
+    text += &format!(
+        "impl Kind {{ pub const COUNT: usize = {}; }}\n",
+        table.kinds.len()
+    );
     text += &enumeration(
         "Chapter",
         table.chapters.iter().map(|chapter| &chapter.name),
@@ -35,36 +39,50 @@ pub fn table(table: &Table) -> String {
     }
 
     text += "pub static FUNCTIONS: &[Function] = &[\n";
-    let mut numbers = 0..;
     for chapter in &table.chapters {
-        for (function, number) in chapter.functions.iter().zip(&mut numbers) {
-            text += &entry(&chapter.name, function, number);
-        }
+        text.extend(
+            chapter
+                .functions
+                .iter()
+                .map(|function| entry(&chapter.name, function)),
+        );
     }
     text + "];\n"
+}
+
+/// A Rust array in the order of `FUNCTIONS`.
+pub fn handlers(table: &Table) -> String {
+    let mut text = "[\n".to_owned();
+    let mut numbers = 0..;
+    for Chapter {
+        name, functions, ..
+    } in &table.chapters
+    {
+        for (function, number) in functions.iter().zip(&mut numbers) {
+            text += &match &function.support {
+                Support::Unsupported { .. } => "None,\n".to_owned(),
+                Support::Handler(path) => format!(
+                    "Some(|args| {{ #[allow(unused_imports)] use crate::api::{{*, {name}::*, prelude::*}}; \
+                     Handler::run({path}, args.of(&FUNCTIONS[{number}].signature)) }}),\n"
+                ),
+            };
+        }
+    }
+    text + "]\n"
 }
 
 fn enumeration<'a>(name: &str, members: impl Iterator<Item = &'a String>) -> String {
     let members: Vec<String> = members.map(|member| camel(member)).collect();
     format!(
-        "#[derive(Clone, Copy, Debug, PartialEq, Eq)]\npub enum {name} {{ {} }}\n\
-         impl {name} {{ pub const COUNT: usize = {}; }}\n",
+        "#[derive(Clone, Copy, Debug, PartialEq, Eq)]\npub enum {name} {{ {} }}\n",
         members.join(", "),
-        members.len()
     )
 }
 
-fn entry(chapter: &str, function: &Function, number: usize) -> String {
-    let handler = match &function.support {
-        Support::Unsupported { .. } => "None".to_owned(),
-        Support::Handler(path) => format!(
-            "Some(|args| {{ #[allow(unused_imports)] use crate::{{api::{{*, {chapter}::*}}, prelude::*}}; \
-             Handler::run({path}, args.of(&FUNCTIONS[{number}].signature)) }})"
-        ),
-    };
+fn entry(chapter: &str, function: &Function) -> String {
     format!(
         "Function {{ signature: {}, chapter: Chapter::{}, anytime: {}, lookup: {}, \
-         extension: {}, handler: {handler} }},\n",
+         extension: {} }},\n",
         signature(function),
         camel(chapter),
         function.anytime,
@@ -74,7 +92,11 @@ fn entry(chapter: &str, function: &Function, number: usize) -> String {
 }
 
 fn signature(function: &Function) -> String {
-    let parameters: String = function.parameters.iter().map(parameter).collect();
+    let parameters: String = function
+        .parameters
+        .iter()
+        .map(|it| parameter(function, it))
+        .collect();
     let returns = function.returns.as_ref();
     format!(
         "Signature {{ name: \"MPI_{}\", parameters: &[{parameters}], returns: {} }}",
@@ -83,7 +105,22 @@ fn signature(function: &Function) -> String {
     )
 }
 
-fn parameter(Parameter { name, of, intent }: &Parameter) -> String {
+fn parameter(
+    function: &Function,
+    Parameter {
+        name,
+        of,
+        intent,
+        length,
+    }: &Parameter,
+) -> String {
+    let length = length.as_ref().map(|length| {
+        let position = function
+            .parameters
+            .iter()
+            .position(|other| other.name == *length);
+        position.unwrap_or_else(|| panic!("{} has no parameter `{length}`", function.name))
+    });
     let class = match of.class() {
         Class::Callback => {
             let signature = of.c_type().trim_start_matches("MPI_").trim_end_matches('*');
@@ -99,7 +136,7 @@ fn parameter(Parameter { name, of, intent }: &Parameter) -> String {
     };
     format!(
         "Parameter {{ name: {name:?}, kind: {}, class: Class::{class}, \
-         passing: Passing::{passing} }},",
+         passing: Passing::{passing}, length: {length:?} }},",
         kind(of)
     )
 }

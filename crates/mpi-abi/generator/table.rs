@@ -58,6 +58,8 @@ pub struct Parameter {
     pub name: String,
     pub of: Type,
     pub intent: Intent,
+    /// The parameter that gives an array's length, if one does.
+    pub length: Option<String>,
 }
 
 pub enum Support {
@@ -249,11 +251,14 @@ impl Table {
             name: name.to_owned(),
             of: self.parse_type(of, large),
             intent,
+            length: (of.split(['[', ']']).nth(1))
+                .filter(|name| !name.is_empty())
+                .map(str::to_owned),
         }
     }
 
     fn parse_type(&self, text: &str, large: bool) -> Type {
-        let name = text.trim_end_matches("[]");
+        let name = text.split_once('[').map_or(text, |(name, _)| name);
         let kind = self.kinds.get(name);
         Type {
             kind: Rc::clone(kind.unwrap_or_else(|| panic!("the table has no kind `{name}`"))),

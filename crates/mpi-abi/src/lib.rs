@@ -1,23 +1,17 @@
-//! The C boundary: handles, argument checks and headers.
+//! The C and Fortran binding of [`smpi_rank_daemon::mpi`]: handles, ABIs, decoding and headers.
 //!
-//! An exported function hands its arguments to [`dispatch`], which finds the function in the
-//! [`table`] and runs its handler from [`api`]. A handler is safe Rust whose parameter types, from
-//! [`param`], decode the arguments. It sees only the standard ABI's values, whatever the caller's
-//! [`dialect`].
+//! An exported function hands its arguments to `dispatch`, which finds the function in the `table`
+//! and runs its handler from `api`. The handler's parameter types, from `param`, decode the
+//! arguments. It makes one call of the Rust API, and encodes the result. It sees only the standard
+//! ABI's values, whatever the caller's `abi`.
 
-pub mod api;
-pub mod blame;
-pub mod buffer;
-pub mod cache;
-pub mod comm;
-pub mod dialect;
-pub mod dispatch;
+mod abi;
+mod api;
+mod dispatch;
 pub mod fortran;
-pub mod handle;
-pub mod lifecycle;
-pub mod param;
-pub mod status;
-pub mod table;
+mod handle;
+mod param;
+mod table;
 
 /// The standard ABI's constants, without their `MPI_` prefix.
 pub mod constants {
@@ -30,21 +24,4 @@ pub const SHIMS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/shims.rs
 
 pub mod header {
     pub const MPI_H: &str = include_str!(concat!(env!("OUT_DIR"), "/mpi.h"));
-}
-
-/// What most handlers need.
-pub mod prelude {
-    pub use smpi_mpi_core::object::Info;
-    pub use smpi_mpi_core::{Error, ErrorClass, Group, Result, ensure};
-    pub use smpi_rank_daemon::Daemon;
-
-    pub use crate::blame::{Blame, Errhandler, Failure};
-    pub use crate::comm::Comm;
-    pub use crate::constants;
-    pub use crate::handle::{Handle, HandleKind, Object, Registry};
-    pub use crate::param::{
-        Address, Args, Array, Callback, Decode, Encode, Ignored, Out, Param, Rank, Tag, TextArray,
-        TextOut,
-    };
-    pub use crate::status::{Status, StatusPlace};
 }

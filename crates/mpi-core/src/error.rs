@@ -126,6 +126,12 @@ pub struct Details {
 }
 
 impl Error {
+    /// The number that a call returns for it. Our own codes are the classes themselves, which many
+    /// programs rely on.
+    pub fn to_code(&self) -> i32 {
+        self.code.unwrap_or(self.class as i32)
+    }
+
     pub fn with_code(mut self, code: i32) -> Self {
         self.code = Some(code);
         self

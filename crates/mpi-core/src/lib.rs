@@ -1,16 +1,20 @@
 //! MPI as pure logic: no sockets, threads, clocks or C.
 #![forbid(unsafe_code)]
 
+pub mod allocation;
 pub mod collective;
+pub mod comm;
 pub mod datatype;
 pub mod engine;
 pub mod error;
+pub mod error_codes;
 pub mod group;
 mod identifiers;
+pub mod info;
 pub mod journal;
+pub mod keyval;
 pub mod matching;
 pub mod message;
-pub mod object;
 pub mod one_sided;
 pub mod operator;
 pub mod reducer;

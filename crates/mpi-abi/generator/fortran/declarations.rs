@@ -93,7 +93,9 @@ fn checks_integers(function: &Function) -> bool {
 }
 
 fn declaration(function: &Function, parameter: &Parameter) -> String {
-    let Parameter { name, of, intent } = parameter;
+    let Parameter {
+        name, of, intent, ..
+    } = parameter;
     let kind = of.kind.name.as_str();
     let of_type = match (kind, of.class()) {
         ("buffer" | "detached", _) => return any_type(name),

@@ -6,7 +6,7 @@ use super::{functions, has_ierror, is_passed, is_text, result_kind, sizeofs};
 use crate::table::{Class, Constant, Function, Table};
 
 const OPENING: &str = "
-word smpi_enter_fortran(const void *dialect, word function, const word *arguments,
+word smpi_enter_fortran(const void *caller_abi, word function, const word *arguments,
                         const void *caller);
 void mpi_f_sync_reg_(void) {}
 void pmpi_f_sync_reg_(void) {}
@@ -161,7 +161,7 @@ fn procedure(number: usize, function: &Function, with_sentinels: &BTreeSet<&str>
     let mut text = format!(
         "{returns} p{name}({parameters}) {{\n\
          \x20 word a[] = {{{words}0}};\n\
-         \x20 result r = {{smpi_enter_fortran(dialect, {number}, a, __builtin_return_address(0))}};\n\
+         \x20 result r = {{smpi_enter_fortran(caller_abi, {number}, a, __builtin_return_address(0))}};\n\
          \x20 {ending}\n}}\n"
     );
     text += &alias(&name, &format!("p{name}"));

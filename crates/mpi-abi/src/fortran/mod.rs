@@ -1,4 +1,4 @@
-//! Calls from Fortran. Their arguments are restated as C would pass them, and the dialect covers
+//! Calls from Fortran. Their arguments are restated as C would pass them, and the ABI covers
 //! what is left: the width of handles, indices from one, and callbacks.
 
 mod text;
@@ -6,9 +6,9 @@ mod text;
 use smallvec::SmallVec;
 
 use self::text::Texts;
-use crate::dialect::{Dialect, STANDARD};
+use crate::abi::{Abi, STANDARD};
 use crate::dispatch::smpi_enter;
-use crate::table::{Class, FUNCTIONS, Kind, Parameter, Passing, Signature};
+use crate::table::{FUNCTIONS, Kind, Passing};
 
 pub const MPIF_H: &str = include_str!(concat!(env!("OUT_DIR"), "/mpif.h"));
 /// The source of the module `mpi`.
@@ -17,27 +17,17 @@ pub const MODULE: &str = include_str!(concat!(env!("OUT_DIR"), "/mpi.f90"));
 /// The standard ABI's sentinels are all below this, and no address is.
 const SENTINEL_LIMIT: usize = 4096;
 
-/// Whether Fortran passes the address of what C passes by value. A generalized request's state is
-/// the exception: it stays an address all along, so that the callbacks can change the variable.
-pub(crate) fn adds_reference(signature: &Signature, parameter: &Parameter) -> bool {
-    let is_shared_state =
-        parameter.kind == Kind::Pointer && signature.name.starts_with("MPI_Grequest");
-    parameter.passing == Passing::Value
-        && !matches!(parameter.class, Class::Callback(_))
-        && !is_shared_state
-}
-
 /// # Safety
 /// `arguments` holds what a Fortran caller passes for each of the function's parameters, with
 /// sentinels replaced by the standard ABI's, and then the length of each string.
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn smpi_enter_fortran(
-    dialect: Option<&'static Dialect>,
+    abi: Option<&'static Abi>,
     function: usize,
     arguments: *const usize,
     return_address: usize,
 ) -> i64 {
-    let dialect = dialect.unwrap_or(&STANDARD).for_fortran();
+    let abi = abi.unwrap_or(&STANDARD).for_fortran();
     let signature = &FUNCTIONS[function].signature;
     let mut words = SmallVec::<[usize; 16]>::new();
     let mut texts = Texts::default();
@@ -52,15 +42,13 @@ pub unsafe extern "C-unwind" fn smpi_enter_fortran(
             next_length += usize::from(length.is_some());
             match length {
                 _ if word < SENTINEL_LIMIT && parameter.passing != Passing::Value => {
-                    dialect.export(parameter.kind, word as i64) as usize
+                    abi.export(parameter.kind, word as i64) as usize
                 }
                 _ if word < SENTINEL_LIMIT => word,
                 Some(length) => texts.restate(signature, &mut words, word, length),
                 None if parameter.kind == Kind::Detached => (&raw mut unwanted).expose_provenance(),
-                None if !adds_reference(signature, parameter) => word,
-                None if dialect.is_narrow(parameter) => {
-                    (word as *const i32).read_unaligned() as usize
-                }
+                None if !signature.fortran_adds_reference(parameter) => word,
+                None if abi.is_narrow(parameter) => (word as *const i32).read_unaligned() as usize,
                 None => (word as *const usize).read_unaligned(),
             }
         };
@@ -68,7 +56,7 @@ pub unsafe extern "C-unwind" fn smpi_enter_fortran(
     }
     // SAFETY: the words are now what C would pass, and what they point to outlives the call.
     unsafe {
-        let result = smpi_enter(Some(dialect), function, words.as_ptr(), return_address);
+        let result = smpi_enter(Some(abi), function, words.as_ptr(), return_address);
         texts.write_back();
         result
     }

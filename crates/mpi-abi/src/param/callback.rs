@@ -1,15 +1,14 @@
-//! The user's functions. Each remembers the dialect in which it was handed over.
+//! The program's functions. Each remembers the ABI in which it was handed over.
 
 use std::ffi::c_int;
 use std::mem;
 
 use smpi_mpi_core::{ErrorClass, Result, ensure};
 use smpi_rank_daemon::float_environment::run_as_program;
+use smpi_rank_daemon::mpi::Status;
 
 use super::{Args, Param};
-use crate::dialect::Dialect;
-use crate::fortran;
-use crate::status::{RawStatus, Status};
+use crate::abi::Abi;
 use crate::table::{Class, Kind, Passing, Signature};
 
 const MOST_ARGUMENTS: usize = 8;
@@ -18,7 +17,7 @@ const MOST_ARGUMENTS: usize = 8;
 pub struct Callback {
     address: usize,
     signature: &'static Signature,
-    dialect: &'static Dialect,
+    abi: &'static Abi,
 }
 
 impl Callback {
@@ -39,12 +38,15 @@ impl Callback {
     }
 
     pub fn is_fortran(&self) -> bool {
-        self.dialect.is_fortran()
+        self.abi.is_fortran()
     }
 
-    /// Whether it takes `MPI_Count` where the plain form takes `int`.
-    pub fn is_large(&self) -> bool {
-        self.signature.name.ends_with("_c")
+    /// The largest count that it can be given: a `_c` form takes `MPI_Count`, and others `int`.
+    pub fn max_count(&self) -> usize {
+        match self.signature.name.ends_with("_c") {
+            true => i64::MAX as usize,
+            false => i32::MAX as usize,
+        }
     }
 
     /// Takes one value of the standard ABI for each parameter in `table/shared/callbacks.txt`, and
@@ -54,7 +56,7 @@ impl Callback {
     /// # Safety
     /// Each buffer must be as large as the other arguments tell the function that it is.
     pub unsafe fn call(&self, values: &mut [i64]) -> Result<()> {
-        let (parameters, dialect) = (self.signature.parameters, self.dialect);
+        let (parameters, abi) = (self.signature.parameters, self.abi);
         assert_eq!(values.len(), parameters.len(), "{}", self.signature.name);
         self.required()?;
 
@@ -68,10 +70,10 @@ impl Callback {
         for (index, cell) in cells.iter_mut().enumerate().take(values.len()) {
             *cell = match parameters[index].class {
                 Class::Memory => values[index],
-                _ => dialect.export(parameters[index].kind, values[index]),
+                _ => abi.export(parameters[index].kind, values[index]),
             };
             words[index] = match in_cell(index)
-                || self.is_fortran() && fortran::adds_reference(self.signature, &parameters[index])
+                || self.is_fortran() && self.signature.fortran_adds_reference(&parameters[index])
             {
                 true => (&raw mut *cell).expose_provenance(),
                 false => *cell as usize,
@@ -89,11 +91,11 @@ impl Callback {
         });
 
         for index in (0..values.len()).filter(|&index| in_cell(index)) {
-            let value = match dialect.is_narrow(&parameters[index]) {
+            let value = match abi.is_narrow(&parameters[index]) {
                 true => (cells[index] as i32).into(),
                 false => cells[index],
             };
-            values[index] = dialect.import(parameters[index].kind, value);
+            values[index] = abi.import(parameters[index].kind, value);
         }
         self.outcome(if self.is_fortran() { ierror } else { code })
     }
@@ -101,12 +103,11 @@ impl Callback {
     /// Calls a generalized request's query function, which edits the status.
     pub fn query(&self, extra_state: usize, status: &mut Status) -> Result<()> {
         assert_eq!(self.signature.parameters[1].kind, Kind::Status);
-        let mut raw = RawStatus::default();
-        status.encode(self.dialect, &mut raw);
+        let mut raw = self.abi.encode_status(status);
         let address = (&raw mut raw).expose_provenance();
-        // SAFETY: `raw` is as large as any dialect's status.
+        // SAFETY: `raw` is as large as any ABI's status.
         let outcome = unsafe { self.call(&mut [extra_state as i64, address as i64]) };
-        *status = Status::decode(self.dialect, &raw);
+        *status = self.abi.decode_status(&raw);
         outcome
     }
 
@@ -114,7 +115,7 @@ impl Callback {
         if code == 0 || self.signature.returns.is_none() {
             return Ok(());
         }
-        let standard = self.dialect.import(Kind::ErrorCode, code.into()) as i32;
+        let standard = self.abi.import(Kind::ErrorCode, code.into()) as i32;
         let class = ErrorClass::from_code(standard).unwrap_or(ErrorClass::Other);
         let cause = format!("the program's {} returned {code}", self.signature.name);
         Err(class.because(cause).with_code(standard))
@@ -129,7 +130,7 @@ impl Param for Callback {
         Ok(Self {
             address: args.value() as usize,
             signature,
-            dialect: args.dialect,
+            abi: args.abi,
         })
     }
 }

@@ -2,29 +2,26 @@
 
 use std::marker::PhantomData;
 
-use smpi_mpi_core::{ErrorClass, Result, ensure};
+use smpi_mpi_core::{Result, ensure};
 
-use super::{Args, Decode, Encode, Param};
+use super::{Args, Decode, Encode, LOWEST_ADDRESS, Param};
+use crate::abi::Abi;
 use crate::constants;
-use crate::dialect::Dialect;
 use crate::handle::HandleKind;
 use crate::table::{Class, Kind, Parameter, Passing};
 
-/// Nothing is mapped below this, and the standard ABI's sentinels are there.
-const LOWEST_ADDRESS: usize = 4096;
-
 /// An address that the caller passed, with what the table says of it.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
-    pub(crate) address: usize,
-    pub(crate) parameter: &'static Parameter,
-    pub(crate) dialect: &'static Dialect,
+pub(super) struct Place {
+    pub address: usize,
+    pub parameter: &'static Parameter,
+    pub abi: &'static Abi,
 }
 
 impl Place {
     #[inline(always)]
-    pub(crate) fn of(args: Args) -> Self {
-        let (parameter, dialect) = (args.parameter(), args.dialect);
+    pub fn of(args: Args) -> Self {
+        let (parameter, abi) = (args.parameter(), args.abi);
         assert!(
             parameter.passing != Passing::Value,
             "`{}` is no pointer",
@@ -36,21 +33,21 @@ impl Place {
             | Kind::Weight
             | Kind::SpawnCode
             | Kind::Argv
-            | Kind::Argvs => dialect.import(parameter.kind, args.word() as i64) as usize,
+            | Kind::Argvs => abi.import(parameter.kind, args.word() as i64) as usize,
             _ => args.word(),
         };
         Self {
             address,
             parameter,
-            dialect,
+            abi,
         }
     }
 
-    pub(crate) fn is_null(self) -> bool {
+    pub fn is_null(self) -> bool {
         self.address == 0
     }
 
-    pub(crate) fn check(self) -> Result<Self> {
+    pub fn check(self) -> Result<Self> {
         let name = self.parameter.name;
         ensure!(
             self.address >= LOWEST_ADDRESS,
@@ -60,7 +57,7 @@ impl Place {
         Ok(self)
     }
 
-    pub(crate) fn assert_writable(self) {
+    pub fn assert_writable(self) {
         let Parameter { name, passing, .. } = self.parameter;
         assert!(*passing != Passing::In, "`{name}` is read-only");
     }
@@ -74,40 +71,46 @@ impl Place {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_narrow(self) -> bool {
         let Parameter { name, class, .. } = self.parameter;
         assert!(!matches!(class, Class::Memory), "`{name}` holds no numbers");
-        self.dialect.is_narrow(self.parameter)
+        self.abi.is_narrow(self.parameter)
     }
 
-    /// Whether it is an `int` that takes a number as it is. Mostly known when compiling.
-    #[inline(always)]
-    fn is_plain_int(self) -> bool {
-        let Parameter { class, passing, .. } = self.parameter;
-        matches!(class, Class::Int) && *passing != Passing::In && self.dialect.is_standard_c()
+    /// # Safety
+    /// The place must have been checked, and hold an element at this index.
+    #[inline]
+    pub unsafe fn load(self, index: usize) -> i64 {
+        // SAFETY: the caller's promise. The table gives the width of an element.
+        let value = unsafe { self.load_raw(index, self.is_narrow()) };
+        self.abi.import(self.element_kind(), value)
     }
 
-    /// The place must have been checked.
-    fn load(self, index: usize) -> i64 {
-        // SAFETY: the standard obliges the caller to pass as many elements as the call uses, and
-        // the table gives their width.
-        let value = unsafe {
-            match self.is_narrow() {
+    /// The element as the caller's ABI numbers it.
+    ///
+    /// # Safety
+    /// As for [`Self::load`], and the width must be that of the elements.
+    #[inline]
+    pub unsafe fn load_raw(self, index: usize, is_narrow: bool) -> i64 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match is_narrow {
                 true => (self.address as *const i32)
                     .add(index)
                     .read_unaligned()
                     .into(),
                 false => (self.address as *const i64).add(index).read_unaligned(),
             }
-        };
-        self.dialect.import(self.element_kind(), value)
+        }
     }
 
-    /// The place must have been checked.
-    fn store(&self, index: usize, value: i64) {
+    /// # Safety
+    /// As for [`Self::load`].
+    #[inline]
+    pub unsafe fn store(self, index: usize, value: i64) {
         self.assert_writable();
-        let value = self.dialect.export(self.element_kind(), value);
+        let value = self.abi.export(self.element_kind(), value);
         let narrowed = match self.parameter.class {
             Class::Int => i32::try_from(value).unwrap_or(constants::UNDEFINED),
             // An address in a Fortran INTEGER keeps its low half, so that differences still hold.
@@ -128,7 +131,6 @@ impl Place {
 /// An `out` or `inout` argument, known not to be null. `Option<Out<T>>` permits null.
 pub struct Out<T> {
     place: Place,
-    is_plain_int: bool,
     value: PhantomData<fn(T) -> T>,
 }
 
@@ -137,27 +139,27 @@ impl<T> Out<T> {
     where
         T: Decode,
     {
-        T::decode(self.place.load(0), self.place.parameter)
+        // SAFETY: the place was checked, and the standard obliges the caller to pass one element.
+        T::decode(unsafe { self.place.load(0) }, self.place.parameter)
     }
 
     /// A value too large for an `int` is stored as `MPI_UNDEFINED`, as the standard asks.
-    #[inline(always)]
+    #[inline]
     pub fn set(&self, value: T)
     where
         T: Encode,
     {
-        let value = value.encode();
-        match i32::try_from(value) {
-            // SAFETY: the place was checked, and the table says that it is an `int` for us to write.
-            Ok(int) if self.is_plain_int => unsafe {
-                (self.place.address as *mut i32).write_unaligned(int)
-            },
-            _ => self.place.store(0, value),
-        }
+        self.store(value.encode());
     }
 
     pub fn set_null(&self, kind: HandleKind) {
-        self.place.store(0, kind.null().into());
+        self.store(kind.null().into());
+    }
+
+    #[inline]
+    fn store(&self, value: i64) {
+        // SAFETY: as in `get`.
+        unsafe { self.place.store(0, value) };
     }
 }
 
@@ -167,7 +169,6 @@ impl<T> Param for Out<T> {
         let place = Place::of(args).check()?;
         Ok(Self {
             place,
-            is_plain_int: place.is_plain_int(),
             value: PhantomData,
         })
     }
@@ -177,88 +178,5 @@ impl<T> Param for Option<Out<T>> {
     fn from_args(args: Args) -> Result<Self> {
         let given = !Place::of(args).is_null();
         given.then(|| args.get(0)).transpose()
-    }
-}
-
-/// An array whose length the handler knows from other arguments. It may be null until touched.
-pub struct Array<T>(Place, PhantomData<fn(T) -> T>);
-
-impl<T> Array<T> {
-    pub fn is_null(&self) -> bool {
-        self.0.is_null()
-    }
-
-    /// Whether the caller passed this constant, such as `UNWEIGHTED`, in place of an array.
-    pub fn is(&self, sentinel: i32) -> bool {
-        self.0.address == sentinel as usize
-    }
-
-    pub fn get(&self, index: usize) -> Result<T>
-    where
-        T: Decode,
-    {
-        T::decode(self.0.check()?.load(index), self.0.parameter)
-    }
-
-    pub fn to_vec(&self, len: usize) -> Result<Vec<T>>
-    where
-        T: Decode,
-    {
-        (0..len).map(|index| self.get(index)).collect()
-    }
-
-    pub fn set(&self, index: usize, value: T) -> Result<()>
-    where
-        T: Encode,
-    {
-        self.0.check()?.store(index, value.encode());
-        Ok(())
-    }
-
-    /// Writes from the start.
-    pub fn fill(&self, values: impl IntoIterator<Item = T>) -> Result<()>
-    where
-        T: Encode,
-    {
-        let mut indexed = values.into_iter().enumerate();
-        indexed.try_for_each(|(index, value)| self.set(index, value))
-    }
-}
-
-impl<T> Param for Array<T> {
-    fn from_args(args: Args) -> Result<Self> {
-        Ok(Self(Place::of(args), PhantomData))
-    }
-}
-
-/// A `buffer` argument, or a pointer that we only hand back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Address(usize);
-
-impl Address {
-    /// `MPI_BOTTOM` is 0.
-    pub fn get(self) -> usize {
-        self.0
-    }
-
-    pub fn is_in_place(self) -> bool {
-        self.0 == constants::IN_PLACE as usize
-    }
-
-    /// For the calls that need real memory: no sentinel will do.
-    pub fn real(self, name: &str) -> Result<usize> {
-        match self.0 {
-            LOWEST_ADDRESS.. => Ok(self.0),
-            _ => Err(ErrorClass::Arg.because(format!("{name} is a null pointer"))),
-        }
-    }
-}
-
-impl Param for Address {
-    fn from_args(args: Args) -> Result<Self> {
-        Ok(Self(match args.parameter().passing {
-            Passing::Value => args.value() as usize,
-            _ => Place::of(args).address,
-        }))
     }
 }

@@ -3,31 +3,43 @@
 //! Only the dispatcher can make [`Args`], and only `Args` can make the types that point into the
 //! caller's memory. Those are therefore as valid as the MPI standard obliges the caller to keep them.
 
+mod array;
+mod blocks;
+mod buffer;
 mod callback;
 mod memory;
+mod object;
 mod scalar;
+mod status;
 mod text;
 
 use std::slice;
 
-use smpi_mpi_core::{ErrorClass, Result};
-use smpi_rank_daemon::Daemon;
+use smpi_rank_daemon::mpi::{Failure, Result};
 
+pub use self::array::{Array, OpenArray};
+pub use self::blocks::{Equal, Form, PerPeer, Single, Typed, Varied};
+pub use self::buffer::{Address, ProgramBuffer};
 pub use self::callback::Callback;
-pub(crate) use self::memory::Place;
-pub use self::memory::{Address, Array, Out};
-pub use self::scalar::{Decode, Encode, Rank, Tag};
-pub use self::text::{TextArray, TextOut};
-use crate::blame::Failure;
-use crate::dialect::Dialect;
+pub use self::memory::Out;
+use self::memory::Place;
+pub use self::object::ERRHANDLERS;
+pub use self::scalar::{Decode, Encode};
+pub use self::status::{Ending, StatusArray, StatusPlace};
+pub use self::text::{BoundedText, NegotiatedText, TextArray, TextOut, WantedText};
+use crate::abi::Abi;
 use crate::table::{Kind, Parameter, Passing, Signature};
+
+/// Nothing is mapped below this, and the standard ABI's sentinels are there.
+const LOWEST_ADDRESS: usize = 4096;
 
 /// The arguments of a call that are still to be decoded.
 ///
-/// The commonest decoders are inlined: copying this to them costs more than their work.
+/// The commonest decoders are always inlined, so that the compiler reads the table's entry for the
+/// call, and the call does not have to.
 #[derive(Clone, Copy)]
 pub struct Args<'call> {
-    dialect: &'static Dialect,
+    abi: &'static Abi,
     signature: &'static Signature,
     words: &'call [usize],
     position: usize,
@@ -36,13 +48,13 @@ pub struct Args<'call> {
 impl Args<'_> {
     /// # Safety
     /// As for [`crate::dispatch::smpi_enter`].
-    pub(crate) unsafe fn new(
-        dialect: &'static Dialect,
+    pub unsafe fn new(
+        abi: &'static Abi,
         signature: &'static Signature,
         words: *const usize,
     ) -> Self {
         Self {
-            dialect,
+            abi,
             signature,
             // SAFETY: the caller's promise.
             words: unsafe { slice::from_raw_parts(words, signature.parameters.len()) },
@@ -50,13 +62,12 @@ impl Args<'_> {
         }
     }
 
-    /// The same arguments. Given their signature as a constant, the compiler reads the table, and
-    /// the call does not have to.
+    /// The same arguments, with their signature as a constant.
     #[inline(always)]
-    pub(crate) fn of(self, signature: &'static Signature) -> Self {
+    pub fn of(self, signature: &'static Signature) -> Self {
         debug_assert!(std::ptr::eq(self.signature, signature) && self.position == 0);
         Self {
-            dialect: self.dialect,
+            abi: self.abi,
             signature,
             words: &self.words[..signature.parameters.len()],
             position: 0,
@@ -81,18 +92,23 @@ impl Args<'_> {
         self.signature.returns
     }
 
-    pub fn dialect(self) -> &'static Dialect {
-        self.dialect
-    }
-
     /// The first value of one of these kinds that the caller passed in.
-    pub(crate) fn first_input(self, kinds: &[Kind]) -> Option<i64> {
+    pub fn first_input(self, kinds: &[Kind]) -> Option<(Kind, i64)> {
         let wanted = |p: &Parameter| kinds.contains(&p.kind) && p.passing != Passing::Out;
         let offset = self.remaining().iter().position(wanted)?;
-        match self.remaining()[offset].passing {
-            Passing::Value => self.get(offset).ok(),
-            _ => self.get::<Array<i64>>(offset).ok()?.get(0).ok(),
-        }
+        let Parameter { kind, passing, .. } = self.remaining()[offset];
+        let value = match passing {
+            Passing::Value => self.get(offset),
+            _ => self.get::<Out<i64>>(offset).and_then(|place| place.get()),
+        };
+        Some((kind, value.ok()?))
+    }
+
+    /// The number of elements in the next argument, if another argument gives that. A negative
+    /// length is refused where that argument is decoded, and counts as 0 here.
+    fn length(self) -> Option<usize> {
+        let position = self.parameter().length?;
+        Some(Self { position, ..self }.value().max(0) as usize)
     }
 
     fn skip(self, count: usize) -> Self {
@@ -117,11 +133,11 @@ impl Args<'_> {
             "`{}` is a pointer",
             parameter.name
         );
-        let value = match self.dialect.is_narrow(parameter) {
+        let value = match self.abi.is_narrow(parameter) {
             true => (self.word() as i32).into(),
             false => self.word() as i64,
         };
-        self.dialect.import(parameter.kind, value)
+        self.abi.import(parameter.kind, value)
     }
 }
 
@@ -157,19 +173,11 @@ impl Param for Ignored {
     }
 }
 
-impl Param for &'static Daemon {
-    const WIDTH: usize = 0;
-
-    fn from_args(_: Args) -> Result<Self> {
-        Daemon::get().ok_or_else(|| ErrorClass::Other.because("MPI is not initialised"))
-    }
-}
-
-impl Param for &'static Dialect {
+impl Param for &'static Abi {
     const WIDTH: usize = 0;
 
     fn from_args(args: Args) -> Result<Self> {
-        Ok(args.dialect)
+        Ok(args.abi)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Values that fit one machine word.
 
-use smpi_mpi_core::{Error, ErrorClass, Result, message};
+use smpi_mpi_core::{Error, ErrorClass, Result};
+use smpi_rank_daemon::mpi::{Comparison, Rank, Tag};
 
 use crate::constants;
 use crate::table::{Kind, Parameter};
@@ -96,15 +97,6 @@ impl Encode for Option<usize> {
     }
 }
 
-/// Not yet checked against a communicator's size.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rank {
-    Of(usize),
-    Any,
-    ProcNull,
-    Root,
-}
-
 impl Decode for Rank {
     fn decode(value: i64, parameter: &Parameter) -> Result<Self> {
         match i32::try_from(value) {
@@ -128,25 +120,23 @@ impl Encode for Rank {
     }
 }
 
-/// `None` is `MPI_ANY_TAG`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Tag(pub Option<message::Tag>);
-
-impl Tag {
-    pub const UPPER_BOUND: i32 = i32::MAX;
-
-    pub fn exact(self) -> Result<message::Tag> {
-        self.0
-            .ok_or_else(|| ErrorClass::Tag.because("MPI_ANY_TAG is only for receiving"))
+impl Decode for Tag {
+    fn decode(value: i64, parameter: &Parameter) -> Result<Self> {
+        match i32::try_from(value) {
+            Ok(tag @ 0..) => Ok(Self::Of(tag)),
+            Ok(constants::ANY_TAG) => Ok(Self::Any),
+            _ => Err(parameter.refuse(value, "from 0 to MPI_TAG_UB")),
+        }
     }
 }
 
-impl Decode for Tag {
-    fn decode(value: i64, parameter: &Parameter) -> Result<Self> {
-        match value {
-            0.. => Ok(Self(Some(value))),
-            _ if value == constants::ANY_TAG.into() => Ok(Self(None)),
-            _ => Err(parameter.refuse(value, "from 0 to MPI_TAG_UB")),
-        }
+impl Encode for Comparison {
+    fn encode(self) -> i64 {
+        i64::from(match self {
+            Self::Identical => constants::IDENT,
+            Self::Congruent => constants::CONGRUENT,
+            Self::Similar => constants::SIMILAR,
+            Self::Unequal => constants::UNEQUAL,
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! The portable representation: big-endian, IEEE floats, fixed sizes (MPI 5.0, section 15.5.2).
 
 use super::{Float, Format, Layout, Predefined};
+use crate::{Result, allocation};
 
 /// The size of a scalar.
 pub(super) const fn size_of(scalar: Predefined) -> usize {
@@ -12,8 +13,9 @@ pub(super) const fn size_of(scalar: Predefined) -> usize {
 }
 
 /// Converts the packed data of `layout`.
-pub fn encode(layout: &Layout, packed: &[u8]) -> Vec<u8> {
-    let mut external = Vec::with_capacity(layout.external_size() as usize);
+pub fn encode(layout: &Layout, packed: &[u8]) -> Result<Vec<u8>> {
+    let mut external = Vec::new();
+    allocation::reserve(&mut external, layout.external_size() as usize)?;
     let native_size = |scalar: Predefined| scalar.size();
     for_each_number(layout, packed, native_size, |scalar, number| {
         if is_x87(scalar) {
@@ -24,12 +26,17 @@ pub fn encode(layout: &Layout, packed: &[u8]) -> Vec<u8> {
             external.extend(number[..kept].iter().rev());
         }
     });
-    external
+    Ok(external)
 }
 
 /// Converts back to packed data. A short input gives as many scalars as it holds.
-pub fn decode(layout: &Layout, external: &[u8]) -> Vec<u8> {
-    let mut packed = Vec::with_capacity(external.len());
+pub fn decode(layout: &Layout, external: &[u8]) -> Result<Vec<u8>> {
+    let mut packed = Vec::new();
+    // No scalar is more than twice as large in memory.
+    allocation::reserve(
+        &mut packed,
+        (layout.size() as usize).min(2 * external.len()),
+    )?;
     for_each_number(layout, external, size_of, |scalar, number| {
         let start = packed.len();
         packed.extend(number.iter().rev());
@@ -41,7 +48,7 @@ pub fn decode(layout: &Layout, external: &[u8]) -> Vec<u8> {
             packed.resize(start + scalar.size(), if negative { 0xff } else { 0 });
         }
     });
-    packed
+    Ok(packed)
 }
 
 const _: () = assert!(cfg!(target_endian = "little"));

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::flat::FlatLayout;
 use super::{Element, Predefined, external32};
-use crate::{Error, ErrorClass, Result};
+use crate::{Error, ErrorClass, Result, allocation};
 
 pub(super) fn too_large() -> Error {
     ErrorClass::Count.because("the data's size or extent does not fit in 63 bits")
@@ -157,7 +157,8 @@ pub(super) struct Sequence {
 
 impl Sequence {
     pub fn item(parts: Vec<Part>) -> Result<Item> {
-        let mut starts = Vec::with_capacity(parts.len());
+        let mut starts = Vec::new();
+        allocation::reserve(&mut starts, parts.len())?;
         let mut total: Option<Summary> = None;
         for part in &parts {
             let next = part.summary()?;
@@ -338,6 +339,7 @@ impl Concatenation {
             self.element = None;
         }
         if !self.parts.last_mut().is_some_and(|last| last.absorb(&part)) {
+            allocation::reserve(&mut self.parts, 1)?;
             self.parts.push(part);
         }
         Ok(())

@@ -25,7 +25,7 @@ use type_map::TypeMap;
 pub use view::View;
 pub use walk::Strip;
 
-use crate::Result;
+use crate::{Result, allocation};
 
 /// An immutable datatype. Cheap to clone.
 #[derive(Clone)]
@@ -72,7 +72,7 @@ impl Predefined {
 impl Datatype {
     /// Checks the arguments and builds the type.
     pub fn new(constructor: Constructor, old_types: Vec<Self>, large_counts: bool) -> Result<Self> {
-        let old_maps: Vec<_> = old_types.iter().map(|old| &old.0.map).collect();
+        let old_maps = allocation::collect(old_types.iter().map(|old| Ok(&old.0.map)))?;
         let map = constructor.build(&old_maps)?;
         Ok(Self(Arc::new(Definition {
             extent: map.extent()?,

@@ -7,15 +7,15 @@ use crate::{ErrorClass, Group, ProcessId, Result, ensure};
 
 /// How a rank holds a lock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Hold {
+pub struct HeldLock {
     pub exclusive: bool,
-    /// False with `MPI_MODE_NOCHECK`, for which nobody is asked.
+    /// False with `MPI_MODE_NOCHECK`, which does not take the lock at the registry.
     pub registered: bool,
 }
 
-/// What lets a rank access a target.
+/// The kind of epoch in which a rank accesses a target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Permit {
+pub enum AccessEpoch {
     /// A fence or `MPI_Win_start`, in which the target takes part.
     Active,
     SharedLock,
@@ -26,17 +26,17 @@ pub enum Permit {
 enum Access {
     #[default]
     Closed,
-    /// Whether a fence has opened an epoch shows only later, so any other kind may follow.
+    /// A fence opens an epoch only if operations follow it, so any other kind may start instead.
     Fenced,
     Started(Group),
-    Locked(BTreeMap<ProcessId, Hold>),
-    AllLocked(Hold),
+    Locked(BTreeMap<ProcessId, HeldLock>),
+    AllLocked(HeldLock),
 }
 
 #[derive(Debug, Default)]
 pub struct Epochs {
     access: Access,
-    /// After `MPI_Win_post`: the receives that hear from each origin that it is done.
+    /// After `MPI_Win_post`: the receives for each origin's `MPI_Win_complete`.
     exposure: Option<Vec<RequestId>>,
 }
 
@@ -51,10 +51,10 @@ impl Epochs {
         Ok(())
     }
 
-    /// `listen` runs if the call is permitted.
-    pub fn post(&mut self, listen: impl FnOnce() -> Vec<RequestId>) -> Result<()> {
+    /// `receive` posts those receives, and runs only if the call is permitted.
+    pub fn post(&mut self, receive: impl FnOnce() -> Vec<RequestId>) -> Result<()> {
         self.ensure_unexposed()?;
-        self.exposure = Some(listen());
+        self.exposure = Some(receive());
         Ok(())
     }
 
@@ -84,7 +84,7 @@ impl Epochs {
     }
 
     /// `None` stands for every target.
-    pub fn lock(&mut self, target: Option<ProcessId>, hold: Hold) -> Result<()> {
+    pub fn lock(&mut self, target: Option<ProcessId>, hold: HeldLock) -> Result<()> {
         if let (Access::Locked(holds), Some(target)) = (&mut self.access, target) {
             ensure!(
                 !holds.contains_key(&target),
@@ -102,7 +102,7 @@ impl Epochs {
         Ok(())
     }
 
-    pub fn unlock(&mut self, target: Option<ProcessId>) -> Result<Hold> {
+    pub fn unlock(&mut self, target: Option<ProcessId>) -> Result<HeldLock> {
         let (hold, others_remain) = match (&mut self.access, target) {
             (Access::Locked(holds), Some(target)) => (holds.remove(&target), !holds.is_empty()),
             (Access::AllLocked(hold), None) => (Some(*hold), false),
@@ -119,19 +119,19 @@ impl Epochs {
         })
     }
 
-    pub fn permit(&self, target: ProcessId) -> Result<Permit> {
-        let of_hold = |hold: &Hold| match hold.exclusive {
-            true => Permit::ExclusiveLock,
-            false => Permit::SharedLock,
+    pub fn access_to(&self, target: ProcessId) -> Result<AccessEpoch> {
+        let of_hold = |hold: &HeldLock| match hold.exclusive {
+            true => AccessEpoch::ExclusiveLock,
+            false => AccessEpoch::SharedLock,
         };
-        let (permit, cause) = match &self.access {
+        let (epoch, cause) = match &self.access {
             Access::Closed => (
                 None,
                 "no epoch is open: first call MPI_Win_fence, MPI_Win_start or MPI_Win_lock",
             ),
-            Access::Fenced => return Ok(Permit::Active),
+            Access::Fenced => return Ok(AccessEpoch::Active),
             Access::Started(targets) => (
-                targets.contains(target).then_some(Permit::Active),
+                targets.contains(target).then_some(AccessEpoch::Active),
                 "the target is not in the group that MPI_Win_start was given",
             ),
             Access::Locked(holds) => (
@@ -140,7 +140,7 @@ impl Epochs {
             ),
             Access::AllLocked(hold) => return Ok(of_hold(hold)),
         };
-        permit.ok_or_else(|| ErrorClass::RmaSync.because(cause))
+        epoch.ok_or_else(|| ErrorClass::RmaSync.because(cause))
     }
 
     /// For a flush.
@@ -183,7 +183,7 @@ impl Epochs {
 mod tests {
     use super::*;
 
-    const SHARED: Hold = Hold {
+    const SHARED: HeldLock = HeldLock {
         exclusive: false,
         registered: true,
     };
@@ -194,16 +194,16 @@ mod tests {
         let (first, second) = (ProcessId(0), ProcessId(1));
         epochs.fence(true).unwrap();
         epochs.lock(Some(first), SHARED).unwrap();
-        assert!(epochs.permit(second).is_err());
+        assert!(epochs.access_to(second).is_err());
         epochs.lock(Some(second), SHARED).unwrap();
         assert!(epochs.lock(None, SHARED).is_err());
         assert_eq!(epochs.unlock(Some(first)), Ok(SHARED));
         assert!(epochs.unlock(Some(first)).is_err());
         assert!(epochs.unlock(None).is_err());
         assert!(epochs.fence(true).is_err());
-        assert_eq!(epochs.permit(second), Ok(Permit::SharedLock));
+        assert_eq!(epochs.access_to(second), Ok(AccessEpoch::SharedLock));
         epochs.unlock(Some(second)).unwrap();
-        assert!(epochs.permit(second).is_err());
+        assert!(epochs.access_to(second).is_err());
         assert_eq!(epochs.ensure_idle(), Ok(()));
     }
 
@@ -213,8 +213,8 @@ mod tests {
         let targets = Group::consecutive(ProcessId(1), 2);
         epochs.post(Vec::new).unwrap();
         epochs.start(targets.clone()).unwrap();
-        assert!(epochs.permit(ProcessId(0)).is_err());
-        assert_eq!(epochs.permit(ProcessId(2)), Ok(Permit::Active));
+        assert!(epochs.access_to(ProcessId(0)).is_err());
+        assert_eq!(epochs.access_to(ProcessId(2)), Ok(AccessEpoch::Active));
         assert!(epochs.ensure_locked().is_err());
         assert_eq!(epochs.complete(), Ok(targets));
         assert!(epochs.ensure_idle().is_err());

@@ -10,14 +10,15 @@ use crate::{ErrorClass, Result, ensure};
 #[derive(Debug, Default)]
 pub struct Exposed {
     ends: BTreeMap<i64, i64>,
-    /// Empty ranges overlap nothing, and are kept only so that they can be detached.
-    empty: Vec<i64>,
+    /// Empty ranges overlap nothing, and are kept only so that they can be detached. This counts
+    /// them by start.
+    empty: BTreeMap<i64, usize>,
 }
 
 impl Exposed {
     pub fn attach(&mut self, range: Range<i64>) -> Result<()> {
         if range.is_empty() {
-            self.empty.push(range.start);
+            *self.empty.entry(range.start).or_default() += 1;
             return Ok(());
         }
         if let Some((start, end)) = self.ends.range(..range.end).next_back() {
@@ -32,8 +33,8 @@ impl Exposed {
     }
 
     pub fn detach(&mut self, start: i64) -> Result<()> {
-        if let Some(index) = self.empty.iter().position(|empty| *empty == start) {
-            self.empty.swap_remove(index);
+        if let Some(count) = self.empty.remove(&start) {
+            self.empty.extend((count > 1).then_some((start, count - 1)));
             return Ok(());
         }
         let missing = || ErrorClass::Base.because(format!("nothing is attached at {start:#x}"));

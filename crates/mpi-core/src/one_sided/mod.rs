@@ -4,6 +4,6 @@ mod epoch;
 mod exposed;
 mod operation;
 
-pub use self::epoch::{Epochs, Hold, Permit};
+pub use self::epoch::{AccessEpoch, Epochs, HeldLock};
 pub use self::exposed::Exposed;
 pub use self::operation::{Action, Operation, close_reply, open_reply};

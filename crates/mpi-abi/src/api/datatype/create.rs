@@ -1,14 +1,9 @@
 //! The calls that make and free datatypes.
 
-use smpi_mpi_core::datatype::{
-    self as core, Constructor, Distribution, Family, Format, Order, Predefined, Slice, Spread, Unit,
-};
+use smpi_mpi_core::datatype::{Constructor, Distribution, Order, Slice, Spread, Unit};
+use smpi_rank_daemon::mpi::TypeClass;
 
-use super::Datatype;
-use crate::api::attribute;
-use crate::dialect::Dialect;
-use crate::prelude::*;
-use crate::table::{Kind, Parameter};
+use crate::api::prelude::*;
 
 /// A constructor's last argument, which also knows whether the `_c` form was called.
 pub struct NewType {
@@ -18,12 +13,8 @@ pub struct NewType {
 
 impl NewType {
     fn build(self, constructor: Constructor, old_types: &[Datatype]) -> Result<()> {
-        let old_types = old_types.iter().map(|old| old.definition().clone());
-        let definition = core::Datatype::new(constructor, old_types.collect(), self.large_counts)?;
-        self.place.set(match definition.is_predefined() {
-            true => Datatype::committed(&definition),
-            false => Datatype::uncommitted(definition),
-        });
+        self.place
+            .set(Datatype::new(constructor, old_types, self.large_counts)?);
         Ok(())
     }
 }
@@ -90,13 +81,13 @@ pub fn type_vector(
 }
 
 pub fn type_indexed(
-    count: usize,
+    _count: usize,
     lengths: Array<i64>,
     Scaled(displacements, unit): Scaled<Array<i64>>,
     old: Datatype,
     new: NewType,
 ) -> Result<()> {
-    let (lengths, displacements) = (lengths.to_vec(count)?, displacements.to_vec(count)?);
+    let (lengths, displacements) = (lengths.to_vec()?, displacements.to_vec()?);
     new.build(
         Constructor::Indexed {
             lengths,
@@ -108,13 +99,13 @@ pub fn type_indexed(
 }
 
 pub fn type_create_indexed_block(
-    count: usize,
+    _count: usize,
     length: i64,
     Scaled(displacements, unit): Scaled<Array<i64>>,
     old: Datatype,
     new: NewType,
 ) -> Result<()> {
-    let displacements = displacements.to_vec(count)?;
+    let displacements = displacements.to_vec()?;
     new.build(
         Constructor::IndexedBlock {
             length,
@@ -126,19 +117,19 @@ pub fn type_create_indexed_block(
 }
 
 pub fn type_create_struct(
-    count: usize,
+    _count: usize,
     lengths: Array<i64>,
     displacements: Array<i64>,
     old_types: Array<Datatype>,
     new: NewType,
 ) -> Result<()> {
-    let (lengths, displacements) = (lengths.to_vec(count)?, displacements.to_vec(count)?);
+    let (lengths, displacements) = (lengths.to_vec()?, displacements.to_vec()?);
     new.build(
         Constructor::Struct {
             lengths,
             displacements,
         },
-        &old_types.to_vec(count)?,
+        &old_types.to_vec()?,
     )
 }
 
@@ -164,7 +155,7 @@ pub fn type_create_subarray(
 
 #[expect(clippy::too_many_arguments, reason = "the standard's signature")]
 pub fn type_create_darray(
-    dialect: &'static Dialect,
+    abi: &'static Abi,
     processes: i64,
     rank: i64,
     dimensions: usize,
@@ -176,8 +167,8 @@ pub fn type_create_darray(
     old: Datatype,
     new: NewType,
 ) -> Result<()> {
-    // The standard ABI's default is an ordinary block size in the others.
-    let as_written = |block| dialect.export(Kind::Darg, block);
+    // The number that means the default in the standard ABI is an ordinary block size in the others.
+    let as_written = |block| abi.export(Kind::Darg, block);
     let spread = |index| {
         Ok(Spread {
             size: sizes.get(index)?,
@@ -237,51 +228,29 @@ pub fn type_create_f90_integer(range: i64, new: NewType) -> Result<()> {
     new.build(Constructor::FortranInteger { range }, &[])
 }
 
-/// Gives `MPI_DATATYPE_NULL` for types that `MPI_MINLOC` could not compare.
-pub fn type_get_value_index(value: Datatype, index: Datatype, new: NewType) -> Result<()> {
-    let value_name = value.named().filter(|name| name.is_ordered());
-    let index_name = index.named().filter(|name| name.is_ordered());
-    let pair = value_name
-        .zip(index_name)
-        .map(|(value, index)| Format::Pair(value, index));
-    match Predefined::ALL
-        .iter()
-        .find(|name| Some(name.format()) == pair)
-    {
-        Some(&name) => new.place.set(name.into()),
-        None if pair.is_some() && index_name.map(Predefined::family) == Some(Family::Integer) => {
-            new.build(Constructor::ValueIndex, &[value, index])?;
-        }
-        None => new.place.set_null(HandleKind::Datatype),
-    }
+pub fn type_get_value_index(
+    value: Datatype,
+    index: Datatype,
+    pair: Out<Option<Datatype>>,
+) -> Result<()> {
+    pair.set(Datatype::value_index(&value, &index)?);
     Ok(())
 }
 
 pub fn type_match_size(class: i32, size: usize, matching: Out<Datatype>) -> Result<()> {
-    use Predefined::*;
-    let candidates: &[Predefined] = match class {
-        constants::TYPECLASS_INTEGER => &[Integer1, Integer2, Integer4, Integer8, Integer16],
-        constants::TYPECLASS_REAL => &[Real2, Real4, Real8, Real16],
-        constants::TYPECLASS_COMPLEX => &[Complex4, Complex8, Complex16, Complex32],
+    let class = match class {
+        constants::TYPECLASS_INTEGER => TypeClass::Integer,
+        constants::TYPECLASS_REAL => TypeClass::Real,
+        constants::TYPECLASS_COMPLEX => TypeClass::Complex,
         _ => return Err(ErrorClass::Arg.because(format!("{class} is no MPI_TYPECLASS_ constant"))),
     };
-    let name = candidates.iter().find(|name| name.size() == size);
-    let refusal = || ErrorClass::Arg.because(format!("no type of this class has {size} bytes"));
-    matching.set((*name.ok_or_else(refusal)?).into());
+    matching.set(Datatype::match_size(class, size)?);
     Ok(())
 }
 
-pub fn type_dup(original: Handle<Datatype>, new: Out<Handle<Datatype>>) -> Result<()> {
-    let old = original.get()?;
-    let definition = core::Datatype::new(Constructor::Dup, vec![old.definition().clone()], false)?;
-    let duplicate = Datatype::uncommitted(definition);
-    if old.is_committed() {
-        duplicate.commit();
-    }
-    let duplicate = duplicate.into_handle();
-    new.set(Handle::NULL);
-    attribute::copy_attributes(original, duplicate)?;
-    new.set(duplicate);
+pub fn type_dup(original: Datatype, new: Out<Datatype>) -> Result<()> {
+    new.set_null(HandleKind::Datatype);
+    new.set(original.dup()?);
     Ok(())
 }
 
@@ -290,11 +259,6 @@ pub fn type_commit(datatype: Out<Datatype>) -> Result<()> {
     Ok(())
 }
 
-pub fn type_free(place: Out<Handle<Datatype>>) -> Result<()> {
-    ensure!(
-        !place.get()?.get()?.is_predefined(),
-        Type,
-        "a predefined datatype cannot be freed"
-    );
-    attribute::free(&place).map(drop)
+pub fn type_free(datatype: Out<Handle<Datatype>>) -> Result<()> {
+    datatype.free_with(Datatype::free)
 }

@@ -1,10 +1,9 @@
 //! Packing by the program itself, as it travels in messages or in external32.
 
-use smpi_mpi_core::datatype::{Predefined, external32};
+use smpi_mpi_core::datatype::Predefined;
 
-use super::Datatype;
-use crate::buffer::Buffer;
-use crate::prelude::*;
+use crate::api::prelude::*;
+use crate::param::ProgramBuffer;
 
 /// The program's packed bytes: an address, a size and a position that moves on.
 pub struct Cursor {
@@ -15,7 +14,11 @@ pub struct Cursor {
 
 impl Cursor {
     /// Gives `action` the next `bytes`, and moves past them.
-    fn advance(&self, bytes: u64, action: impl FnOnce(&Buffer) -> Result<()>) -> Result<()> {
+    fn advance<B: ProgramBuffer>(
+        &self,
+        bytes: u64,
+        action: impl FnOnce(B) -> Result<()>,
+    ) -> Result<()> {
         let (position, size, bytes) = (self.position.get()?, self.size, bytes as usize);
         ensure!(
             position + bytes <= size,
@@ -25,13 +28,11 @@ impl Cursor {
         if bytes > 0 {
             self.address.real("the packed buffer")?;
         }
-        let packed = Predefined::Packed.into();
-        action(&Buffer::displaced(
-            self.address,
-            position as i64,
-            bytes,
-            packed,
-        )?)?;
+        // SAFETY: these bytes lie within the size that the caller gave.
+        action(unsafe {
+            self.address
+                .buffer(position as i64, bytes, Predefined::Packed.into())
+        }?)?;
         self.position.set(position + bytes);
         Ok(())
     }
@@ -65,11 +66,13 @@ impl Param for External32 {
 }
 
 pub fn pack(data: Buffer, cursor: Cursor, _: Comm) -> Result<()> {
-    cursor.advance(data.layout().size(), |packed| data.copy_to(packed))
+    cursor.advance(data.layout().size(), |mut packed| data.copy_to(&mut packed))
 }
 
-pub fn unpack(cursor: Cursor, data: Buffer, _: Comm) -> Result<()> {
-    cursor.advance(data.layout().size(), |packed| packed.copy_to(&data))
+pub fn unpack(cursor: Cursor, mut data: BufferMut, _: Comm) -> Result<()> {
+    cursor.advance(data.size() as u64, |packed: Buffer| {
+        packed.copy_to(&mut data)
+    })
 }
 
 pub fn pack_size(count: u64, datatype: Datatype, _: Comm, size: Out<u64>) -> Result<()> {
@@ -78,15 +81,16 @@ pub fn pack_size(count: u64, datatype: Datatype, _: Comm, size: Out<u64>) -> Res
 }
 
 pub fn pack_external(_: External32, data: Buffer, cursor: Cursor) -> Result<()> {
-    cursor.advance(data.layout().external_size(), |external| {
-        external.unpack(&external32::encode(data.layout(), &data.pack()))
+    cursor.advance(data.layout().external_size(), |mut external: BufferMut| {
+        external.unpack(&data.pack_external32()?)
     })
 }
 
-pub fn unpack_external(_: External32, cursor: Cursor, data: Buffer) -> Result<()> {
-    cursor.advance(data.layout().external_size(), |external| {
-        data.unpack(&external32::decode(data.layout(), &external.pack()))
-    })
+pub fn unpack_external(_: External32, cursor: Cursor, mut data: BufferMut) -> Result<()> {
+    cursor.advance(
+        data.as_buffer().layout().external_size(),
+        |external: Buffer| data.unpack_external32(&external.pack()?).map(drop),
+    )
 }
 
 pub fn pack_external_size(

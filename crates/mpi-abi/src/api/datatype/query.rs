@@ -2,18 +2,11 @@
 
 use smpi_mpi_core::datatype::Meaning;
 
-use super::Datatype;
-use crate::dialect::Dialect;
-use crate::prelude::*;
-use crate::table::Kind;
+use crate::api::prelude::*;
 
-pub fn get_address(
-    dialect: &'static Dialect,
-    location: Address,
-    address: Out<usize>,
-) -> Result<()> {
-    // A sentinel's address is the caller's own spelling of it.
-    address.set(dialect.export(Kind::Buffer, location.get() as i64) as usize);
+pub fn get_address(abi: &'static Abi, location: Address, address: Out<usize>) -> Result<()> {
+    // A sentinel such as MPI_BOTTOM must come back with the value that the caller's ABI gives it.
+    address.set(abi.export(Kind::Buffer, location.get() as i64) as usize);
     Ok(())
 }
 
@@ -64,11 +57,7 @@ pub fn type_ub(datatype: Datatype, bound: Out<i64>) -> Result<()> {
 }
 
 pub fn get_count(status: StatusPlace, datatype: Datatype, count: Out<Option<usize>>) -> Result<()> {
-    count.set(
-        datatype
-            .items_in(status.get()?.bytes)
-            .map(|count| count as usize),
-    );
+    count.set(status.get()?.count(&datatype));
     Ok(())
 }
 
@@ -77,22 +66,14 @@ pub fn get_elements(
     datatype: Datatype,
     count: Out<Option<usize>>,
 ) -> Result<()> {
-    count.set(
-        datatype
-            .elements_in(status.get()?.bytes)
-            .map(|count| count as usize),
-    );
+    count.set(status.get()?.elements(&datatype));
     Ok(())
 }
 
-pub fn status_set_elements(status: StatusPlace, datatype: Datatype, count: u64) -> Result<()> {
-    let refusal =
-        || ErrorClass::Count.because(format!("no message holds {count} of these elements"));
-    let bytes = datatype.bytes_of_elements(count).ok_or_else(refusal)?;
-    status.set(&Status {
-        bytes,
-        ..status.get()?
-    });
+pub fn status_set_elements(place: StatusPlace, datatype: Datatype, count: u64) -> Result<()> {
+    let mut status = place.get()?;
+    status.set_elements(&datatype, count)?;
+    place.set(&status);
     Ok(())
 }
 
@@ -149,13 +130,13 @@ pub fn type_get_envelope_c(
 }
 
 /// One array of `MPI_Type_get_contents`. All the sizes come first, then all the arrays.
-pub struct Room<T> {
+pub struct ContentArray<T> {
     name: &'static str,
     size: usize,
     array: Array<T>,
 }
 
-impl<T: Encode> Room<T> {
+impl<T: Encode> ContentArray<T> {
     fn new(args: Args, index: usize) -> Result<Self> {
         Ok(Self {
             name: args.remaining()[index].name,
@@ -175,29 +156,29 @@ impl<T: Encode> Room<T> {
     }
 }
 
-pub struct Rooms {
-    integers: Room<i64>,
-    addresses: Room<i64>,
-    large_counts: IfLarge<Room<i64>>,
-    old_types: Room<Datatype>,
+pub struct ContentArrays {
+    integers: ContentArray<i64>,
+    addresses: ContentArray<i64>,
+    large_counts: IfLarge<ContentArray<i64>>,
+    old_types: ContentArray<Datatype>,
 }
 
-impl Param for Rooms {
+impl Param for ContentArrays {
     fn from_args(args: Args) -> Result<Self> {
         let large = args.function().ends_with("_c");
         Ok(Self {
-            integers: Room::new(args, 0)?,
-            addresses: Room::new(args, 1)?,
-            large_counts: large.then(|| Room::new(args, 2)).transpose()?,
-            old_types: Room::new(args, 2 + usize::from(large))?,
+            integers: ContentArray::new(args, 0)?,
+            addresses: ContentArray::new(args, 1)?,
+            large_counts: large.then(|| ContentArray::new(args, 2)).transpose()?,
+            old_types: ContentArray::new(args, 2 + usize::from(large))?,
         })
     }
 }
 
 pub fn type_get_contents(
-    dialect: &'static Dialect,
+    abi: &'static Abi,
     datatype: Datatype,
-    rooms: Rooms,
+    arrays: ContentArrays,
 ) -> Result<()> {
     ensure!(
         datatype.named().is_none(),
@@ -205,22 +186,22 @@ pub fn type_get_contents(
         "a named datatype has no contents"
     );
     let contents = datatype.contents();
-    match rooms.large_counts {
-        Some(room) => room.fill(contents.large_counts.into_iter())?,
+    match arrays.large_counts {
+        Some(array) => array.fill(contents.large_counts.into_iter())?,
         None if contents.large_counts.is_empty() => {}
         None => return Err(missing_large_counts()),
     }
-    let spell = |(meaning, value)| match meaning {
+    let export = |(meaning, value)| match meaning {
         Meaning::Number => value,
-        Meaning::Order => dialect.export(Kind::Order, value),
-        Meaning::Distribution => dialect.export(Kind::Distribution, value),
-        Meaning::DefaultBlock => dialect.export(Kind::Darg, value),
+        Meaning::Order => abi.export(Kind::Order, value),
+        Meaning::Distribution => abi.export(Kind::Distribution, value),
+        Meaning::DefaultBlock => abi.export(Kind::Darg, value),
     };
-    rooms
+    arrays
         .integers
-        .fill(contents.integers.into_iter().map(spell))?;
-    rooms.addresses.fill(contents.addresses.into_iter())?;
-    rooms
+        .fill(contents.integers.into_iter().map(export))?;
+    arrays.addresses.fill(contents.addresses.into_iter())?;
+    arrays
         .old_types
         .fill(datatype.old_types().iter().map(Datatype::committed))
 }

@@ -1,32 +1,23 @@
-//! Control variables. All are read-only, since the ranks and the coordinator must agree on them.
+//! Control variables.
 
 use smpi_mpi_core::datatype::Predefined;
+use smpi_rank_daemon::mpi::tool::{CONTROL, Setting};
 
-use super::catalogue::{CONTROL, PACINGS, Setting};
 use super::query::entry;
 use super::refusal;
-use crate::buffer::Buffer;
-use crate::prelude::*;
+use crate::api::prelude::*;
+use crate::handle::object;
 
 /// What an `MPI_T_cvar_handle` refers to.
 #[derive(Clone, Copy)]
 pub struct Control(&'static Setting);
 
-impl Object for Control {
-    const KIND: HandleKind = HandleKind::Tool;
+object!(Control, Tool);
 
-    fn registry() -> &'static Registry<Self> {
-        static REGISTRY: Registry<Control> = Registry::new();
-        &REGISTRY
-    }
-}
-
-impl Setting {
-    pub(super) fn datatype(&self) -> Predefined {
-        match self {
-            Self::Number(_) => Predefined::UnsignedLongLong,
-            Self::Pacing => Predefined::Int,
-        }
+pub(super) fn datatype_of(setting: &Setting) -> Predefined {
+    match setting {
+        Setting::Number(_) => Predefined::UnsignedLongLong,
+        Setting::Pacing => Predefined::Int,
     }
 }
 
@@ -51,23 +42,14 @@ pub fn t_cvar_handle_free(handle: Out<Handle<Control>>) -> Result<()> {
     Ok(())
 }
 
-/// A process learns its settings when it joins the job.
 pub fn t_cvar_read(handle: Result<Control>, address: Address) -> Result<()> {
     let Control(setting) = handle.map_err(bad_handle)?;
-    let daemon = Daemon::get().ok_or_else(|| refusal(constants::T_ERR_NOT_ACCESSIBLE))?;
-    let (settings, value) = (
-        daemon.settings(),
-        Buffer::new(address, 1, setting.datatype().into())?,
-    );
-    match setting {
-        Setting::Number(read) => value.unpack(&read(&settings).to_ne_bytes()),
-        Setting::Pacing => {
-            let index = PACINGS
-                .iter()
-                .position(|(_, pacing)| *pacing == settings.pacing);
-            value.unpack(&(index.expect("all are listed") as i32).to_ne_bytes())
-        }
-    }
+    let value = setting
+        .read()
+        .ok_or_else(|| refusal(constants::T_ERR_NOT_ACCESSIBLE))?;
+    // SAFETY: the buffer holds one item of the variable's datatype.
+    let mut buffer: BufferMut = unsafe { address.buffer(0, 1, datatype_of(setting).into()) }?;
+    buffer.unpack(&value.to_le_bytes()[..buffer.size()])
 }
 
 pub fn t_cvar_write(handle: Result<Control>) -> Result<()> {

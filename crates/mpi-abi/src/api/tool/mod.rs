@@ -1,6 +1,5 @@
 //! The tool interface, `MPI_T`, which has its own initialisation and its own error codes.
 
-mod catalogue;
 mod control;
 mod event;
 mod performance;
@@ -8,18 +7,18 @@ mod query;
 
 use std::sync::Mutex;
 
-pub use self::catalogue::{COLLECTIVES, MESSAGES};
+pub use smpi_rank_daemon::mpi::tool::Meter;
+
 pub use self::control::*;
 pub use self::event::*;
 pub use self::performance::*;
 pub use self::query::*;
-use crate::handle::lock;
+use crate::api::prelude::*;
 use crate::param::Handler;
-use crate::prelude::*;
 
 static INITIALISATIONS: Mutex<usize> = Mutex::new(0);
 
-/// Nobody sees more of these errors than the code.
+/// These errors are only ever returned as codes, so they need no cause.
 fn refusal(code: i32) -> Error {
     ErrorClass::Other.because("").with_code(code)
 }
@@ -54,16 +53,13 @@ pub fn t_init_thread(required: i32, provided: Result<Out<i32>>) -> Result<()> {
 
 pub fn t_finalize() -> Result<()> {
     fn free_all<T: Object>() {
-        T::registry()
-            .handles()
-            .into_iter()
-            .for_each(|handle| drop(handle.remove()));
+        Handle::<T>::all().for_each(|handle| drop(handle.remove()));
     }
     let mut count = lock(&INITIALISATIONS);
     *count = count.saturating_sub(1);
     if *count == 0 {
         free_all::<Control>();
-        free_all::<Meter>();
+        free_all::<SessionMeter>();
         free_all::<MeterSession>();
     }
     Ok(())

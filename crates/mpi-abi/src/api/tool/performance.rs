@@ -1,73 +1,33 @@
 //! Performance variables. Each handle measures on its own, while it is started.
 
 use smpi_mpi_core::datatype::Predefined;
+use smpi_rank_daemon::mpi::tool::{Meter, PERFORMANCE};
 
-use super::catalogue::PERFORMANCE;
 use super::control::bad_handle;
 use super::query::entry;
 use super::refusal;
-use crate::buffer::Buffer;
-use crate::prelude::*;
+use crate::api::prelude::*;
+use crate::handle::object;
+use crate::param::ProgramBuffer;
 
 /// What an `MPI_T_pvar_session` refers to.
 pub struct MeterSession;
 
 /// What an `MPI_T_pvar_handle` refers to.
-pub struct Meter {
+pub struct SessionMeter {
     session: Handle<MeterSession>,
-    total: fn() -> u64,
-    value: u64,
-    /// While it is started, the total up to which `value` has counted.
-    counted: Option<u64>,
+    meter: Meter,
 }
 
-impl Object for MeterSession {
-    const KIND: HandleKind = HandleKind::Tool;
-
-    fn registry() -> &'static Registry<Self> {
-        static REGISTRY: Registry<MeterSession> = Registry::new();
-        &REGISTRY
-    }
-}
-
-impl Object for Meter {
-    const KIND: HandleKind = HandleKind::Tool;
-
-    fn registry() -> &'static Registry<Self> {
-        static REGISTRY: Registry<Meter> = Registry::new();
-        &REGISTRY
-    }
-}
-
-impl Meter {
-    pub fn start(&mut self) {
-        self.counted.get_or_insert_with(self.total);
-    }
-
-    pub fn stop(&mut self) {
-        self.counted = None;
-    }
-
-    pub fn reset(&mut self) {
-        self.value = 0;
-    }
-
-    fn catch_up(&mut self) {
-        if let Some(counted) = &mut self.counted {
-            let total = (self.total)();
-            self.value = self
-                .value
-                .wrapping_add(total - std::mem::replace(counted, total));
-        }
-    }
-}
+object!(MeterSession, Tool);
+object!(SessionMeter, Tool);
 
 /// A session that exists.
 #[derive(Clone, Copy)]
 pub struct InSession(Handle<MeterSession>);
 
 impl Decode for InSession {
-    fn decode(value: i64, parameter: &crate::table::Parameter) -> Result<Self> {
+    fn decode(value: i64, parameter: &Parameter) -> Result<Self> {
         let session = Handle::decode(value, parameter);
         let known = session.and_then(|session| session.with(|_| Self(session)));
         known.map_err(|_| refusal(constants::T_ERR_INVALID_SESSION))
@@ -75,24 +35,25 @@ impl Decode for InSession {
 }
 
 impl InSession {
-    fn with<R>(self, meter: Handle<Meter>, action: impl FnOnce(&mut Meter) -> R) -> Result<R> {
-        let outcome = meter.with(|meter| {
-            meter.catch_up();
-            (meter.session == self.0).then(|| action(meter))
-        });
+    fn with<R>(
+        self,
+        meter: Handle<SessionMeter>,
+        action: impl FnOnce(&mut Meter) -> R,
+    ) -> Result<R> {
+        let outcome = meter.with(|it| (it.session == self.0).then(|| action(&mut it.meter)));
         outcome
             .map_err(bad_handle)?
             .ok_or_else(|| refusal(constants::T_ERR_INVALID_HANDLE))
     }
 
-    fn meters(self) -> impl Iterator<Item = Handle<Meter>> {
-        let all = Meter::registry().handles().into_iter();
-        all.filter(move |&meter| self.with(meter, |_| ()).is_ok())
+    fn meters(self) -> impl Iterator<Item = Handle<SessionMeter>> {
+        Handle::all().filter(move |&meter| self.with(meter, |_| ()).is_ok())
     }
 }
 
-fn value_at(address: Address) -> Result<Buffer> {
-    Buffer::new(address, 1, Predefined::UnsignedLongLong.into())
+fn value_at<B: ProgramBuffer>(address: Address) -> Result<B> {
+    // SAFETY: the buffer holds one item of the variable's datatype.
+    unsafe { address.buffer(0, 1, Predefined::UnsignedLongLong.into()) }
 }
 
 pub fn t_pvar_session_create(session: Out<MeterSession>) -> Result<()> {
@@ -113,21 +74,16 @@ pub fn t_pvar_handle_alloc(
     InSession(session): InSession,
     index: i64,
     _object: Ignored,
-    handle: Out<Meter>,
+    handle: Out<SessionMeter>,
     count: Out<usize>,
 ) -> Result<()> {
-    let total = entry(PERFORMANCE, index)?.facts.read;
-    handle.set(Meter {
-        session,
-        total,
-        value: 0,
-        counted: None,
-    });
+    let meter = Meter::new(&entry(PERFORMANCE, index)?.facts);
+    handle.set(SessionMeter { session, meter });
     count.set(1);
     Ok(())
 }
 
-pub fn t_pvar_handle_free(session: InSession, place: Out<Handle<Meter>>) -> Result<()> {
+pub fn t_pvar_handle_free(session: InSession, place: Out<Handle<SessionMeter>>) -> Result<()> {
     let meter = place.get().map_err(bad_handle)?;
     session.with(meter, |_| ())?;
     place.set(Handle::NULL);
@@ -135,7 +91,7 @@ pub fn t_pvar_handle_free(session: InSession, place: Out<Handle<Meter>>) -> Resu
 }
 
 /// For the calls that take `MPI_T_PVAR_ALL_HANDLES` too.
-pub fn on_meters(action: fn(&mut Meter)) -> impl Fn(InSession, Handle<Meter>) -> Result<()> {
+pub fn on_meters(action: fn(&mut Meter)) -> impl Fn(InSession, Handle<SessionMeter>) -> Result<()> {
     move |session, meter| match meter.raw() {
         constants::T_PVAR_ALL_HANDLES => session
             .meters()
@@ -144,16 +100,28 @@ pub fn on_meters(action: fn(&mut Meter)) -> impl Fn(InSession, Handle<Meter>) ->
     }
 }
 
-pub fn t_pvar_read(session: InSession, meter: Handle<Meter>, address: Address) -> Result<()> {
-    value_at(address)?.unpack(&session.with(meter, |meter| meter.value)?.to_ne_bytes())
+pub fn t_pvar_read(
+    session: InSession,
+    meter: Handle<SessionMeter>,
+    address: Address,
+) -> Result<()> {
+    value_at::<BufferMut>(address)?.unpack(&session.with(meter, Meter::read)?.to_ne_bytes())
 }
 
-pub fn t_pvar_readreset(session: InSession, meter: Handle<Meter>, address: Address) -> Result<()> {
-    let take = |meter: &mut Meter| std::mem::take(&mut meter.value);
-    value_at(address)?.unpack(&session.with(meter, take)?.to_ne_bytes())
+pub fn t_pvar_readreset(
+    session: InSession,
+    meter: Handle<SessionMeter>,
+    address: Address,
+) -> Result<()> {
+    let take = |meter: &mut Meter| meter.replace(0);
+    value_at::<BufferMut>(address)?.unpack(&session.with(meter, take)?.to_ne_bytes())
 }
 
-pub fn t_pvar_write(session: InSession, meter: Handle<Meter>, address: Address) -> Result<()> {
-    let value = u64::from_ne_bytes(value_at(address)?.pack().as_chunks().0[0]);
-    session.with(meter, |meter| meter.value = value)
+pub fn t_pvar_write(
+    session: InSession,
+    meter: Handle<SessionMeter>,
+    address: Address,
+) -> Result<()> {
+    let value = value_at::<Buffer>(address)?.to_vec()?[0];
+    session.with(meter, |meter| meter.replace(value)).map(drop)
 }

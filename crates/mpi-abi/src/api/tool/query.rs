@@ -1,10 +1,14 @@
 //! Finding variables, categories and enumerations.
 
-use super::catalogue::{CATEGORIES, CONTROL, Category, Entry, PACINGS, PERFORMANCE, Setting};
-use super::refusal;
-use crate::buffer::Datatype;
-use crate::prelude::*;
 use smpi_mpi_core::datatype::Predefined;
+use smpi_rank_daemon::mpi::tool::{
+    CATEGORIES, CONTROL, Category, Entry, PACINGS, PERFORMANCE, Setting, VariableClass,
+};
+
+use super::control::datatype_of;
+use super::refusal;
+use crate::api::prelude::*;
+use crate::param::WantedText;
 
 /// The handle of the only enumeration.
 const PACING_ENUM: i64 = 1;
@@ -26,28 +30,12 @@ impl<T> Param for Wanted<T> {
     }
 }
 
-/// A buffer and its length. Without a buffer, or with no room, only the length is set.
-pub struct WantedText(TextOut, Option<Out<usize>>);
-
-impl WantedText {
-    fn set(&self, text: &str) -> Result<()> {
-        let Some(length) = &self.1 else { return Ok(()) };
-        let room = if self.0.is_null() { 0 } else { length.get()? };
-        let written = if room == 0 {
-            text.len()
-        } else {
-            self.0.set_within(text, room)?
-        };
-        length.set(written + 1);
-        Ok(())
-    }
-}
-
-impl Param for WantedText {
-    const WIDTH: usize = 2;
-
-    fn from_args(args: Args) -> Result<Self> {
-        Ok(Self(args.get(0)?, args.get(1)?))
+impl Encode for VariableClass {
+    fn encode(self) -> i64 {
+        i64::from(match self {
+            Self::Counter => constants::T_PVAR_CLASS_COUNTER,
+            Self::Aggregate => constants::T_PVAR_CLASS_AGGREGATE,
+        })
     }
 }
 
@@ -123,10 +111,10 @@ pub fn t_cvar_get_index(name: String, index: Out<usize>) -> Result<()> {
     find(CONTROL, |entry| entry.name == name, index)
 }
 
-pub fn t_pvar_get_index(name: String, class: i32, index: Out<usize>) -> Result<()> {
+pub fn t_pvar_get_index(name: String, class: i64, index: Out<usize>) -> Result<()> {
     find(
         PERFORMANCE,
-        |entry| entry.name == name && entry.facts.class == class,
+        |entry| entry.name == name && entry.facts.class.encode() == class,
         index,
     )
 }
@@ -146,7 +134,11 @@ pub fn t_cvar_get_info(
     verbosity.set(constants::T_VERBOSITY_USER_BASIC);
     scope.set(constants::T_SCOPE_READONLY);
     let enumeration = matches!(variable.facts, Setting::Pacing).then_some(PACING_ENUM);
-    description.set(variable.facts.datatype(), enumeration, variable.description)?;
+    description.set(
+        datatype_of(&variable.facts),
+        enumeration,
+        variable.description,
+    )?;
     name.set(variable.name)
 }
 
@@ -155,7 +147,7 @@ pub fn t_pvar_get_info(
     index: i64,
     name: WantedText,
     verbosity: Wanted<i32>,
-    class: Wanted<i32>,
+    class: Wanted<VariableClass>,
     description: Description,
     read_only: Wanted<bool>,
     continuous: Wanted<bool>,
@@ -190,7 +182,7 @@ pub fn t_category_get_info(
 pub fn category_members(
     count: fn(&Category) -> usize,
 ) -> impl Fn(i64, usize, Array<usize>) -> Result<()> {
-    move |index, room, members| members.fill(0..count(&entry(CATEGORIES, index)?.facts).min(room))
+    move |index, _room, members| members.fill(0..count(&entry(CATEGORIES, index)?.facts))
 }
 
 pub fn t_category_get_num_events(index: i64, count: Out<usize>) -> Result<()> {

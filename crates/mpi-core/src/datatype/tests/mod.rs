@@ -108,15 +108,18 @@ fn external32_is_big_endian_with_fixed_sizes() {
         &2f32.to_ne_bytes(),
     ]
     .concat();
-    let external = external32::encode(datatype.layout(), &packed);
+    let external = external32::encode(datatype.layout(), &packed).unwrap();
     assert_eq!(
         external,
         [0xff, 0xff, 0xff, 0xfe, 0x3f, 0x80, 0, 0, 0x40, 0, 0, 0]
     );
     assert_eq!(datatype.layout().external_size(), 12);
-    assert_eq!(external32::decode(datatype.layout(), &external), packed);
     assert_eq!(
-        external32::decode(datatype.layout(), &external[..9]),
+        external32::decode(datatype.layout(), &external).unwrap(),
+        packed
+    );
+    assert_eq!(
+        external32::decode(datatype.layout(), &external[..9]).unwrap(),
         packed[..8]
     );
 }
@@ -126,12 +129,12 @@ fn external32_is_big_endian_with_fixed_sizes() {
 fn long_double_travels_as_quadruple_precision() {
     let layout = Predefined::LongDouble.datatype().layout();
     let minus_three = (0xc000_c000_0000_0000_0000u128).to_le_bytes();
-    let external = external32::encode(layout, &minus_three);
+    let external = external32::encode(layout, &minus_three).unwrap();
     assert_eq!(external, (0xc000_8000u128 << 96).to_be_bytes());
-    assert_eq!(external32::decode(layout, &external), minus_three);
+    assert_eq!(external32::decode(layout, &external).unwrap(), minus_three);
     let just_below_two = ((0x4000u128 << 112) - 1).to_be_bytes();
     let two = (0x4000_8000_0000_0000_0000u128).to_le_bytes();
-    assert_eq!(external32::decode(layout, &just_below_two), two);
+    assert_eq!(external32::decode(layout, &just_below_two).unwrap(), two);
 }
 
 #[test]
