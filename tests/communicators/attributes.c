@@ -151,6 +151,18 @@ static void predefined_attributes_are_read_only(void) {
     CHECK(class > MPI_ERR_LASTCODE && predefined(MPI_LASTUSEDCODE) == class);
 }
 
+static void many_attributes_keep_their_values(void) {
+    enum { COUNT = 5000 };
+    static int keys[COUNT];
+    for (intptr_t i = 0; i < COUNT; i++) {
+        OK(MPI_Comm_create_keyval(MPI_COMM_DUP_FN, MPI_COMM_NULL_DELETE_FN, &keys[i], NULL));
+        OK(MPI_Comm_set_attr(MPI_COMM_WORLD, keys[i], LETTER(i + 1)));
+    }
+    for (int i = 0; i < COUNT; i += 2) OK(MPI_Comm_delete_attr(MPI_COMM_WORLD, keys[i]));
+    MPI_Comm comm = duplicate(MPI_COMM_WORLD);
+    for (int i = 0; i < COUNT; i++) CHECK_EQ(letter_of(comm, keys[i]), i % 2 ? i + 1 : 0);
+}
+
 static int announce(MPI_Comm comm, int key, void *value, void *state) {
     int finalized;
     OK(MPI_Finalized(&finalized));
@@ -169,4 +181,4 @@ RUN_CASES(CASE(setting_again_deletes_the_old_value), CASE(a_freed_key_lives_unti
           CASE(dup_asks_each_copy_callback), CASE(a_failed_copy_destroys_the_duplicate),
           CASE(a_failed_delete_keeps_the_value), CASE(a_callback_may_free_a_communicator),
           CASE(each_kind_of_object_has_its_own_keys), CASE(predefined_attributes_are_read_only),
-          CASE(finalize_deletes_the_attributes_of_self))
+          CASE(many_attributes_keep_their_values), CASE(finalize_deletes_the_attributes_of_self))

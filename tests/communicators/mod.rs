@@ -41,6 +41,7 @@ cases! { attributes, "-n 2":
     a_callback_may_free_a_communicator
     each_kind_of_object_has_its_own_keys
     predefined_attributes_are_read_only
+    many_attributes_keep_their_values
 }
 
 cases! { errors, "-n 1":
