@@ -68,3 +68,8 @@ fn a_profiling_wrapper_sees_the_programs_calls_and_none_of_ours() {
 fn mpi_may_be_finalized_from_an_exit_handler() {
     launch("-n 3", "tests/abi/at_exit.c", "").success();
 }
+
+#[test]
+fn waitany_finds_requests_anywhere_in_a_long_array() {
+    launch("-n 1", "tests/abi/long_waitany.c", "").success();
+}

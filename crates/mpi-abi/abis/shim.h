@@ -4,7 +4,7 @@
 typedef unsigned long word;
 
 /* These two mirror src/abi/foreign.rs. */
-struct spelling {
+struct constant_value {
     word constant; /* its position in the table */
     long c, fortran;
 };
@@ -14,8 +14,8 @@ struct description {
     int version, subversion;
     int handles_are_ints;
     struct { word len, source, tag, error, private; } status;
-    const struct spelling *spellings;
-    word spelling_count;
+    const struct constant_value *values;
+    word value_count;
 };
 
 const void *smpi_register_abi(const struct description *);
@@ -23,8 +23,8 @@ __attribute__((visibility("hidden"))) extern const void *caller_abi;
 
 #define DESCRIBE(...)                                                                        \
     const struct description smpi_abi = {.version = VERSION, .subversion = SUBVERSION,       \
-                                         .spellings = spellings,                             \
-                                         .spelling_count = sizeof spellings / sizeof *spellings, \
+                                         .values = values,                                   \
+                                         .value_count = sizeof values / sizeof *values,      \
                                          __VA_ARGS__};                                       \
     extern const struct description own __attribute__((alias("smpi_abi"), visibility("hidden"))); \
     __attribute__((constructor)) static void describe(void) { caller_abi = smpi_register_abi(&own); }

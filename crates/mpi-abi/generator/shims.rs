@@ -18,7 +18,7 @@ const SHIMS: [(&str, &str, [u32; 2]); 3] = [
 
 /// Returns a Rust list of each library's name and bytes.
 pub fn build(table: &Table, exports: &Path) -> String {
-    // The real library is linked later. This empty one only lends its name.
+    // The real library is linked later. This empty one gives the linker its name.
     let needed = link(REAL_LIBRARY, &[&compile("empty", "")]);
     let takeover = compile("takeover", &read(Path::new("abis/takeover.c")));
     let mut libraries = vec![link("libsmpi-takeover.so", &[&takeover])];
@@ -26,7 +26,7 @@ pub fn build(table: &Table, exports: &Path) -> String {
         let source = format!(
             "#define VERSION {version}\n#define SUBVERSION {subversion}\n{}{}{}",
             read(Path::new("abis/shim.h")),
-            spellings(table, Path::new(&format!("abis/{abi}.txt"))),
+            values(table, Path::new(&format!("abis/{abi}.txt"))),
             read(Path::new(&format!("abis/{abi}.c"))),
         );
         libraries.push(link(soname, &[&compile(soname, &source), exports, &needed]));
@@ -41,7 +41,7 @@ pub fn build(table: &Table, exports: &Path) -> String {
     )
 }
 
-fn spellings(table: &Table, path: &Path) -> String {
+fn values(table: &Table, path: &Path) -> String {
     let (mut objects, mut entries) = (BTreeMap::new(), String::new());
     for line in lines(path) {
         let words: Vec<&str> = line.split_whitespace().collect();
@@ -61,7 +61,7 @@ fn spellings(table: &Table, path: &Path) -> String {
     }
     let define = |(name, size)| format!("char {name}[{size}];\n");
     let objects: String = objects.into_iter().map(define).collect();
-    format!("{objects}static const struct spelling spellings[] = {{\n{entries}}};\n")
+    format!("{objects}static const struct constant_value values[] = {{\n{entries}}};\n")
 }
 
 /// Executables hold copies of Open MPI's objects, and the loader checks that the sizes agree.

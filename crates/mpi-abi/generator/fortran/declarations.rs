@@ -18,7 +18,7 @@ fn parameter(of: &str, name: &str, value: impl std::fmt::Display) -> String {
     ])
 }
 
-/// A variable that only its address tells apart, in a common block of its own.
+/// A constant that is recognised by its address: a variable in a common block of its own.
 fn sentinel(of: &str, name: &str, shape: &str) -> String {
     statements(&[
         format!("{of} MPI_{name}{shape}"),

@@ -10,7 +10,7 @@ use super::{Abi, StatusLayout, Translation};
 use crate::table::{CONSTANTS, Kind};
 
 #[repr(C)]
-struct Spelling {
+struct ConstantValue {
     constant: usize,
     c: i64,
     fortran: i64,
@@ -22,17 +22,20 @@ struct Description {
     version: [c_int; 2],
     handles_are_ints: c_int,
     status: StatusLayout,
-    spellings: *const Spelling,
-    spelling_count: usize,
+    values: *const ConstantValue,
+    value_count: usize,
 }
 
-fn translations(spellings: &[Spelling], value_of: fn(&Spelling) -> i64) -> &'static [Translation] {
+fn translations(
+    values: &[ConstantValue],
+    value_of: fn(&ConstantValue) -> i64,
+) -> &'static [Translation] {
     let mut families = vec![(Kind::Int, Vec::new()); Kind::COUNT];
-    for spelling in spellings {
-        let constant = &CONSTANTS[spelling.constant];
+    for value in values {
+        let constant = &CONSTANTS[value.constant];
         let (kind, pairs) = &mut families[constant.kind as usize];
         *kind = constant.kind;
-        pairs.push((constant.value.into(), value_of(spelling)));
+        pairs.push((constant.value.into(), value_of(value)));
     }
     let translate = |(kind, pairs): &(Kind, Vec<_>)| Translation::new(*kind, pairs);
     Vec::leak(families.iter().map(translate).collect())
@@ -43,20 +46,20 @@ fn translations(spellings: &[Spelling], value_of: fn(&Spelling) -> i64) -> &'sta
 #[unsafe(no_mangle)]
 unsafe extern "C" fn smpi_register_abi(description: &Description) -> &'static Abi {
     // SAFETY: the caller's promise.
-    let (name, spellings) = unsafe {
-        let spellings = slice::from_raw_parts(description.spellings, description.spelling_count);
-        (CStr::from_ptr(description.name), spellings)
+    let (name, values) = unsafe {
+        let values = slice::from_raw_parts(description.values, description.value_count);
+        (CStr::from_ptr(description.name), values)
     };
     let fortran = Abi {
         vendor: name.to_str().ok(),
         version: description.version,
         status: description.status,
         handles_are_ints: description.handles_are_ints != 0,
-        translations: translations(spellings, |spelling| spelling.fortran),
+        translations: translations(values, |value| value.fortran),
         fortran: None,
     };
     Box::leak(Box::new(Abi {
-        translations: translations(spellings, |spelling| spelling.c),
+        translations: translations(values, |value| value.c),
         fortran: Some(Box::leak(Box::new(fortran))),
         ..fortran
     }))

@@ -1,5 +1,6 @@
 //! Requests and statuses.
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 
 use smpi_rank_daemon::mpi::{Completed, GeneralizedRequest, RequestCallbacks, RequestList};
@@ -35,6 +36,26 @@ impl RequestList<'static> for Handle<Request> {
 
 type Requests = Array<Handle<Request>>;
 
+/// An array of at least this many requests is not always scanned from its start.
+const LONG_ARRAY: usize = 256;
+
+thread_local! {
+    /// The length of the last long array that was scanned, and how many null handles it began with.
+    static LAST_SCAN: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+}
+
+/// Where a scan starts. A loop of `MPI_Waitany` leaves ever more null handles at the start of its
+/// array, and passing over them in every call would take quadratic time. A wrong guess only changes
+/// which of several complete requests is found, because a scan wraps round.
+fn likely_first_request(requests: &Requests) -> Result<usize> {
+    let (len, nulls) = LAST_SCAN.get();
+    let is_same_loop = len == requests.len()
+        && nulls > 0
+        && requests.get(0)?.is_null()
+        && requests.get(nulls - 1)?.is_null();
+    Ok(if is_same_loop { nulls } else { 0 })
+}
+
 impl RequestList<'static> for Requests {
     fn count(&self) -> usize {
         self.len()
@@ -49,8 +70,16 @@ impl RequestList<'static> for Requests {
     }
 
     fn scan(&mut self, mut visit: impl FnMut(usize, &Request) -> ControlFlow<()>) -> Result<()> {
+        let (len, start) = (self.len(), likely_first_request(self)?);
+        let rest = self.others_than(Handle::NULL, start..len)?;
+        let mut requests = rest
+            .chain(self.others_than(Handle::NULL, 0..start)?)
+            .peekable();
+        if let Some(&(first, _)) = requests.peek().filter(|_| len >= LONG_ARRAY) {
+            LAST_SCAN.set((len, first));
+        }
         let mut registry = Request::registry().lock();
-        for (index, handle) in self.others_than(Handle::NULL)? {
+        for (index, handle) in requests {
             let handle = handle?;
             let request = registry
                 .get_mut(handle.raw())

@@ -1,6 +1,7 @@
 //! Arguments that are arrays of numbers or handles. One may be null until it is touched.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use smpi_mpi_core::{Result, allocation};
 
@@ -75,9 +76,13 @@ impl<T> Array<T> {
         allocation::collect((0..self.len).map(|index| self.get(index)))
     }
 
-    /// The elements that differ from `skipped`, with their indices. Passing over one is as cheap as
-    /// in a loop of the program's own.
-    pub fn others_than(&self, skipped: T) -> Result<impl Iterator<Item = (usize, Result<T>)>>
+    /// The elements among `indices` that differ from `skipped`, with their indices. A skipped one
+    /// is not decoded.
+    pub fn others_than(
+        &self,
+        skipped: T,
+        indices: Range<usize>,
+    ) -> Result<impl Iterator<Item = (usize, Result<T>)>>
     where
         T: Decode + Encode,
     {
@@ -90,7 +95,7 @@ impl<T> Array<T> {
         let is_narrow = place.abi.is_narrow(place.parameter);
         // SAFETY: the place was checked, and the index is below the length.
         let differs = move |&index: &usize| unsafe { place.load_raw(index, is_narrow) } != skipped;
-        Ok((0..self.len)
+        Ok((indices.start..indices.end.min(self.len))
             .filter(differs)
             .map(|index| (index, self.get(index))))
     }

@@ -170,7 +170,7 @@ predefined! {
     // MPI 3 removed the markers, so the standard ABI has no values for them.
     LowerBound = 0x2fe, "MPI_LB", Marker, Other;
     UpperBound = 0x2ff, "MPI_UB", Marker, Other;
-    // Nor for the half precision that MPICH and Open MPI add to C.
+    // It has none either for the half precision that MPICH and Open MPI add to C.
     Float16 = 0x2fd, "MPI_FLOAT16_T", Real(Half), Floating;
 }
 

@@ -35,7 +35,7 @@ impl FloatKernels {
     }
 }
 
-/// The formats that Rust lacks, which the C boundary supplies.
+/// The formats that Rust lacks, whose kernels the rank daemon supplies.
 pub struct WideFloats {
     pub extended: FloatKernels,
     pub quad: FloatKernels,
@@ -51,7 +51,7 @@ fn each<N: Number>(input: &[u8], output: &mut [u8], combine: impl Fn(N, N) -> N)
     }
 }
 
-/// The operand that is `wanted` beside the other. A NaN always wins, so that the result does not
+/// The operand that compares to the other as `wanted`. A NaN always wins, so that the result does not
 /// depend on the order of a reduction.
 #[inline(always)]
 fn extreme<N: Number>(left: N, right: N, wanted: Ordering) -> N {

@@ -1,7 +1,7 @@
 use super::*;
 use crate::datatype::{Constructor, Datatype};
 
-/// The C boundary's tests cover the real wide formats.
+/// The end-to-end tests cover the real wide formats.
 const WIDE: WideFloats = WideFloats {
     extended: FloatKernels::of::<i128>(),
     quad: FloatKernels::of::<i128>(),

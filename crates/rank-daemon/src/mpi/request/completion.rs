@@ -24,7 +24,7 @@ pub trait RequestList<'a> {
 
     fn with<R>(&mut self, index: usize, action: impl FnOnce(&mut Request<'a>) -> R) -> Result<R>;
 
-    /// Visits the requests that are not null, in order, until `visit` breaks.
+    /// Visits the requests that are not null, each once, until `visit` breaks.
     fn scan(&mut self, visit: impl FnMut(usize, &Request<'a>) -> ControlFlow<()>) -> Result<()>;
 
     /// The request has ended, and cannot be started again.
