@@ -71,6 +71,17 @@ pub fn compile(source: &str) -> PathBuf {
     program.get_or_init(build).clone()
 }
 
+/// Compiles a C file of the repository into a shared library in this folder, with `LIBRARY` defined.
+pub fn compile_library(source: &str, folder: &Path) -> PathBuf {
+    let library = folder.join("library.so");
+    let mut compiler = command(COMPILER);
+    compiler
+        .args(["-shared", "-fPIC", "-DLIBRARY", "-I"])
+        .arg(repository("tests/support"));
+    run(compiler.arg(repository(source)).arg("-o").arg(&library)).success();
+    library
+}
+
 /// Compiles a C file of the repository and runs `smpi-launch FLAGS PROGRAM ARGUMENTS`.
 pub fn launch(flags: &str, source: &str, arguments: &str) -> Outcome {
     let arguments = shlex::split(arguments).expect("the quotes are closed");

@@ -27,3 +27,10 @@ fn a_deadlock_among_threads_is_found() {
 fn a_stretch_counts_as_its_busiest_thread() {
     threads("-n 1", "busiest").success();
 }
+
+#[test]
+fn a_thread_that_a_child_or_a_signal_will_wake_is_no_deadlock() {
+    for waker in ["child", "alarm"] {
+        threads("-n 2 --compute off", waker).success();
+    }
+}

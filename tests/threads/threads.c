@@ -1,6 +1,9 @@
 /* threads NAME: one way of using threads with MPI. */
 #include <check.h>
 #include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -34,6 +37,16 @@ static void *send_late(void *tag) {
     return NULL;
 }
 
+static sem_t *semaphore;
+
+static void post(int signal) { sem_post(semaphore); }
+
+static void *send_when_posted(void *tag) {
+    while (sem_wait(semaphore)) {}
+    MPI_Send(NULL, 0, MPI_INT, 1 - rank, (long)tag, MPI_COMM_WORLD);
+    return NULL;
+}
+
 static void *compute(void *index) {
     struct timespec used;
     do clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
@@ -53,6 +66,15 @@ int main(int argc, char **argv) {
         in_threads(receive);
     } else if (!strcmp(argv[1], "late")) {
         pthread_create(&helper, NULL, send_late, NULL);
+        receive(NULL);
+        pthread_join(helper, NULL);
+    } else if (!strcmp(argv[1], "child") || !strcmp(argv[1], "alarm")) {
+        int by_child = !strcmp(argv[1], "child"), sharing = by_child ? MAP_SHARED : MAP_PRIVATE;
+        semaphore = mmap(NULL, sizeof *semaphore, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+        sem_init(semaphore, by_child, 0);
+        if (!by_child) signal(SIGALRM, post), alarm(1);
+        else if (fork() == 0) sleep(1), post(0), _exit(0);
+        pthread_create(&helper, NULL, send_when_posted, NULL);
         receive(NULL);
         pthread_join(helper, NULL);
     } else {

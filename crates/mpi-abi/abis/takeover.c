@@ -53,9 +53,11 @@ static size_t put(char *path, size_t at, const char *text) {
 /* Copies, since programs overwrite their environment. `chosen` is the library that --abi names. */
 static char folder[PATH_MAX], chosen[PATH_MAX];
 static const ElfW(auxv_t) *auxiliary;
+static char **program_arguments, **program_variables;
 
 __attribute__((constructor)) static void read_environment(int count, char **arguments, char **variables) {
     const char *value, *soname = NULL;
+    program_arguments = arguments, program_variables = variables;
     for (; *variables; variables++) {
         if ((value = after(*variables, "SMPI_LIBRARY_FOLDER="))) put(folder, put(folder, 0, value), "/");
         if ((value = after(*variables, "SMPI_ABI_LIBRARY="))) soname = value;
@@ -175,10 +177,64 @@ static void refuse(const char *subject, const char *cause) {
     system_call(SYS_exit_group, 126, 0, 0, 0);
 }
 
+/* With an auditor, glibc before 2.41 lays out thread-local storage before it has seen the program's
+   libraries, so their initial-exec variables must fit in a reserve. Every thread's stack pays for
+   that reserve, so it is small, and a program that needs more starts again with as much as it needs.
+   A sanitizer needs up to a megabyte. */
+#define TUNABLES "GLIBC_TUNABLES="
+#define RESERVE "glibc.rtld.optional_static_tls="
+#define SPARE_TLS 16384
+
+/* Until the program's own libraries are all loaded. None of its code has run by then. */
+static int is_starting = 1;
+
+void la_activity(uintptr_t *cookie, unsigned activity) {
+    if (activity == LA_ACT_CONSISTENT) is_starting = 0;
+}
+
+static size_t static_tls_of(const struct link_map *library) {
+    const ElfW(Dyn) *entry = library->l_ld;
+    while (entry && entry->d_tag != DT_NULL && entry->d_tag != DT_FLAGS) entry++;
+    if (!entry || entry->d_tag != DT_FLAGS || !(entry->d_un.d_val & DF_STATIC_TLS) || !library->l_addr) return 0;
+    /* A library's first segment starts with its header. */
+    const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)library->l_addr;
+    const ElfW(Phdr) *segments = (const ElfW(Phdr) *)(library->l_addr + header->e_phoff);
+    for (int i = 0; i < header->e_phnum; i++)
+        if (segments[i].p_type == PT_TLS) return segments[i].p_memsz + segments[i].p_align;
+    return 0;
+}
+
+/* The last setting counts. The launcher always gives one, in decimal. */
+static size_t reserve_in(const char *tunables) {
+    size_t reserve = 0;
+    for (const char *digits; *tunables; tunables++)
+        if ((digits = after(tunables, RESERVE)))
+            for (reserve = 0; *digits >= '0' && *digits <= '9'; digits++) reserve = reserve * 10 + *digits - '0';
+    return reserve;
+}
+
+static void ensure_static_tls(size_t needed) {
+    static char setting[PATH_MAX], program[PATH_MAX];
+    char **variable = program_variables, digits[24] = "", *first = digits + sizeof digits - 1;
+    while (*variable && !after(*variable, TUNABLES)) variable++;
+    if (!*variable || needed <= reserve_in(*variable)) return;
+    for (size_t rest = needed + SPARE_TLS; rest; rest /= 10) *--first = '0' + rest % 10;
+    size_t length = put(setting, put(setting, put(setting, 0, *variable), ":" RESERVE), first);
+    if (length == PATH_MAX - 1) return;
+    if (system_call(SYS_readlinkat, AT_FDCWD, (long)"/proc/self/exe", (long)program, PATH_MAX - 1) < 0) return;
+    char *before = *variable;
+    *variable = setting;
+    system_call(SYS_execve, (long)program, (long)program_arguments, (long)program_variables, 0);
+    /* The loader will name the library that does not fit. */
+    *variable = before;
+}
+
 unsigned la_objopen(struct link_map *map, Lmid_t namespace, uintptr_t *cookie) {
     /* If the loader itself was run, the auxiliary vector does not describe the program. */
     if (!*map->l_name && auxiliary_value(AT_BASE) && holds_mpi(map))
         refuse("this program", ", because MPI is linked into it statically\n");
+    static size_t static_tls;
+    if (is_starting && *map->l_name && auxiliary_value(AT_BASE)) ensure_static_tls(static_tls += static_tls_of(map));
     if (!*chosen && is_foreign_mpi(map))
         refuse(*map->l_name ? map->l_name : "this program",
                ", an MPI library of unknown ABI: if it has MPICH's or Open MPI's, say so with --abi\n");

@@ -20,8 +20,8 @@ use crate::installation::Installation;
 
 const AUDITOR: &str = "libsmpi-takeover.so";
 
-/// With an auditor, glibc before 2.41 lays out thread-local storage before it has seen the
-/// program's libraries. Some, such as jemalloc, then need more than it keeps in reserve.
+/// Enough thread-local storage for most libraries, such as jemalloc. `takeover.c` explains why an
+/// auditor needs it, and raises it for a program that needs more.
 const TLS_RESERVE: &str = "glibc.rtld.optional_static_tls=16384";
 
 /// Values with which MPICH and Open MPI refuse to start. They catch the one case that we cannot
