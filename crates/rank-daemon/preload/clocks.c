@@ -36,8 +36,13 @@ void smpi_attach_clocks(const struct hooks *attached) {
 }
 
 int64_t simulated_now(clockid_t clock, enum reading reading) {
-  int64_t now = -1;
-  if (is_simulated(clock)) KEEPING_ERRNO(now = hooks->now(reading));
+  /* A thread's first estimate may allocate the daemon's thread-local data, and so come back here. */
+  static __thread __attribute__((tls_model("initial-exec"))) int is_estimating;
+  if (!is_simulated(clock) || is_estimating) return -1;
+  is_estimating = reading == ESTIMATE;
+  int64_t now;
+  KEEPING_ERRNO(now = hooks->now(reading));
+  is_estimating = 0;
   return now < 0 ? -1 : origins[clock] + now;
 }
 
@@ -61,12 +66,12 @@ struct deadline translate(const struct timespec *given) {
 
 /* Reading */
 
-#define READING (CALLED_BY_ALLOCATOR ? ESTIMATE : EXACT)
+#define NOW(clock, reading) (CALLED_BY_ALLOCATOR ? -1 : simulated_now(clock, reading))
 
 int clock_gettime(clockid_t clock, struct timespec *time) {
   /* An allocator that is linked into the program itself reads the coarse clocks. */
   int coarse = clock == CLOCK_MONOTONIC_COARSE || clock == CLOCK_REALTIME_COARSE;
-  int64_t now = simulated_now(clock, coarse ? ESTIMATE : READING);
+  int64_t now = NOW(clock, coarse ? ESTIMATE : EXACT);
   if (now < 0) return REAL(clock_gettime)(clock, time);
   *time = split(now);
   return 0;
@@ -74,7 +79,7 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
 
 int gettimeofday(struct timeval *restrict time, void *restrict zone) {
   int result = REAL(gettimeofday)(time, zone);
-  int64_t now = simulated_now(CLOCK_REALTIME, READING);
+  int64_t now = NOW(CLOCK_REALTIME, EXACT);
   /* The header promises a pointer, but the system call lets it be null. */
   struct timeval *volatile place = time;
   if (now >= 0 && place) *place = (struct timeval){now / SECOND, now % SECOND / 1000};
@@ -82,7 +87,7 @@ int gettimeofday(struct timeval *restrict time, void *restrict zone) {
 }
 
 time_t time(time_t *place) {
-  int64_t now = simulated_now(CLOCK_REALTIME, READING);
+  int64_t now = NOW(CLOCK_REALTIME, EXACT);
   if (now < 0) return REAL(time)(place);
   if (place) *place = now / SECOND;
   return now / SECOND;
@@ -117,7 +122,7 @@ int thrd_sleep(const struct timespec *duration, struct timespec *left) {
 
 int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *left) {
   int absolute = flags & TIMER_ABSTIME;
-  int64_t from = absolute ? simulated_now(clock, READING) : 0;
+  int64_t from = absolute ? NOW(clock, EXACT) : 0;
   if (!is_simulated(clock) || !is_valid(time) || from < 0) return REAL(clock_nanosleep)(clock, flags, time, left);
   if (SLEPT(nanoseconds(time) - from)) return 0;
   struct deadline deadline = absolute ? translate(time) : (struct deadline){.moment = -1};

@@ -72,8 +72,8 @@ INTERNAL int64_t simulated_now(clockid_t clock, enum reading reading);
 /* Zero if the thread has to sleep for real. */
 INTERNAL int sleep_simulated(int64_t duration);
 
-/* A memory allocator reads clocks and waits while it holds its locks, so the daemon, which
- * allocates, must not run then. */
+/* A memory allocator reads clocks and waits while it holds its locks. The daemon allocates, so it
+ * must not run then, and the allocator keeps real time. */
 INTERNAL int is_in_allocator(const void *code);
 #define CALLED_BY_ALLOCATOR is_in_allocator(__builtin_return_address(0))
 

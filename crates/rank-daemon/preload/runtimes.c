@@ -29,9 +29,7 @@ static int find_allocator(struct dl_phdr_info *object, size_t size, void *its_ma
 }
 
 void locate_runtimes(void) {
-  /* A sanitizer has a malloc too, but passes the program's own calls on to us. */
-  if (!dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace"))
-    dl_iterate_phdr(find_allocator, dlsym(RTLD_DEFAULT, "malloc"));
+  dl_iterate_phdr(find_allocator, dlsym(RTLD_DEFAULT, "malloc"));
 
   /* CPython keeps its interpreter lock in this variable. */
   void *runtime = dlsym(RTLD_DEFAULT, "_PyRuntime");

@@ -137,8 +137,9 @@ fn set_alarm() {
     }
 }
 
-/// Runs none of the program's exit handlers, which may call MPI.
+/// Runs none of the program's exit handlers, which may call MPI, nor a sanitizer's, which `_exit` would.
 fn exit(status: c_int) -> ! {
-    // SAFETY: it takes any status and never returns.
-    unsafe { libc::_exit(status) }
+    // SAFETY: it takes any status.
+    unsafe { libc::syscall(libc::SYS_exit_group, status) };
+    unreachable!("exit_group does not return")
 }

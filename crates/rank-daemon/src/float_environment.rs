@@ -6,6 +6,7 @@
 use std::cell::Cell;
 
 use self::registers::Registers;
+use crate::thread_sanitizer;
 
 thread_local! {
     /// The program's environment, while the library's is in force on this thread.
@@ -23,7 +24,7 @@ impl LibraryEnvironment {
     #[inline]
     pub fn enter() -> Self {
         Self {
-            outer: SAVED.replace(Some(Registers::switch_to_defaults())),
+            outer: SAVED.replace(Some(leave_program())),
         }
     }
 }
@@ -32,9 +33,21 @@ impl Drop for LibraryEnvironment {
     #[inline]
     fn drop(&mut self) {
         if let Some(program) = SAVED.replace(self.outer) {
-            program.restore();
+            return_to_program(program);
         }
     }
+}
+
+#[inline]
+fn leave_program() -> Registers {
+    thread_sanitizer::enter_library();
+    Registers::switch_to_defaults()
+}
+
+#[inline]
+fn return_to_program(registers: Registers) {
+    registers.restore();
+    thread_sanitizer::leave_library();
 }
 
 /// Runs one of the program's callbacks in the program's environment, and keeps what it changes.
@@ -42,12 +55,12 @@ pub fn run_as_program<T>(callback: impl FnOnce() -> T) -> T {
     struct BackToLibrary;
     impl Drop for BackToLibrary {
         fn drop(&mut self) {
-            SAVED.set(Some(Registers::switch_to_defaults()));
+            SAVED.set(Some(leave_program()));
         }
     }
     // A guard, since a C++ callback may throw.
     let _back = SAVED.take().map(|program| {
-        program.restore();
+        return_to_program(program);
         BackToLibrary
     });
     callback()

@@ -24,6 +24,7 @@ mod sleepers;
 mod state;
 mod stopwatch;
 mod team;
+mod thread_sanitizer;
 mod thread_states;
 mod threads;
 mod watch;
@@ -45,12 +46,9 @@ pub use self::observation::note as note_nondeterminism;
 pub use self::preload::PRELOADED_LIBRARY;
 pub use self::program_clock::REAL_CLOCKS_VARIABLE;
 use self::reactor::Reactor;
-use self::recycler::Recycler;
+pub use self::recycler::Recycler;
 use self::state::State;
 pub use self::team::Team;
-
-#[global_allocator]
-static ALLOCATOR: Recycler = Recycler::empty();
 
 /// Who this process is in its job.
 #[derive(Clone, Debug)]

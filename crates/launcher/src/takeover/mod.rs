@@ -89,6 +89,20 @@ pub fn prepare(
         "ASAN_OPTIONS",
         "verify_asan_link_order=0".as_ref(),
     );
+    // A sanitizer that is linked into the program looks like the program to us. With this setting
+    // it does not read the clock while it holds its allocator's lock.
+    for options in [
+        "ASAN_OPTIONS",
+        "LSAN_OPTIONS",
+        "MSAN_OPTIONS",
+        "TSAN_OPTIONS",
+    ] {
+        prepend(
+            variables,
+            options,
+            "allocator_release_to_os_interval_ms=-1".as_ref(),
+        );
+    }
     // A bare name, which the search path finds: LD_PRELOAD would split a path at its spaces.
     let chosen = variables.get(OsStr::new(Abi::VARIABLE)).cloned();
     if let Some(soname) = &chosen {
