@@ -34,3 +34,9 @@ fn a_thread_that_a_child_or_a_signal_will_wake_is_no_deadlock() {
         threads("-n 2 --compute off", waker).success();
     }
 }
+
+#[test]
+fn threads_may_overlap_although_the_program_asked_for_less() {
+    threads("-n 2", "crossed").success();
+    threads("-n 2", "crossed funneled").success();
+}

@@ -1,4 +1,4 @@
-/* threads NAME: one way of using threads with MPI. */
+/* threads NAME [funneled]: one way of using threads with MPI, at the right thread level or too low a one. */
 #include <check.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -37,6 +37,15 @@ static void *send_late(void *tag) {
     return NULL;
 }
 
+/* Each rank starts the two barriers in the other's order. */
+static MPI_Comm comms[2];
+
+static void *barrier(void *index) {
+    if ((long)index != rank) CHECK_EQ(system("sleep 0.1"), 0);
+    MPI_Barrier(comms[(long)index]);
+    return NULL;
+}
+
 static sem_t *semaphore;
 
 static void post(int signal) { sem_post(semaphore); }
@@ -57,8 +66,9 @@ static void *compute(void *index) {
 int main(int argc, char **argv) {
     int provided;
     pthread_t helper;
-    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
-    CHECK_EQ(provided, MPI_THREAD_MULTIPLE);
+    int level = argc > 2 ? MPI_THREAD_FUNNELED : MPI_THREAD_MULTIPLE;
+    MPI_Init_thread(&argc, &argv, level, &provided);
+    CHECK_EQ(provided, level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (!strcmp(argv[1], "exchange")) {
         in_threads(exchange);
@@ -67,6 +77,11 @@ int main(int argc, char **argv) {
     } else if (!strcmp(argv[1], "late")) {
         pthread_create(&helper, NULL, send_late, NULL);
         receive(NULL);
+        pthread_join(helper, NULL);
+    } else if (!strcmp(argv[1], "crossed")) {
+        for (int i = 0; i < 2; i++) MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+        pthread_create(&helper, NULL, barrier, (void *)1);
+        barrier(0);
         pthread_join(helper, NULL);
     } else if (!strcmp(argv[1], "child") || !strcmp(argv[1], "alarm")) {
         int by_child = !strcmp(argv[1], "child"), sharing = by_child ? MAP_SHARED : MAP_PRIVATE;

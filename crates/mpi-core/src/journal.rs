@@ -129,7 +129,8 @@ pub enum Threading {
     /// Calls never overlap, although threads may take turns to make them.
     #[default]
     Single,
-    /// The program has asked for `MPI_THREAD_MULTIPLE`, but only one thread has called so far.
+    /// Calls have not overlapped so far, but the program has asked for `MPI_THREAD_MULTIPLE`, or a
+    /// second thread has communicated.
     Allowed,
     /// Several threads call MPI.
     Concurrent,

@@ -107,8 +107,7 @@ impl Rank {
             .journal
             .iter()
             .filter(|entry| !matches!(entry, Entry::Checkpoint | Entry::OthersParked));
-        self.threading.may_call_during_wait()
-            && self.activity == Activity::Blocked
+        self.activity == Activity::Blocked
             && behind.next() == Some(&Entry::Threaded { interrupts: true })
     }
 

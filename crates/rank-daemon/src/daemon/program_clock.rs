@@ -13,10 +13,12 @@ use smpi_mpi_core::time::Moment;
 use smpi_proto::clock::wall_time;
 use smpi_proto::observation::Nondeterminism;
 
-use crate::call::{has_called, keeps_real_time};
-use crate::float_environment::LibraryEnvironment;
-use crate::outside_waits::WaitEnd;
-use crate::{Daemon, observation, preload, threads};
+use super::Daemon;
+use super::call::has_called;
+use super::outside_waits::WaitEnd;
+use crate::guest::float_environment::LibraryEnvironment;
+use crate::guest::real_time::keeps_real_time;
+use crate::guest::{observation, preload, threads};
 
 /// Set, to anything, in the environment of a rank that is to keep its real clocks.
 pub const REAL_CLOCKS_VARIABLE: &str = "SMPI_REAL_CLOCKS";
@@ -103,7 +105,7 @@ fn program() -> Option<&'static Daemon> {
 
 /// `None` unless this thread may write in the journal now.
 fn program_of_calling_thread() -> Option<&'static Daemon> {
-    program().filter(|daemon| daemon.may_call_on_programs_behalf())
+    program().filter(|daemon| daemon.may_write_journal())
 }
 
 /// Runs `action` as if it were an MPI call, if this thread may write in the journal.
@@ -128,7 +130,7 @@ extern "C" fn now(reading: Reading) -> i64 {
         LAST_EXACT.set(nanos(now));
         return nanos(now);
     }
-    if reading == Reading::ForDeadline && daemon.may_call_on_programs_behalf() {
+    if reading == Reading::ForDeadline && daemon.may_write_journal() {
         return LAST_EXACT.get();
     }
     nanos(estimate())

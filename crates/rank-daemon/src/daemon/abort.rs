@@ -14,9 +14,9 @@ use std::time::Duration;
 use smpi_proto::clock;
 use smpi_proto::frames::ToCoordinator;
 
-use crate::Daemon;
-use crate::call::keeps_real_time;
-use crate::state::Job;
+use super::Daemon;
+use super::state::Job;
+use crate::guest::real_time::keeps_real_time;
 
 /// How long the launcher has to confirm that it knows the cause.
 const REPORT_LIMIT: Duration = Duration::from_secs(1);

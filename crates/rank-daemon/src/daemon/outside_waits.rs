@@ -11,9 +11,11 @@ use smpi_mpi_core::time::Span;
 use smpi_proto::clock;
 use smpi_proto::observation::Nondeterminism;
 
-use crate::state::State;
-use crate::thread_states::{ThreadState, has_children};
-use crate::{Daemon, observation, threads};
+use super::Daemon;
+use super::state::State;
+use super::watch::CallKind;
+use crate::guest::thread_states::{ThreadState, has_children};
+use crate::guest::{observation, threads};
 
 /// How much real time a run of sleeps may take.
 struct Allowance {
@@ -177,7 +179,7 @@ impl State {
 
 impl Daemon {
     pub(crate) fn sleep(&self, duration: Duration) {
-        let mut state = self.lock_for_call();
+        let mut state = self.lock_for(CallKind::Clock);
         state.engine.journal.sleep(duration.into());
         state.outside_waits.uncounted = Duration::ZERO;
         let mut real = state
@@ -200,7 +202,7 @@ impl Daemon {
 
     /// Moves the clock for time that has really passed.
     pub(crate) fn move_clock(&self, duration: Duration) {
-        let mut state = self.lock_for_call();
+        let mut state = self.lock_for(CallKind::Clock);
         state.engine.journal.sleep(duration.into());
         (state.outside_waits.uncounted, state.outside_waits.current) = (Duration::ZERO, None);
         if !duration.is_zero() {

@@ -11,9 +11,10 @@ use smpi_mpi_core::registry::{Petition, Ruling};
 use smpi_mpi_core::time::Moment;
 use smpi_proto::clock;
 
-use crate::call::keeps_real_time;
-use crate::state::State;
-use crate::{Daemon, program_clock};
+use super::state::State;
+use super::watch::CallKind;
+use super::{Daemon, program_clock};
+use crate::guest::real_time::keeps_real_time;
 
 /// Serial numbers below this name a process's initial contexts.
 pub(crate) const FIRST_SERIAL: u64 = 2;
@@ -47,9 +48,8 @@ impl Daemon {
     /// The program has asked for `MPI_THREAD_MULTIPLE`.
     pub fn allow_threads(&self) {
         let mut state = self.lock();
-        if !std::mem::replace(&mut state.watch.threads_allowed, true) {
-            state.engine.journal.allow_threads();
-        }
+        state.watch.asked_for_threads = true;
+        state.engine.journal.allow_threads();
     }
 
     pub fn send(
@@ -62,14 +62,14 @@ impl Daemon {
         payload: Bytes,
     ) -> RequestId {
         let mut state = self.lock_for_call();
-        state.stirred |= to == self.identity.process;
+        state.changed_locally |= to == self.identity.process;
         state.outside_waits.note_communication();
         state.engine.send(to, context, tag, mode, blocking, payload)
     }
 
     pub fn receive(&self, pattern: Pattern) -> RequestId {
         let mut state = self.lock_for_call();
-        state.stirred |= !state.engine.journal.is_timed();
+        state.changed_locally |= !state.engine.journal.is_timed();
         state.engine.receive(pattern)
     }
 
@@ -89,7 +89,7 @@ impl Daemon {
 
     pub fn receive_claimed(&self, request: RequestId) {
         let mut state = self.lock_for_call();
-        state.stirred = true;
+        state.changed_locally = true;
         state.engine.receive_claimed(request);
     }
 
@@ -126,7 +126,7 @@ impl Daemon {
         if let Some(asking) = state.engine.begin_cancel(request) {
             (state, ()) = self.block_on(state, |state| state.engine.poll_cancel(&asking, request));
         }
-        state.stirred = true;
+        state.changed_locally = true;
     }
 
     /// Lets a send finish unwatched.
@@ -216,7 +216,7 @@ impl Daemon {
         self.block_on(self.lock(), take).1
     }
 
-    /// If so, no two runs take the same simulated course.
+    /// If so, simulated times differ from run to run.
     pub fn measures_compute(&self) -> bool {
         self.lock().engine.journal.settings().measure_compute
     }
@@ -232,9 +232,9 @@ impl Daemon {
             return program_clock::estimate();
         }
         if self.simulated_clock {
-            let now = self.exchange(Engine::begin_reading, |engine, reading| {
-                engine.poll_reading(reading)
-            });
+            let mut state = self.lock_for(CallKind::Clock);
+            let reading = state.engine.begin_reading();
+            let (_, now) = self.block_on(state, |state| state.engine.poll_reading(&reading));
             program_clock::note_reading(now);
             return now;
         }
@@ -288,8 +288,8 @@ impl Daemon {
             .1
     }
 
-    /// An exchange that may be a poll. In a plain MPI nothing else makes a poll read the sockets
-    /// or let other ranks run.
+    /// An exchange that may be a poll. Without a simulation, a failed poll yields the core, so that
+    /// a loop of polls lets other ranks run.
     fn look<S, T>(
         &self,
         patience: Patience,
@@ -298,7 +298,7 @@ impl Daemon {
     ) -> Option<T> {
         let spins = patience == Patience::Poll && !self.timed;
         if spins {
-            self.catch_up(&mut self.lock());
+            self.read_sockets_now(&mut self.lock());
         }
         let mut state = self.lock_for_call();
         state.outside_waits.note_wait(patience);

@@ -14,15 +14,15 @@ use smpi_mpi_core::{ErrorClass, Group, ProcessId, Result};
 use smpi_proto::frames::{COORDINATOR, Directory, Listing, ToCoordinator, ToRank, Welcome};
 use smpi_proto::{Event, QuicTransport, Role, Spinner, Ticket, Transport, bind_udp, clock};
 
-use crate::abort::stdout;
-use crate::call::{RealTime, refuse_if_in_signal_handler};
-use crate::float_environment::LibraryEnvironment;
-use crate::operations::FIRST_SERIAL;
-use crate::reactor::{Reactor, Source};
-use crate::state::{Job, State, Wires};
-use crate::{
-    Daemon, Identity, background, host_names, logging, observation, program_clock, threads,
-};
+use super::abort::stdout;
+use super::call::refuse_if_in_signal_handler;
+use super::operations::FIRST_SERIAL;
+use super::reactor::{Reactor, Source};
+use super::state::{Connections, Job, State};
+use super::{Daemon, Identity, background, host_names, program_clock};
+use crate::guest::float_environment::LibraryEnvironment;
+use crate::guest::real_time::RealTime;
+use crate::guest::{logging, observation, threads};
 
 /// Processes can be spawned without limit, so by default the universe is this much larger than the job.
 const SPARE_UNIVERSE: u32 = 64;
@@ -70,7 +70,7 @@ impl Daemon {
         &self.identity
     }
 
-    /// Returns when every process of the job has finalized, so nobody needs this one any more.
+    /// Returns when every process of the job has finalized. Until then, others may need this one's data.
     pub fn finalize(&self) {
         refuse_if_in_signal_handler();
         let sockets = observation::own_sockets();
@@ -87,7 +87,7 @@ impl Daemon {
         state.flush(&self.reactor);
         state.job = Job::Left;
         state.engine.close();
-        state.ring_timer(&self.reactor);
+        state.fire_timer(&self.reactor);
     }
 
     fn join() -> Result<Self, Failure> {
@@ -98,11 +98,11 @@ impl Daemon {
                 let ticket = Ticket::decode(ticket.as_bytes())?;
                 logging::start(ticket.process);
                 prepare_process();
-                let (wires, directory, welcome) = connect(&ticket, &reactor)?;
+                let (connections, directory, welcome) = connect(&ticket, &reactor)?;
                 (
                     ticket.process,
                     Some(ticket.coordinator),
-                    Job::Joined(Box::new(wires)),
+                    Job::Joined(Box::new(connections)),
                     directory,
                     welcome,
                 )
@@ -176,7 +176,10 @@ impl Daemon {
     }
 }
 
-fn connect(ticket: &Ticket, reactor: &Reactor) -> Result<(Wires, Directory, Welcome), Failure> {
+fn connect(
+    ticket: &Ticket,
+    reactor: &Reactor,
+) -> Result<(Connections, Directory, Welcome), Failure> {
     let socket = || bind_udp(ticket.bind, ticket.ports.clone());
     let mut control =
         QuicTransport::new(socket()?, &ticket.credentials, ticket.process, Role::Client)?;
@@ -208,9 +211,9 @@ fn connect(ticket: &Ticket, reactor: &Reactor) -> Result<(Wires, Directory, Welc
                     ..
                 } => {
                     reactor.add(&data, Source::Data)?;
-                    let mut wires = Wires { control, data };
-                    wires.adapt_to(&directory);
-                    return Ok((wires, directory, *welcome));
+                    let mut connections = Connections { control, data };
+                    connections.adapt_to(&directory);
+                    return Ok((connections, directory, *welcome));
                 }
                 Event::Frame { .. } => {}
                 Event::Lost { cause, .. } => return Err(cause.into()),

@@ -8,7 +8,7 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::time::{FormatTime, Uptime};
 use tracing_subscriber::prelude::*;
 
-use crate::call::RealTime;
+use super::real_time::RealTime;
 
 struct RankAndUptime(ProcessId, Uptime);
 

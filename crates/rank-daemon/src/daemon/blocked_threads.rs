@@ -6,31 +6,31 @@ use smpi_mpi_core::journal::QuestionId;
 
 /// Each with the answer that it needs, if nothing else can end its wait.
 #[derive(Default)]
-pub(crate) struct Sleepers(Vec<(Arc<Condvar>, Option<QuestionId>)>);
+pub(crate) struct BlockedThreads(Vec<(Arc<Condvar>, Option<QuestionId>)>);
 
-impl Sleepers {
+impl BlockedThreads {
     pub fn add(&mut self, needs: Option<QuestionId>) -> Arc<Condvar> {
-        let bell = Arc::<Condvar>::default();
-        self.0.push((bell.clone(), needs));
-        bell
+        let condition = Arc::<Condvar>::default();
+        self.0.push((condition.clone(), needs));
+        condition
     }
 
-    pub fn remove(&mut self, bell: &Arc<Condvar>) {
-        self.0.retain(|(other, _)| !Arc::ptr_eq(other, bell));
+    pub fn remove(&mut self, condition: &Arc<Condvar>) {
+        self.0.retain(|(other, _)| !Arc::ptr_eq(other, condition));
     }
 
     /// Wakes those whose wait may have ended.
     pub fn wake(&self, is_answered: impl Fn(QuestionId) -> bool) {
-        for (bell, needs) in &self.0 {
+        for (condition, needs) in &self.0 {
             if needs.is_none_or(&is_answered) {
-                bell.notify_one();
+                condition.notify_one();
             }
         }
     }
 
     pub fn wake_longest(&self) {
-        if let Some((bell, _)) = self.0.first() {
-            bell.notify_one();
+        if let Some((condition, _)) = self.0.first() {
+            condition.notify_one();
         }
     }
 }

@@ -10,7 +10,7 @@ use smpi_mpi_core::message::ContextId;
 use smpi_mpi_core::reducer::Reducer;
 use smpi_mpi_core::{Group, Result};
 
-use crate::Daemon;
+use super::Daemon;
 
 pub struct Team {
     roster: Roster,

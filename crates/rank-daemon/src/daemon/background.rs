@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use smpi_mpi_core::ErrorClass;
 use smpi_proto::clock;
 
-use crate::abort::{abort, block_signals, give_up};
-use crate::call::RealTime;
-use crate::float_environment::LibraryEnvironment;
-use crate::reactor::Source;
-use crate::state::Job;
-use crate::{Daemon, preload, threads};
+use super::Daemon;
+use super::abort::{abort, block_signals, give_up};
+use super::reactor::Source;
+use super::state::Job;
+use crate::guest::float_environment::LibraryEnvironment;
+use crate::guest::real_time::RealTime;
+use crate::guest::{preload, threads};
 
 /// A program that calls MPI often reads its messages itself, and waking for each would double
 /// their cost. So this thread then ignores them for a while.
@@ -68,13 +69,13 @@ fn serve(daemon: &Daemon) -> io::Result<()> {
         let mut state = daemon.lock();
         let calling =
             std::mem::replace(&mut calls_seen, state.calls) != state.calls || state.inside > 0;
-        let Job::Joined(wires) = &state.job else {
+        let Job::Joined(connections) = &state.job else {
             return Ok(());
         };
         if nap_end.take_if(|end| *end <= clock::now()).is_some() {
-            reactor.add_to_background(&wires.data, Source::Data)?;
+            reactor.add_to_background(&connections.data, Source::Data)?;
         } else if ready.has(Source::Data) && calling && nap_end.is_none() {
-            reactor.remove_from_background(&wires.data)?;
+            reactor.remove_from_background(&connections.data)?;
             nap_end = Some(clock::now() + NAP);
         }
         if state.polling {
@@ -82,7 +83,7 @@ fn serve(daemon: &Daemon) -> io::Result<()> {
         } else {
             state.serve(ready, reactor);
             state.flush(reactor);
-            daemon.wake_sleepers(&state);
+            daemon.wake_blocked_threads(&state);
         }
     }
 }

@@ -8,9 +8,11 @@ use smpi_mpi_core::journal::SiteId;
 use smpi_mpi_core::time::Span;
 use smpi_proto::clock::wall_time;
 
-use crate::abort::abort;
-use crate::blocking::Locked;
-use crate::{Daemon, sites};
+use super::abort::abort;
+use super::blocking::Locked;
+use super::watch::CallKind;
+use super::{Daemon, sites};
+use crate::guest::real_time::keeps_real_time;
 
 thread_local! {
     static DEPTH: Cell<u32> = const { Cell::new(0) };
@@ -19,13 +21,6 @@ thread_local! {
     /// When this thread last entered or left the library.
     static LAST_CROSSING: Cell<Duration> = const { Cell::new(Duration::ZERO) };
     static HAS_CALLED: Cell<bool> = const { Cell::new(false) };
-    static REAL_TIME: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Whether this thread is running the daemon's own code, which must see the real clock. If so at
-/// the start of an MPI call, that call comes from a signal handler that has interrupted the daemon.
-pub(crate) fn keeps_real_time() -> bool {
-    REAL_TIME.get()
 }
 
 /// Whether this thread has made a call that goes in the journal.
@@ -39,24 +34,6 @@ pub fn is_in_call() -> bool {
     DEPTH.get() > 0
 }
 
-pub(crate) struct RealTime {
-    before: bool,
-}
-
-impl RealTime {
-    pub fn begin() -> Self {
-        Self {
-            before: REAL_TIME.replace(true),
-        }
-    }
-}
-
-impl Drop for RealTime {
-    fn drop(&mut self) {
-        REAL_TIME.set(self.before);
-    }
-}
-
 /// One MPI call. What the call has posted is sent when the guard drops, or when the call blocks.
 #[must_use]
 pub struct CallGuard<'a> {
@@ -68,7 +45,7 @@ impl Daemon {
     /// Calls nest, because the user's callbacks may call MPI.
     pub fn enter(&self, function: &'static str, return_address: usize) -> CallGuard<'_> {
         if DEPTH.replace(DEPTH.get() + 1) == 0 && !keeps_real_time() {
-            self.come_in();
+            self.stop_computing();
         }
         CallGuard {
             daemon: self,
@@ -77,7 +54,7 @@ impl Daemon {
     }
 
     /// Whether this thread, between its MPI calls, may write in the journal as if it made one.
-    pub(crate) fn may_call_on_programs_behalf(&self) -> bool {
+    pub(crate) fn may_write_journal(&self) -> bool {
         has_called() && DEPTH.get() == 0 && {
             let state = self.lock();
             state.engine.journal.is_threaded() || (state.inside == 0 && state.watch.is_caller())
@@ -87,26 +64,30 @@ impl Daemon {
     /// The thread that starts MPI lives in simulated time from then on.
     pub(crate) fn adopt_this_thread(&self) {
         HAS_CALLED.set(true);
-        self.lock().note_caller();
+        self.lock().note_caller(CallKind::Communication);
     }
 
     /// Runs `wait` as if the program were between calls. For waiting on the program's other threads.
     pub fn step_outside<T>(&self, wait: impl FnOnce() -> T) -> T {
-        self.go_out();
+        self.resume_computing();
         let result = wait();
-        self.come_in();
+        self.stop_computing();
         result
     }
 
     /// The lock, for an operation that goes in the journal.
     pub(crate) fn lock_for_call(&self) -> Locked<'_> {
+        self.lock_for(CallKind::Communication)
+    }
+
+    pub(crate) fn lock_for(&self, kind: CallKind) -> Locked<'_> {
         refuse_if_in_signal_handler();
         HAS_CALLED.set(true);
         let mut state = self.lock();
         if !state.engine.journal.is_timed() {
             return state;
         }
-        state.note_caller();
+        state.note_caller(kind);
         let caller = CALLER.get();
         let site = match SITE.get().or_else(|| state.sites.get(caller)) {
             Some(site) => site,
@@ -126,7 +107,7 @@ impl Daemon {
         state
     }
 
-    fn come_in(&self) {
+    fn stop_computing(&self) {
         let now = wall_time();
         let mut state = self.lock();
         let between_calls: Span = now.saturating_sub(LAST_CROSSING.replace(now)).into();
@@ -144,14 +125,14 @@ impl Daemon {
         state.watch.enter();
     }
 
-    fn go_out(&self) {
+    fn resume_computing(&self) {
         let mut state = self.lock();
         let returning = state.engine.begin_return();
         (state, ()) = self.block_on(state, |state| state.engine.poll_return(&returning));
         state.inside -= 1;
         state.watch.leave();
         state.flush_after_call(&self.reactor);
-        self.wake_if_stirred(&mut state);
+        self.wake_if_changed(&mut state);
         let others_call = state.engine.journal.is_threaded();
         if self.timed && !self.simulated_clock {
             state.tally.in_calls += wall_time().saturating_sub(LAST_CROSSING.get()).into();
@@ -177,7 +158,7 @@ impl Drop for CallGuard<'_> {
         SITE.set(self.outer.1);
         // The user's operator may run on the way out, and its own calls must still count as nested.
         if DEPTH.get() == 1 && !keeps_real_time() {
-            self.daemon.go_out();
+            self.daemon.resume_computing();
         }
         DEPTH.set(DEPTH.get() - 1);
     }

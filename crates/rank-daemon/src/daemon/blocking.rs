@@ -4,16 +4,16 @@ use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{MutexGuard, PoisonError};
 
-use crate::Daemon;
-use crate::call::RealTime;
-use crate::reactor::Ready;
-use crate::state::State;
+use super::Daemon;
+use super::reactor::Ready;
+use super::state::State;
+use crate::guest::real_time::RealTime;
 
-static AT_THE_LOCK: AtomicUsize = AtomicUsize::new(0);
+static WAITING_FOR_LOCK: AtomicUsize = AtomicUsize::new(0);
 
 /// Such a thread looks parked to the kernel, but is about to go on.
 pub(crate) fn a_thread_waits_for_the_lock() -> bool {
-    AT_THE_LOCK.load(Ordering::SeqCst) > 0
+    WAITING_FOR_LOCK.load(Ordering::SeqCst) > 0
 }
 
 /// While it is held, the thread's own clock readings are real ones.
@@ -41,9 +41,9 @@ impl Daemon {
         // A panic is reported as an MPI error, and aborting the job still needs the state.
         let uncontended = self.state.try_lock().ok();
         let state = uncontended.unwrap_or_else(|| {
-            AT_THE_LOCK.fetch_add(1, Ordering::SeqCst);
+            WAITING_FOR_LOCK.fetch_add(1, Ordering::SeqCst);
             let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-            AT_THE_LOCK.fetch_sub(1, Ordering::SeqCst);
+            WAITING_FOR_LOCK.fetch_sub(1, Ordering::SeqCst);
             state
         });
         Locked { state, real_time }
@@ -62,47 +62,47 @@ impl Daemon {
                 reduction.run();
                 state = self.lock();
                 state.engine.resume_reduction(reduction);
-                state.stirred = true;
+                state.changed_locally = true;
             }
             state.engine.journal.missed = None;
             if let Some(result) = attempt(&mut state) {
-                // Somebody has to wait for the sockets in this thread's place.
+                // This thread may have been the one that waited for the sockets, so another takes over.
                 if has_parked && !state.polling {
-                    state.sleepers.wake_longest();
+                    state.blocked_threads.wake_longest();
                 }
                 return (state, result);
             }
             state.prepare_to_block();
             state.flush(&self.reactor);
-            if !self.wake_if_stirred(&mut state) {
+            if !self.wake_if_changed(&mut state) {
                 (state, has_parked) = (self.park(state), true);
             }
         }
     }
 
-    /// Lets a poll in a plain MPI see what has come.
-    pub(crate) fn catch_up(&self, state: &mut State) {
+    /// Without a simulation, a poll never blocks, so it has to read the sockets itself.
+    pub(crate) fn read_sockets_now(&self, state: &mut State) {
         if !state.polling {
             state.flush(&self.reactor);
             state.serve(Ready::SOCKETS, &self.reactor);
-            state.stirred = true;
+            state.changed_locally = true;
         }
     }
 
-    pub(crate) fn wake_if_stirred(&self, state: &mut State) -> bool {
-        let stirred = std::mem::take(&mut state.stirred);
-        if stirred && state.polling {
-            state.ring_timer(&self.reactor);
-        } else if stirred {
-            self.wake_sleepers(state);
+    pub(crate) fn wake_if_changed(&self, state: &mut State) -> bool {
+        let changed_locally = std::mem::take(&mut state.changed_locally);
+        if changed_locally && state.polling {
+            state.fire_timer(&self.reactor);
+        } else if changed_locally {
+            self.wake_blocked_threads(state);
         }
-        stirred
+        changed_locally
     }
 
-    pub(crate) fn wake_sleepers(&self, state: &State) {
+    pub(crate) fn wake_blocked_threads(&self, state: &State) {
         let journal = &state.engine.journal;
         state
-            .sleepers
+            .blocked_threads
             .wake(|question| journal.is_answered(question));
     }
 
@@ -110,13 +110,15 @@ impl Daemon {
         state.arm_timer(&self.reactor);
         if state.polling {
             let needs = state.engine.journal.missed;
-            let bell = state.sleepers.add(needs);
+            let condition = state.blocked_threads.add(needs);
             let Locked { state, real_time } = state;
             let mut state = Locked {
-                state: bell.wait(state).unwrap_or_else(PoisonError::into_inner),
+                state: condition
+                    .wait(state)
+                    .unwrap_or_else(PoisonError::into_inner),
                 real_time,
             };
-            state.sleepers.remove(&bell);
+            state.blocked_threads.remove(&condition);
             return state;
         }
         state.polling = true;
@@ -130,7 +132,7 @@ impl Daemon {
         state.polling = false;
         ready |= std::mem::take(&mut state.left_for_caller);
         state.serve(ready, &self.reactor);
-        self.wake_sleepers(&state);
+        self.wake_blocked_threads(&state);
         state
     }
 }

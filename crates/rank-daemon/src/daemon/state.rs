@@ -15,31 +15,31 @@ use smpi_proto::frames::{COORDINATOR, Directory, PeerMessage, Tally, ToCoordinat
 use smpi_proto::{Event, QuicTransport, Spinner, TIMER_HORIZON, Transport, clock};
 
 use self::overflow::OverflowFile;
-use crate::abort::give_up;
-use crate::observation;
-use crate::operations::Finish;
-use crate::outside_waits::OutsideWaits;
-use crate::reactor::{Reactor, Ready, Source};
-use crate::sites::Sites;
-use crate::sleepers::Sleepers;
-use crate::stopwatch::Stopwatch;
-use crate::watch::Watch;
+use super::abort::give_up;
+use super::blocked_threads::BlockedThreads;
+use super::operations::Finish;
+use super::outside_waits::OutsideWaits;
+use super::reactor::{Reactor, Ready, Source};
+use super::sites::Sites;
+use super::watch::Watch;
+use crate::guest::observation;
+use crate::guest::stopwatch::Stopwatch;
 
 /// Two prompts within this many blocks show that the coordinator follows this rank closely.
 const CLOSE_PROMPTS: u32 = 32;
 /// The rank then sends its journal unprompted, for this many blocks.
-const FORTHCOMING_BLOCKS: u32 = 512;
+const UNPROMPTED_BLOCKS: u32 = 512;
 
 const BATCH_DELAY: Duration = Duration::from_micros(500);
 
 /// The coordinator has a socket to itself, so that the background thread can listen to it alone.
 /// The rest of the daemon uses both only as a [`Transport`].
-pub(crate) struct Wires<Control = QuicTransport<ToRank>, Data = QuicTransport<PeerMessage>> {
+pub(crate) struct Connections<Control = QuicTransport<ToRank>, Data = QuicTransport<PeerMessage>> {
     pub control: Control,
     pub data: Data,
 }
 
-impl<Control: Transport, Data: Transport> Wires<Control, Data> {
+impl<Control: Transport, Data: Transport> Connections<Control, Data> {
     pub fn adapt_to(&mut self, directory: &Directory) {
         self.control.adapt_to(directory);
         self.data.adapt_to(directory);
@@ -47,7 +47,7 @@ impl<Control: Transport, Data: Transport> Wires<Control, Data> {
 }
 
 pub(crate) enum Job {
-    Joined(Box<Wires>),
+    Joined(Box<Connections>),
     /// Started without the launcher.
     Alone(Registry),
     Left,
@@ -72,9 +72,9 @@ pub(crate) struct State {
     /// caller may have stopped looking just before.
     pub left_for_caller: Ready,
     pub spinner: Spinner,
-    pub sleepers: Sleepers,
+    pub blocked_threads: BlockedThreads,
     /// Something other than the sockets may have ended a wait.
-    pub stirred: bool,
+    pub changed_locally: bool,
     pub abort_noted: bool,
     pub tally: Tally,
     /// Under the wall clock, the real time between calls since the last batch.
@@ -106,8 +106,8 @@ impl State {
             calls: 0,
             polling: false,
             left_for_caller: Ready::default(),
-            sleepers: Sleepers::default(),
-            stirred: false,
+            blocked_threads: BlockedThreads::default(),
+            changed_locally: false,
             abort_noted: false,
             tally: Tally::default(),
             outside: Span::ZERO,
@@ -121,22 +121,24 @@ impl State {
     }
 
     pub fn tell_coordinator(&mut self, frame: &ToCoordinator) {
-        if let Job::Joined(wires) = &mut self.job {
-            wires.control.send(COORDINATOR, None, frame, Bytes::new());
+        if let Job::Joined(connections) = &mut self.job {
+            connections
+                .control
+                .send(COORDINATOR, None, frame, Bytes::new());
         }
     }
 
     /// Takes in what is ready. [`Self::flush`] must follow.
     pub fn serve(&mut self, ready: Ready, reactor: &Reactor) {
         let now = clock::now();
-        if let Job::Joined(wires) = &mut self.job {
-            while ready.has(Source::Control) && wires.control.receive(now) {}
-            while ready.has(Source::Data) && wires.data.receive(now) {
-                wires.data.flush(now);
+        if let Job::Joined(connections) = &mut self.job {
+            while ready.has(Source::Control) && connections.control.receive(now) {}
+            while ready.has(Source::Data) && connections.data.receive(now) {
+                connections.data.flush(now);
             }
             if ready.has(Source::Timer) {
-                wires.control.handle_timeouts(now);
-                wires.data.handle_timeouts(now);
+                connections.control.handle_timeouts(now);
+                connections.data.handle_timeouts(now);
             }
         }
         self.take_events();
@@ -196,8 +198,8 @@ impl State {
         {
             self.tally.messages += u64::from(message.is_programs());
             self.tally.bytes += payload.len() as u64;
-            if let Job::Joined(wires) = &mut self.job {
-                wires.data.send(
+            if let Job::Joined(connections) = &mut self.job {
+                connections.data.send(
                     to,
                     self.directory
                         .get(to.index())
@@ -215,12 +217,12 @@ impl State {
             self.stall_review = Some(clock::now() + STALL_REVIEW_INTERVAL);
             deadlines_moved = true;
         }
-        if let Job::Joined(wires) = &mut self.job
-            && (wires.data.needs_flush() || wires.control.needs_flush())
+        if let Job::Joined(connections) = &mut self.job
+            && (connections.data.needs_flush() || connections.control.needs_flush())
         {
             let now = clock::now();
-            wires.data.flush(now);
-            wires.control.flush(now);
+            connections.data.flush(now);
+            connections.control.flush(now);
             deadlines_moved = true;
         }
         if deadlines_moved || self.polling {
@@ -229,7 +231,7 @@ impl State {
     }
 
     /// A timer that is set too early is left alone until it is nearly due, which saves a system
-    /// call for most messages. One that is due stays so, since it may have been rung.
+    /// call for most messages. One that is due stays so, since it may have been fired on purpose.
     pub fn arm_timer(&mut self, reactor: &Reactor) {
         let (wanted, now) = (self.next_deadline(), clock::now());
         let moves = match (self.timer, wanted) {
@@ -244,7 +246,7 @@ impl State {
     }
 
     /// Ends the wait of whoever waits for the sockets.
-    pub fn ring_timer(&mut self, reactor: &Reactor) {
+    pub fn fire_timer(&mut self, reactor: &Reactor) {
         self.timer = Some(clock::now());
         reactor.set_timer(Some(Duration::ZERO));
     }
@@ -266,13 +268,15 @@ impl State {
         };
         for (_, notice) in registry.serve_untimed(ProcessId(0), entries) {
             self.engine.handle_notice(notice);
-            self.stirred = true;
+            self.changed_locally = true;
         }
     }
 
     fn next_deadline(&self) -> Option<Instant> {
         let (control, data) = match &self.job {
-            Job::Joined(wires) => (wires.control.deadline(), wires.data.deadline()),
+            Job::Joined(connections) => {
+                (connections.control.deadline(), connections.data.deadline())
+            }
             _ => (None, None),
         };
         [
@@ -289,10 +293,10 @@ impl State {
     }
 
     pub fn take_events(&mut self) {
-        let Job::Joined(wires) = &mut self.job else {
+        let Job::Joined(connections) = &mut self.job else {
             return;
         };
-        while let Some(event) = wires.data.poll_event() {
+        while let Some(event) = connections.data.poll_event() {
             match event {
                 Event::Frame {
                     from,
@@ -304,7 +308,7 @@ impl State {
                 )),
             }
         }
-        while let Some(event) = wires.control.poll_event() {
+        while let Some(event) = connections.control.poll_event() {
             match event {
                 Event::Frame {
                     message: ToRank::Notice(notice),
@@ -313,7 +317,7 @@ impl State {
                     if matches!(notice, Notice::Prompt { .. })
                         && std::mem::take(&mut self.blocks_since_prompt) < CLOSE_PROMPTS
                     {
-                        self.forthcoming = FORTHCOMING_BLOCKS;
+                        self.forthcoming = UNPROMPTED_BLOCKS;
                     }
                     self.engine.handle_notice(notice);
                 }
@@ -322,7 +326,7 @@ impl State {
                     ..
                 } => {
                     self.directory.append(listings);
-                    wires.adapt_to(&self.directory);
+                    connections.adapt_to(&self.directory);
                 }
                 Event::Frame {
                     message: ToRank::AbortNoted,

@@ -1,5 +1,5 @@
-//! Speaks for a program that is not in an MPI call while the simulation waits for it: says how long
-//! it has computed so far, or that it has stopped using the CPU.
+//! Watches the program's threads while the simulation waits for this rank. It reports how long they
+//! have computed so far, or that they have stopped using the CPU.
 
 use std::time::{Duration, Instant};
 
@@ -8,10 +8,10 @@ use smpi_mpi_core::time::Span;
 use smpi_proto::clock;
 use smpi_proto::observation::Nondeterminism;
 
-use crate::blocking::a_thread_waits_for_the_lock;
-use crate::state::State;
-use crate::thread_states::{self, ThreadState};
-use crate::{observation, threads};
+use super::blocking::a_thread_waits_for_the_lock;
+use super::state::State;
+use crate::guest::thread_states::{self, ThreadState};
+use crate::guest::{observation, threads};
 
 /// Reports of computing come after an eighth of the stretch so far, within these bounds.
 const FIRST_LOOK: Duration = Duration::from_micros(40);
@@ -21,6 +21,13 @@ const STALL: Duration = Duration::from_millis(200);
 /// How often a blocked rank checks on its other threads.
 const BLOCKED_LOOK: Duration = Duration::from_millis(250);
 
+#[derive(Clone, Copy)]
+pub(crate) enum CallKind {
+    /// It only reads the clock, or sleeps.
+    Clock,
+    Communication,
+}
+
 #[derive(Default)]
 pub(crate) struct Watch {
     deadline: Option<Instant>,
@@ -29,12 +36,15 @@ pub(crate) struct Watch {
     in_calls: Vec<Pid>,
     /// The last thread to do something that goes in the journal.
     caller: Option<Pid>,
+    /// The last to do more than read the clock or sleep.
+    communicating_thread: Option<Pid>,
     /// What the coordinator was last told of the threads, and how many answers had come by then.
     reported: Option<(ThreadState, u64)>,
     /// Since when the threads outside MPI have looked parked, and how many answers had come by then.
     first_parked: Option<(Instant, u64)>,
     pub background: Option<Pid>,
-    pub threads_allowed: bool,
+    /// The program has asked for `MPI_THREAD_MULTIPLE`.
+    pub asked_for_threads: bool,
 }
 
 impl Watch {
@@ -80,26 +90,47 @@ impl Watch {
 }
 
 impl State {
-    /// Threads that take turns are one caller as long as no two are in MPI at once.
-    pub fn note_caller(&mut self) {
-        let second = !self.watch.is_caller();
-        self.watch.caller = Some(threads::current());
-        if second {
+    /// Notes which thread makes a call, and decides whether the rank's calls still form one sequence.
+    ///
+    /// Some programs communicate from two threads at once without asking for
+    /// `MPI_THREAD_MULTIPLE`, and real libraries let that pass, so we do too.
+    pub fn note_caller(&mut self, kind: CallKind) {
+        let (watch, journal) = (&mut self.watch, &mut self.engine.journal);
+        let thread = threads::current();
+        let is_other = |earlier: &Pid| *earlier != thread;
+        let changed = watch.caller.replace(thread).filter(is_other).is_some();
+        let other_thread = match kind {
+            CallKind::Communication => watch.communicating_thread.replace(thread).filter(is_other),
+            CallKind::Clock => None,
+        };
+        if changed {
             observation::note(Nondeterminism::Threads);
         }
-        if self.watch.threads_allowed
-            && (second || self.inside > 1)
-            && !self.engine.journal.is_threaded()
-        {
-            self.engine.journal.go_threaded(self.polling);
-            self.stirred = true;
+        let concurrent = (watch.asked_for_threads && (changed || self.inside > 1))
+            || other_thread.is_some_and(|other| watch.in_calls.contains(&other));
+        if concurrent && !journal.is_threaded() {
+            journal.go_threaded(self.polling);
+            self.changed_locally = true;
+        } else if other_thread.is_some() {
+            journal.allow_threads();
         }
+    }
+
+    /// Whether another thread may call MPI while one is blocked in it.
+    fn has_other_callers(&self) -> bool {
+        let journal = &self.engine.journal;
+        journal.is_timed() && journal.threading().may_call_during_wait()
+    }
+
+    /// Whether the simulation waits for this rank, and no call in progress will answer it.
+    fn owes_report(&self) -> bool {
+        let journal = &self.engine.journal;
+        journal.is_prompted() && (self.inside == 0 || journal.is_threaded())
     }
 
     /// True if this set a deadline.
     pub fn watch_prompted_rank(&mut self) -> bool {
-        let outside = self.inside == 0 || self.engine.journal.is_threaded();
-        let wanted = self.engine.journal.is_prompted() && outside;
+        let wanted = self.owes_report();
         if wanted {
             let now = clock::now();
             self.watch.look_by(now + self.watch.pause(now));
@@ -108,7 +139,7 @@ impl State {
     }
 
     pub fn watch_blocked_caller(&mut self) {
-        if !self.watch.threads_allowed || !self.engine.journal.is_timed() {
+        if !self.has_other_callers() {
             return;
         }
         if self.engine.journal.is_threaded()
@@ -132,17 +163,11 @@ impl State {
         {
             return;
         }
-        if self.engine.journal.is_prompted()
-            && (self.inside == 0 || self.engine.journal.is_threaded())
-        {
+        if self.owes_report() {
             self.report_progress(now);
-        } else if self.polling_for_threads() {
+        } else if self.has_other_callers() && self.inside > 0 {
             self.report_threads();
         }
-    }
-
-    fn polling_for_threads(&self) -> bool {
-        self.watch.threads_allowed && self.inside > 0 && self.engine.journal.is_timed()
     }
 
     fn report_progress(&mut self, now: Instant) {

@@ -2,7 +2,8 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use crate::{Daemon, preload};
+use super::Daemon;
+use crate::guest::preload;
 
 /// `INET6_ADDRSTRLEN`
 const ADDRESS_BYTES: usize = 46;

@@ -10,7 +10,7 @@ use rustix::fs::{FallocateFlags, fallocate, fstatvfs};
 use rustix::process::{Resource, getrlimit};
 use smpi_mpi_core::engine::Overflow;
 
-use crate::abort::give_up;
+use crate::daemon::abort::give_up;
 
 /// The file's space is checked and given back in pieces of this size.
 const CHUNK_BYTES: u64 = 1 << 20;

@@ -5,7 +5,7 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::LazyLock;
 
-use crate::preload::find;
+use super::preload::find;
 
 /// Its arguments are a file and a line, for messages.
 type Annotation = unsafe extern "C" fn(*const c_char, c_int);

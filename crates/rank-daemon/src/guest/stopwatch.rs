@@ -10,7 +10,7 @@ use rustix::thread::Pid;
 use smpi_mpi_core::time::Span;
 use smpi_proto::clock::wall_time;
 
-use crate::threads::{self, cpu_time};
+use super::threads::{self, cpu_time};
 
 const UNINTERRUPTED: Duration = Duration::from_micros(4);
 const CALIBRATION_RUNS: usize = 15;

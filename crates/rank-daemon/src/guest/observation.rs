@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use smpi_proto::observation::{Nondeterminism, OwnSockets};
 
-use crate::preload;
+use super::preload;
 
 /// Sets of causes, a bit for each.
 static NOTED: AtomicU32 = AtomicU32::new(0);

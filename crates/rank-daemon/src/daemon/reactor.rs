@@ -129,7 +129,7 @@ impl Reactor {
         };
         if let Err(error) = time::timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &setting)
         {
-            crate::abort::give_up(format_args!(
+            super::abort::give_up(format_args!(
                 "the program has closed a file descriptor of the MPI library's: {error}"
             ));
         }

@@ -8,7 +8,7 @@ use rustix::io::Errno;
 use rustix::process::{WaitId, WaitIdOptions, waitid};
 use rustix::thread::Pid;
 
-use crate::threads;
+use super::threads;
 
 /// Ordered from the least awake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -6,7 +6,7 @@
 use std::cell::Cell;
 
 use self::registers::Registers;
-use crate::thread_sanitizer;
+use super::thread_sanitizer;
 
 thread_local! {
     /// The program's environment, while the library's is in force on this thread.

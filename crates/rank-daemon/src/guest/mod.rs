@@ -1,0 +1,12 @@
+//! Living inside the program's process: its threads, clocks, allocator and floating-point state.
+
+pub mod float_environment;
+pub mod logging;
+pub mod observation;
+pub mod preload;
+pub mod real_time;
+pub mod recycler;
+pub mod stopwatch;
+pub mod thread_sanitizer;
+pub mod thread_states;
+pub mod threads;
