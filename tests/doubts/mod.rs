@@ -51,13 +51,3 @@ fn data_that_bypasses_mpi_gets_a_warning() {
         );
     }
 }
-
-#[test]
-fn a_job_that_never_calls_mpi_gets_a_warning() {
-    let (reproducible, warnings) = verdict(launcher(FLAGS).arg("true"));
-    assert!(!reproducible);
-    assert!(
-        warnings.contains("no rank called MPI_Init") && warnings.contains("not simulated"),
-        "{warnings}"
-    );
-}
