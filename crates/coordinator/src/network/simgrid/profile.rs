@@ -49,11 +49,12 @@ impl Law {
     }
 }
 
-/// The first of each kind of oddity that SimGrid lets pass, as slices of the text.
+/// What SimGrid accepts but may be a mistake. The slices are the first case of each in the text.
 #[derive(Default)]
 pub struct Oddities<'a> {
     pub surplus_word: Option<&'a str>,
     pub negative_line: Option<&'a str>,
+    pub is_empty_profile: bool,
 }
 
 #[derive(Default)]
@@ -129,8 +130,9 @@ pub fn parse<'a>(
         last_time,
         period,
         loop_after,
-        oddities,
+        mut oddities,
     } = lines;
+    oddities.is_empty_profile = steps.is_empty();
     let period = Some(period).filter(|&period| period > 0.0);
     if period.is_some() && (stochastic || loop_after.is_some_and(|delay| delay > 0.0)) {
         return Err((text, ProfileError::PeriodWithLoop));

@@ -26,6 +26,15 @@ impl<'a> Reader<'a, '_> {
             let (profile, oddities) = profile::parse(&file.text, 0.0, &mut self.random)
                 .map_err(|(place, cause)| error_at(&file, place, cause))?;
             let locate = |place| file.locate(file.offset_of(place));
+            if oddities.is_empty_profile {
+                self.warn_at("empty profiles", || {
+                    (
+                        file.locate(0),
+                        "the profile has no line with a time and a value, so it has no effect"
+                            .into(),
+                    )
+                });
+            }
             if let Some(word) = oddities.surplus_word {
                 self.warn_at("surplus words", || (locate(word), surplus_warning(word)));
             }

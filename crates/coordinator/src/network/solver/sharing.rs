@@ -49,9 +49,7 @@ impl Solver {
         for index in 0..self.arrivals.len() {
             self.admit(self.arrivals[index]);
         }
-        while let Some(flow) = self.arrivals.pop() {
-            self.make_room(self.flows[flow as usize].bottleneck);
-        }
+        self.arrivals.clear();
 
         let patience = 64 * (self.resources.len() + 16);
         let mut settled = 0;
@@ -91,21 +89,13 @@ impl Solver {
             (flow.steps.iter().map(|step| share(step.resource)).min())
                 .expect("a flow that is not alone has a resource");
         let work = flow.demand.work;
-        if is_new {
-            self.set_level(bottleneck, f64::from_bits(level));
+        // The level drops at once. Otherwise a second resource that is equally narrow would find
+        // itself overloaded, and take over all the members at each arrival.
+        let level = f64::from_bits(level);
+        if is_new || level < self.resources[bottleneck as usize].level {
+            self.set_level(bottleneck, level);
         }
         self.attach(id, bottleneck, work);
-    }
-
-    /// Lowers a bottleneck's level for its new members, before anything settles. An equally narrow
-    /// resource would otherwise find the old level too high, and take all the members over.
-    fn make_room(&mut self, id: u32) {
-        let resource = &self.resources[id as usize];
-        let level = resource.equal_share();
-        let has_only_members = resource.own_weight * (1.0 + self.tolerance) >= resource.weight;
-        if has_only_members && level < resource.level {
-            self.set_level(id, level);
-        }
     }
 
     /// Settles a bottleneck without looking at who crosses it, if a small correction will do.

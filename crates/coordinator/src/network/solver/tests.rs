@@ -202,27 +202,39 @@ fn compare_with_naive(capacities: Vec<Capacity>, script: &Script) {
     }
 }
 
-/// Moving all flows at each arrival would make a burst of messages take quadratic time.
-#[test]
-fn a_burst_over_two_equal_links_keeps_its_bottleneck_and_forms_one_convoy() {
+/// Starts 200 flows one after another over two equal links, each after a link of one of `senders`.
+/// Moving all flows to the other link at each arrival would make such a burst take quadratic time.
+fn burst_that_keeps_its_bottleneck(senders: usize) -> Solver {
     let mut solver = Solver::default();
-    let capacity = Capacity {
-        total: 100.0,
-        per_flow: f64::INFINITY,
-    };
-    let hops = [(); 2].map(|()| Hop {
-        resource: solver.add_resource(capacity),
+    let mut link = |total| Hop {
+        resource: solver.add_resource(Capacity {
+            total,
+            per_flow: f64::INFINITY,
+        }),
         load: 1.0,
-    });
+    };
+    let shared = [link(100.0), link(100.0)];
+    let own: Vec<_> = (0..senders).map(|_| link(1000.0)).collect();
     let demand = Demand {
         work: 100.0,
         weight: 1.0,
         cap: f64::INFINITY,
     };
-    for token in 0..200 {
-        solver.start(Moment(token), &hops, demand, token);
+    for (token, &own) in (0..200).zip(own.iter().cycle()) {
+        solver.start(Moment(token), &[own, shared[0], shared[1]], demand, token);
         solver.next_end();
         assert!(solver.flows.iter().all(|flow| flow.bottleneck == 0));
     }
+    solver
+}
+
+#[test]
+fn a_burst_on_one_route_forms_one_aggregate() {
+    let solver = burst_that_keeps_its_bottleneck(1);
     assert_eq!(solver.flows.len() as u32, convoys::CROWD + 1);
+}
+
+#[test]
+fn a_burst_from_many_senders_keeps_its_bottleneck_without_aggregates() {
+    assert_eq!(burst_that_keeps_its_bottleneck(200).flows.len(), 200);
 }

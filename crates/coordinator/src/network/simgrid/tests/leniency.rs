@@ -143,8 +143,18 @@ fn a_file_that_is_cut_or_has_lost_a_character_never_panics() {
 fn profiles_are_read_as_simgrid_reads_them() {
     let cases = [
         ("state_file", "0 -1\n3 1", 4.0, ""),
-        ("state_file", "# nothing yet\n", 2.0, ""),
-        ("state_file", "STOCHASTIC LOOP\n", 2.0, ""),
+        (
+            "state_file",
+            "# nothing yet\n",
+            2.0,
+            "f:1:1: the profile has no line",
+        ),
+        (
+            "state_file",
+            "STOCHASTIC LOOP\n",
+            2.0,
+            "f:1:1: the profile has no line",
+        ),
         ("bandwidth_file", "0, 500;\ninf 1", 3.0, ""),
         (
             "bandwidth_file",
