@@ -67,7 +67,7 @@ macro_rules! algorithms {
         pub struct Algorithms {
             $($(pub(super) $collective: Choice<$Family>,)+)*
             /// As in SimGrid, nonblocking forms are linear, and empty blocks are sent too.
-            pub(super) simgrid_habits: bool,
+            pub(super) follows_simgrid: bool,
         }
 
         impl Algorithms {
@@ -79,7 +79,7 @@ macro_rules! algorithms {
             pub fn simgrid() -> Self {
                 Self {
                     $($($collective: Choice::SimGrid,)+)*
-                    simgrid_habits: true,
+                    follows_simgrid: true,
                 }
             }
 
@@ -199,7 +199,7 @@ impl Algorithms {
     /// Makes every collective choose by size, as a vendor's selector does.
     pub fn choose_all_by_size(&mut self) {
         *self = Self {
-            simgrid_habits: self.simgrid_habits,
+            follows_simgrid: self.follows_simgrid,
             ..Self::default()
         };
     }

@@ -1,4 +1,4 @@
-//! What one rank asks of a collective: everything but the data.
+//! The arguments of one rank's collective call, without the data.
 
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
@@ -10,7 +10,7 @@ use crate::{Result, ensure};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Operands {
     pub count: u64,
-    /// The packed size of one element. Vectors are only ever cut between elements.
+    /// The packed size of one element. Vectors are only ever split between elements.
     pub element: u64,
     pub commutative: bool,
     /// Whether the datatype is a derived one, for which SimGrid takes other algorithms.
@@ -108,7 +108,7 @@ pub enum Collective {
         receive: Vec<(usize, u64)>,
         one_block: bool,
     },
-    /// The part of a rank that passes `MPI_PROC_NULL` as an intercommunicator's root: none.
+    /// A rank that passes `MPI_PROC_NULL` as the root on an intercommunicator, and so does nothing.
     Bystander,
 }
 
@@ -151,7 +151,7 @@ impl Collective {
         }
     }
 
-    /// Refuses a call that contradicts itself or its team.
+    /// Refuses a root or sizes that do not fit the ranks, or that contradict each other.
     pub(super) fn check(&self, place: &Place) -> Result<()> {
         let me = place.rank;
         let (local, remote) = place.groups();

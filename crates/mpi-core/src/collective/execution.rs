@@ -51,7 +51,7 @@ impl Buffer {
         }
         *self = Self::Owned(bytes);
         let Self::Owned(bytes) = self else {
-            unreachable!("it was just made so")
+            unreachable!("it was just assigned")
         };
         &mut bytes[region.range()]
     }
@@ -91,8 +91,8 @@ pub struct Execution {
     next_step: usize,
     buffers: Vec<Buffer>,
     reducer: Option<Reducer>,
-    /// The first wrong size. The schedule goes on, so that no peer is left waiting, but with
-    /// empty messages, so that none takes what it gets for good data.
+    /// The first wrong size. The schedule continues, so that no peer waits for ever. But it sends
+    /// empty messages from then on, so that the peers notice the error too.
     error: Option<Error>,
 }
 

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 #[derive(Debug)]
 pub struct Hierarchy {
     /// Each rank's host, and its index among the ranks there.
-    seats: Vec<(u32, u32)>,
-    residents: Vec<Vec<u32>>,
+    places: Vec<(u32, u32)>,
+    ranks_by_host: Vec<Vec<u32>>,
     leaders: Vec<u32>,
     contiguous: bool,
 }
@@ -15,32 +15,32 @@ pub struct Hierarchy {
 impl Hierarchy {
     pub fn new(host_of_each_rank: impl Iterator<Item = u32>) -> Self {
         let mut numbers = FxHashMap::default();
-        let mut residents: Vec<Vec<u32>> = Vec::new();
-        let mut seats = Vec::new();
+        let mut ranks_by_host: Vec<Vec<u32>> = Vec::new();
+        let mut places = Vec::new();
         for (rank, host) in (0..).zip(host_of_each_rank) {
             let host = *numbers.entry(host).or_insert_with(|| {
-                residents.push(Vec::new());
-                residents.len() - 1
+                ranks_by_host.push(Vec::new());
+                ranks_by_host.len() - 1
             });
-            seats.push((host as u32, residents[host].len() as u32));
-            residents[host].push(rank);
+            places.push((host as u32, ranks_by_host[host].len() as u32));
+            ranks_by_host[host].push(rank);
         }
         Self {
-            leaders: residents.iter().map(|ranks| ranks[0]).collect(),
-            contiguous: seats.is_sorted(),
-            seats,
-            residents,
+            leaders: ranks_by_host.iter().map(|ranks| ranks[0]).collect(),
+            contiguous: places.is_sorted(),
+            places,
+            ranks_by_host,
         }
     }
 
     /// The host of `rank`, and its index among the ranks there.
-    pub fn seat(&self, rank: usize) -> (usize, usize) {
-        let (host, index) = self.seats[rank];
+    pub fn host_and_index(&self, rank: usize) -> (usize, usize) {
+        let (host, index) = self.places[rank];
         (host as usize, index as usize)
     }
 
     pub fn ranks_on(&self, host: usize) -> &[u32] {
-        &self.residents[host]
+        &self.ranks_by_host[host]
     }
 
     pub fn leaders(&self) -> &[u32] {

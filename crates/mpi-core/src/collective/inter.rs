@@ -1,15 +1,15 @@
 //! The collectives of an intercommunicator, in which each group receives from the other.
 //!
-//! Both planes take the same schedule. What is common to a group crosses once, between the
+//! Both planes take the same schedule. Data that a whole group needs is sent once, between the
 //! groups' first ranks.
 
 use std::ops::Range;
 
 use super::family::direct::{self, Empty};
 use super::family::{bcast, gather, reduce, reduce_scatter, scatter};
-use super::plan::{Blocks, Cut, Plan, offsets};
+use super::plan::{Blocks, Layout, Plan, offsets};
 use super::schedule::Region;
-use super::shapes::Circle;
+use super::shapes::Subgroup;
 use super::{Collective, Operands};
 use crate::{ErrorClass, Result};
 
@@ -17,41 +17,51 @@ use crate::{ErrorClass, Result};
 pub fn build(plan: &mut Plan, call: &Collective) -> Result<Region> {
     let me = plan.place.rank;
     let (local, remote) = plan.place.groups();
-    let group = Circle::of(local, me);
+    let group = Subgroup::of(local, me);
     let starts = |sizes: &[u64]| offsets(sizes.iter().copied());
     Ok(match *call {
         Collective::Barrier => allreduce(plan, group, remote.start, Operands::plain(0, 0)),
         Collective::Bcast { root, bytes } if me == root => {
             let data = plan.input(bytes);
-            plan.send_alone(remote.start, data);
+            plan.send_and_wait(remote.start, data);
             Region::EMPTY
         }
         Collective::Bcast { root, bytes } => {
             let data = plan.buffer(bytes);
             if group.me == 0 {
-                plan.receive_alone(root, data);
+                plan.receive_and_wait(root, data);
             }
             bcast::flat(plan, group, 0, data);
             data
         }
         Collective::Gather { root, bytes } => {
-            gather::linear(plan, root, remote, Cut::Equal(bytes), Empty::Sent)
+            gather::linear(plan, root, remote, Layout::Equal(bytes), Empty::Sent)
         }
-        Collective::Gatherv { root, ref sizes } => {
-            gather::linear(plan, root, remote, Cut::At(&starts(sizes)), Empty::Skipped)
-        }
+        Collective::Gatherv { root, ref sizes } => gather::linear(
+            plan,
+            root,
+            remote,
+            Layout::At(&starts(sizes)),
+            Empty::Skipped,
+        ),
         Collective::Scatter { root, bytes } => {
-            scatter::linear(plan, root, remote, Cut::Equal(bytes), Empty::Sent)
+            scatter::linear(plan, root, remote, Layout::Equal(bytes), Empty::Sent)
         }
-        Collective::Scatterv { root, ref sizes } => {
-            scatter::linear(plan, root, remote, Cut::At(&starts(sizes)), Empty::Skipped)
+        Collective::Scatterv { root, ref sizes } => scatter::linear(
+            plan,
+            root,
+            remote,
+            Layout::At(&starts(sizes)),
+            Empty::Skipped,
+        ),
+        Collective::Allgather { bytes } => {
+            allgather(plan, group, remote, bytes, Layout::Equal(bytes))
         }
-        Collective::Allgather { bytes } => allgather(plan, group, remote, bytes, Cut::Equal(bytes)),
         Collective::Allgatherv { send, ref receive } => {
-            allgather(plan, group, remote, send, Cut::At(&starts(receive)))
+            allgather(plan, group, remote, send, Layout::At(&starts(receive)))
         }
         Collective::Alltoall { bytes } => {
-            alltoall(plan, remote, Cut::Equal(bytes), Cut::Equal(bytes))
+            alltoall(plan, remote, Layout::Equal(bytes), Layout::Equal(bytes))
         }
         Collective::Alltoallv {
             ref send,
@@ -59,19 +69,19 @@ pub fn build(plan: &mut Plan, call: &Collective) -> Result<Region> {
         } => alltoall(
             plan,
             remote,
-            Cut::At(&starts(send)),
-            Cut::At(&starts(receive)),
+            Layout::At(&starts(send)),
+            Layout::At(&starts(receive)),
         ),
         Collective::Reduce { root, operands } if me == root => {
             let data = plan.buffer(operands.bytes());
-            plan.receive_alone(remote.start, data);
+            plan.receive_and_wait(remote.start, data);
             data
         }
         Collective::Reduce { root, operands } => {
             let data = plan.input(operands.bytes());
             reduce::flat(plan, group, 0, operands, data);
             if group.me == 0 {
-                plan.send_alone(root, data);
+                plan.send_and_wait(root, data);
             }
             Region::EMPTY
         }
@@ -87,14 +97,14 @@ pub fn build(plan: &mut Plan, call: &Collective) -> Result<Region> {
                 group,
                 Blocks {
                     all,
-                    cut: Cut::At(&starts),
+                    layout: Layout::At(&starts),
                 },
             )
         }
         Collective::ReduceScatterBlock { operands } => {
             let all = reduce_across(plan, group, remote.start, operands);
-            let cut = Cut::shares(operands, group.size);
-            reduce_scatter::scatter_from_first(plan, group, Blocks { all, cut })
+            let layout = Layout::shares(operands, group.size);
+            reduce_scatter::scatter_from_first(plan, group, Blocks { all, layout })
         }
         Collective::Scan { .. } | Collective::Exscan { .. } | Collective::Neighbors { .. } => {
             let cause = format!("{} is not defined on an intercommunicator", call.name());
@@ -105,26 +115,32 @@ pub fn build(plan: &mut Plan, call: &Collective) -> Result<Region> {
 }
 
 /// Leaves the other group's result at this group's first rank.
-fn reduce_across(plan: &mut Plan, group: Circle, other: usize, operands: Operands) -> Region {
+fn reduce_across(plan: &mut Plan, group: Subgroup, other: usize, operands: Operands) -> Region {
     let data = plan.input(operands.bytes());
     reduce::flat(plan, group, 0, operands, data);
     if group.me == 0 {
         plan.send(other, data);
-        plan.receive_alone(other, data);
+        plan.receive_and_wait(other, data);
     }
     data
 }
 
-fn allreduce(plan: &mut Plan, group: Circle, other: usize, operands: Operands) -> Region {
+fn allreduce(plan: &mut Plan, group: Subgroup, other: usize, operands: Operands) -> Region {
     let data = reduce_across(plan, group, other, operands);
     bcast::flat(plan, group, 0, data);
     data
 }
 
 /// Only the other group knows all the sizes of this one's blocks, so its first rank gathers them.
-fn allgather(plan: &mut Plan, group: Circle, remote: Range<usize>, send: u64, cut: Cut) -> Region {
+fn allgather(
+    plan: &mut Plan,
+    group: Subgroup,
+    remote: Range<usize>,
+    send: u64,
+    layout: Layout,
+) -> Region {
     let own = plan.input(send);
-    let blocks = plan.blocks(cut, remote.len());
+    let blocks = plan.blocks(layout, remote.len());
     let senders = if group.me == 0 { remote.clone() } else { 0..0 };
     direct::exchange(
         plan,
@@ -136,7 +152,7 @@ fn allgather(plan: &mut Plan, group: Circle, remote: Range<usize>, send: u64, cu
     blocks.all
 }
 
-fn alltoall(plan: &mut Plan, remote: Range<usize>, send: Cut, receive: Cut) -> Region {
+fn alltoall(plan: &mut Plan, remote: Range<usize>, send: Layout, receive: Layout) -> Region {
     let outgoing = plan.input_blocks(send, remote.len());
     let incoming = plan.blocks(receive, remote.len());
     let sends = direct::each(remote.clone(), outgoing);

@@ -6,19 +6,19 @@ use super::family::scan::Own;
 use super::family::{
     allgather, allreduce, alltoall, barrier, bcast, gather, reduce, reduce_scatter, scan, scatter,
 };
-use super::plan::{Cut, Plan, offsets};
+use super::plan::{Layout, Plan, offsets};
 use super::schedule::Region;
 use super::select::Selector;
-use super::shapes::Circle;
+use super::shapes::Subgroup;
 use super::{Collective, Operands};
 
 /// Gives the region that holds the output.
 pub fn build(plan: &mut Plan, call: &Collective, selector: &Selector) -> Region {
     let (me, size) = (plan.place.rank, plan.place.size);
-    let circle = Circle::of(0..size, me);
+    let subgroup = Subgroup::of(0..size, me);
     match *call {
         Collective::Barrier => {
-            barrier::build(plan, circle, selector.barrier());
+            barrier::build(plan, subgroup, selector.barrier());
             Region::EMPTY
         }
         Collective::Bcast { root, bytes } => {
@@ -27,53 +27,64 @@ pub fn build(plan: &mut Plan, call: &Collective, selector: &Selector) -> Region 
             } else {
                 plan.buffer(bytes)
             };
-            bcast::build(plan, circle, selector.bcast(bytes), root, data);
+            bcast::build(plan, subgroup, selector.bcast(bytes), root, data);
             if me == root { Region::EMPTY } else { data }
         }
         Collective::Gather { root, bytes } => match selector.gather(bytes) {
-            Gather::Binomial => gather::binomial(plan, circle, root, bytes),
-            Gather::Linear => gather::linear(plan, root, 0..size, Cut::Equal(bytes), Empty::Sent),
+            Gather::Binomial => gather::binomial(plan, subgroup, root, bytes),
+            Gather::Linear => {
+                gather::linear(plan, root, 0..size, Layout::Equal(bytes), Empty::Sent)
+            }
         },
         Collective::Gatherv { root, ref sizes } => {
             let starts = offsets(sizes.iter().copied());
-            gather::linear(plan, root, 0..size, Cut::At(&starts), selector.empty())
+            gather::linear(plan, root, 0..size, Layout::At(&starts), selector.empty())
         }
         Collective::Scatter { root, bytes } => match selector.scatter(bytes) {
-            Scatter::Binomial => scatter::binomial(plan, circle, root, bytes),
-            Scatter::Linear => scatter::linear(plan, root, 0..size, Cut::Equal(bytes), Empty::Sent),
+            Scatter::Binomial => scatter::binomial(plan, subgroup, root, bytes),
+            Scatter::Linear => {
+                scatter::linear(plan, root, 0..size, Layout::Equal(bytes), Empty::Sent)
+            }
         },
         Collective::Scatterv { root, ref sizes } => {
             let starts = offsets(sizes.iter().copied());
-            scatter::linear(plan, root, 0..size, Cut::At(&starts), selector.empty())
+            scatter::linear(plan, root, 0..size, Layout::At(&starts), selector.empty())
         }
         Collective::Allgather { bytes } => {
             let algorithm = selector.allgather(selector.algorithms.allgather, bytes * size as u64);
             let own = plan.input(bytes);
-            allgather::build(plan, circle, algorithm, Cut::Equal(bytes), own)
+            allgather::build(plan, subgroup, algorithm, Layout::Equal(bytes), own)
         }
         Collective::Allgatherv { ref receive, .. } => {
             let starts = offsets(receive.iter().copied());
             let algorithm = selector.allgather(selector.algorithms.allgatherv, starts[size]);
             let own = plan.input(receive[me]);
-            allgather::build(plan, circle, algorithm, Cut::At(&starts), own)
+            allgather::build(plan, subgroup, algorithm, Layout::At(&starts), own)
         }
         Collective::Alltoall { bytes } => {
-            alltoall::build(plan, circle, selector.alltoall(bytes), bytes)
+            alltoall::build(plan, subgroup, selector.alltoall(bytes), bytes)
         }
         Collective::Alltoallv {
             ref send,
             ref receive,
         } => {
             let [send, receive] = [send, receive].map(|sizes| offsets(sizes.iter().copied()));
-            let outgoing = plan.input_blocks(Cut::At(&send), size);
+            let outgoing = plan.input_blocks(Layout::At(&send), size);
             let (algorithm, empty) = selector.alltoallv();
-            alltoall::build_direct(plan, circle, algorithm, outgoing, Cut::At(&receive), empty)
+            alltoall::build_direct(
+                plan,
+                subgroup,
+                algorithm,
+                outgoing,
+                Layout::At(&receive),
+                empty,
+            )
         }
         Collective::Reduce { root, operands } => {
             let data = plan.input(operands.bytes());
             reduce::build(
                 plan,
-                circle,
+                subgroup,
                 selector.reduce(operands),
                 root,
                 operands,
@@ -85,7 +96,7 @@ pub fn build(plan: &mut Plan, call: &Collective, selector: &Selector) -> Region 
             let data = plan.input(operands.bytes());
             allreduce::build(
                 plan,
-                circle,
+                subgroup,
                 selector.allreduce(operands),
                 selector,
                 operands,
@@ -99,17 +110,19 @@ pub fn build(plan: &mut Plan, call: &Collective, selector: &Selector) -> Region 
         } => {
             let starts = offsets(counts.iter().map(|count| count * operands.element));
             let equal = counts.iter().all(|&count| count == counts[0]);
-            let blocks = plan.input_blocks(Cut::At(&starts), size);
+            let blocks = plan.input_blocks(Layout::At(&starts), size);
             let algorithm = selector.reduce_scatter(operands, equal);
-            reduce_scatter::build(plan, circle, algorithm, operands, blocks)
+            reduce_scatter::build(plan, subgroup, algorithm, operands, blocks)
         }
         Collective::ReduceScatterBlock { operands } => {
-            let blocks = plan.input_blocks(Cut::shares(operands, size), size);
+            let blocks = plan.input_blocks(Layout::shares(operands, size), size);
             let algorithm = selector.reduce_scatter(operands, true);
-            reduce_scatter::build(plan, circle, algorithm, operands, blocks)
+            reduce_scatter::build(plan, subgroup, algorithm, operands, blocks)
         }
-        Collective::Scan { operands } => prefix(plan, circle, selector, Own::Included, operands),
-        Collective::Exscan { operands } => prefix(plan, circle, selector, Own::Excluded, operands),
+        Collective::Scan { operands } => prefix(plan, subgroup, selector, Own::Included, operands),
+        Collective::Exscan { operands } => {
+            prefix(plan, subgroup, selector, Own::Excluded, operands)
+        }
         Collective::Neighbors {
             ref send,
             ref receive,
@@ -121,13 +134,13 @@ pub fn build(plan: &mut Plan, call: &Collective, selector: &Selector) -> Region 
 
 fn prefix(
     plan: &mut Plan,
-    circle: Circle,
+    subgroup: Subgroup,
     selector: &Selector,
     own: Own,
     operands: Operands,
 ) -> Region {
     let data = plan.input(operands.bytes());
-    scan::build(plan, circle, selector.scan(), own, data)
+    scan::build(plan, subgroup, selector.scan(), own, data)
 }
 
 fn neighbors(
@@ -143,8 +156,8 @@ fn neighbors(
     } else {
         send.len()
     };
-    let outgoing = plan.input_blocks(Cut::At(&send_starts), blocks);
-    let incoming = plan.blocks(Cut::At(&receive_starts), receive.len());
+    let outgoing = plan.input_blocks(Layout::At(&send_starts), blocks);
+    let incoming = plan.blocks(Layout::At(&receive_starts), receive.len());
     let sends = (send.iter().enumerate())
         .map(|(block, &(rank, _))| (rank, outgoing.one(if one_block { 0 } else { block })));
     let sources = receive.iter().map(|&(rank, _)| rank);

@@ -6,7 +6,7 @@
 mod algorithms;
 mod by_size;
 mod call;
-mod cheapest;
+mod data_plane;
 mod execution;
 mod family;
 mod hierarchy;
@@ -39,7 +39,7 @@ pub struct Place<'a> {
     pub rank: usize,
     pub size: usize,
     pub split: Option<usize>,
-    /// Called often, so it should keep what it makes.
+    /// Called often, so it should cache its result.
     pub hierarchy: &'a dyn Fn() -> Arc<Hierarchy>,
 }
 
@@ -89,7 +89,7 @@ fn build(call: &Collective, selector: &Selector, moves_data: bool) -> Result<Sch
     };
     let mut schedule = plan.finish(output);
     if selector.place.split.is_none() {
-        schedule.way = cheapest::way(call, selector.place.size);
+        schedule.data_path = data_plane::data_path(call, selector.place.size);
     }
     Ok(schedule)
 }

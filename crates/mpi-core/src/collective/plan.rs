@@ -1,4 +1,4 @@
-//! The words in which algorithms are written.
+//! The operations from which an algorithm builds its schedule: send, receive, combine and copy.
 
 use std::ops::Range;
 
@@ -7,11 +7,11 @@ use super::{Operands, Place};
 
 const SCRATCH: usize = 0;
 
-/// A buffer cut into one block for each rank.
+/// A buffer divided into one block for each rank.
 #[derive(Clone, Copy)]
 pub struct Blocks<'a> {
     pub all: Region,
-    pub cut: Cut<'a>,
+    pub layout: Layout<'a>,
 }
 
 impl Blocks<'_> {
@@ -20,12 +20,12 @@ impl Blocks<'_> {
     }
 
     pub fn run(&self, blocks: Range<usize>) -> Region {
-        self.all.part(self.cut.range(blocks))
+        self.all.part(self.layout.range(blocks))
     }
 }
 
 #[derive(Clone, Copy)]
-pub enum Cut<'a> {
+pub enum Layout<'a> {
     /// Blocks of this many bytes.
     Equal(u64),
     /// `count` elements in `parts` blocks that differ by one element at most.
@@ -38,7 +38,7 @@ pub enum Cut<'a> {
     At(&'a [u64]),
 }
 
-impl Cut<'_> {
+impl Layout<'_> {
     pub fn shares(Operands { count, element, .. }: Operands, parts: usize) -> Self {
         Self::Shares {
             count,
@@ -69,7 +69,7 @@ impl Cut<'_> {
     }
 }
 
-/// The offsets that [`Cut::At`] takes, for blocks of these sizes.
+/// The offsets that [`Layout::At`] takes, for blocks of these sizes.
 pub fn offsets(sizes: impl IntoIterator<Item = u64>) -> Vec<u64> {
     let mut end = 0;
     let ends = sizes.into_iter().map(|size| {
@@ -128,9 +128,9 @@ impl<'a> Plan<'a> {
         Region::whole(self.schedule.buffers - 1, len)
     }
 
-    pub fn blocks<'c>(&mut self, cut: Cut<'c>, count: usize) -> Blocks<'c> {
-        let all = self.buffer(cut.start(count));
-        Blocks { all, cut }
+    pub fn blocks<'c>(&mut self, layout: Layout<'c>, count: usize) -> Blocks<'c> {
+        let all = self.buffer(layout.start(count));
+        Blocks { all, layout }
     }
 
     /// A buffer that starts with the rank's contribution.
@@ -140,9 +140,9 @@ impl<'a> Plan<'a> {
         region
     }
 
-    pub fn input_blocks<'c>(&mut self, cut: Cut<'c>, count: usize) -> Blocks<'c> {
-        let all = self.input(cut.start(count));
-        Blocks { all, cut }
+    pub fn input_blocks<'c>(&mut self, layout: Layout<'c>, count: usize) -> Blocks<'c> {
+        let all = self.input(layout.start(count));
+        Blocks { all, layout }
     }
 
     /// Ends the round, if it has any message.
@@ -167,26 +167,26 @@ impl<'a> Plan<'a> {
     }
 
     /// A round of one send.
-    pub fn send_alone(&mut self, peer: usize, from: Region) {
+    pub fn send_and_wait(&mut self, peer: usize, from: Region) {
         self.send(peer, from);
         self.wait();
     }
 
     /// A round of one receive.
-    pub fn receive_alone(&mut self, peer: usize, into: Region) {
+    pub fn receive_and_wait(&mut self, peer: usize, into: Region) {
         self.receive(peer, into);
         self.wait();
     }
 
     /// Receives an operand, and combines it with `into`.
-    pub fn merge(&mut self, peer: usize, side: Side, into: Region) {
+    pub fn receive_and_combine(&mut self, peer: usize, side: Side, into: Region) {
         let theirs = Region::whole(SCRATCH, into.len);
         self.receive(peer, theirs);
-        self.absorb(theirs, side, into);
+        self.combine_on_side(theirs, side, into);
     }
 
     /// Combines `theirs` with `into`. On the right side, `theirs` is overwritten too.
-    pub fn absorb(&mut self, theirs: Region, side: Side, into: Region) {
+    pub fn combine_on_side(&mut self, theirs: Region, side: Side, into: Region) {
         if side == Side::Left {
             self.combine(theirs, into);
         } else {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-/// A stretch of one of an execution's buffers.
+/// A range of bytes in one of an execution's buffers.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Region {
     pub buffer: usize,
@@ -83,15 +83,15 @@ pub(super) struct Message {
     pub outgoing: bool,
 }
 
-/// What a rank's arguments make of the way that the real data takes.
+/// How a rank's arguments decide which real messages it exchanges.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) enum Way {
-    /// They have no effect, or the same as on the timed messages.
+pub(super) enum DataPath {
+    /// They do not, or they decide the timed messages in the same way.
     #[default]
     Fixed,
-    /// One of several algorithms, by its number.
+    /// They choose one of several algorithms, whose number this is.
     Chosen(u16),
-    /// An empty block is no message.
+    /// No message is sent for an empty block.
     WithoutEmpty,
 }
 
@@ -106,7 +106,7 @@ pub struct Schedule {
     pub(super) buffers: usize,
     pub(super) input: Option<Region>,
     pub(super) output: Region,
-    pub(super) way: Way,
+    pub(super) data_path: DataPath,
 }
 
 impl Schedule {
@@ -128,14 +128,14 @@ impl Schedule {
             .map(|message| (message.peer as usize, message.bytes))
     }
 
-    /// A timed send and receive of these sizes match only if their marks are equal. Otherwise
-    /// the two ranks' arguments differ so much that their real messages miss each other, which
-    /// has to show as a deadlock.
+    /// The mark of a timed send or receive of `bytes`. The two match only if their marks are equal.
+    /// Unequal marks mean that the ranks' arguments differ so much that their real messages do not
+    /// match. Then the timed ones must not match either, so that a deadlock is reported.
     pub fn mark(&self, bytes: u64) -> u16 {
-        match self.way {
-            Way::Fixed => 0,
-            Way::Chosen(algorithm) => algorithm,
-            Way::WithoutEmpty => u16::from(bytes == 0),
+        match self.data_path {
+            DataPath::Fixed => 0,
+            DataPath::Chosen(algorithm) => algorithm,
+            DataPath::WithoutEmpty => u16::from(bytes == 0),
         }
     }
 

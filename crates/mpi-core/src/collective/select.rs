@@ -5,7 +5,7 @@ use super::algorithms::{
     ReduceScatter, Scan, Scatter,
 };
 use super::family::direct::Empty;
-use super::{Algorithms, Operands, Place, Plane, by_size, cheapest, simgrid};
+use super::{Algorithms, Operands, Place, Plane, by_size, data_plane, simgrid};
 
 pub struct Selector<'a> {
     pub algorithms: &'a Algorithms,
@@ -17,7 +17,7 @@ pub struct Selector<'a> {
 impl Selector<'_> {
     fn pick<A>(&self, choice: Choice<A>, linear: A, simgrid: A, by_size: impl Fn() -> A) -> A {
         match choice {
-            _ if self.algorithms.simgrid_habits && !self.blocking => linear,
+            _ if self.algorithms.follows_simgrid && !self.blocking => linear,
             Choice::BySize => by_size(),
             Choice::SimGrid => simgrid,
             Choice::Fixed(algorithm) => algorithm,
@@ -34,7 +34,8 @@ impl Selector<'_> {
         }
     }
 
-    /// SimGrid's nonblocking barrier releases the ranks as soon as rank 0 enters. Ours is sound.
+    /// SimGrid's nonblocking barrier releases the ranks as soon as rank 0 enters. Ours waits for
+    /// all ranks, as the standard requires.
     pub fn barrier(&self) -> Barrier {
         match self.plane {
             Plane::Data if self.place.size == 2 => Barrier::Dissemination,
@@ -90,7 +91,7 @@ impl Selector<'_> {
     pub fn allgather(&self, choice: Choice<Allgather>, total: u64) -> Allgather {
         let ranks = self.place.size;
         match self.plane {
-            Plane::Data => cheapest::allgather(ranks, total),
+            Plane::Data => data_plane::allgather(ranks, total),
             Plane::Time => self.pick(choice, Allgather::Linear, Allgather::Linear, || {
                 self.by_hosts(Allgather::TwoLevel, by_size::allgather(ranks, total))
             }),
@@ -100,7 +101,7 @@ impl Selector<'_> {
     pub fn alltoall(&self, bytes: u64) -> Alltoall {
         let (choice, ranks) = (self.algorithms.alltoall, self.place.size);
         match self.plane {
-            Plane::Data if cheapest::bruck_radix(ranks, bytes) >= ranks => Alltoall::Linear,
+            Plane::Data if data_plane::bruck_radix(ranks, bytes) >= ranks => Alltoall::Linear,
             Plane::Data => Alltoall::WideBruck,
             Plane::Time => self.pick(
                 choice,
@@ -122,9 +123,9 @@ impl Selector<'_> {
         }
     }
 
-    /// What the forms with a size for each rank do with empty blocks.
+    /// Whether gatherv, scatterv and alltoallv send their empty blocks.
     pub fn empty(&self) -> Empty {
-        if self.algorithms.simgrid_habits {
+        if self.algorithms.follows_simgrid {
             Empty::Sent
         } else {
             Empty::Skipped
@@ -143,7 +144,7 @@ impl Selector<'_> {
     pub fn allreduce(&self, operands: Operands) -> Allreduce {
         let (choice, ranks) = (self.algorithms.allreduce, self.place.size);
         match self.plane {
-            Plane::Data => cheapest::allreduce(ranks, operands),
+            Plane::Data => data_plane::allreduce(ranks, operands),
             Plane::Time => self.pick(
                 choice,
                 Allreduce::Linear,

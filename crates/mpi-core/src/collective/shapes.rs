@@ -1,4 +1,4 @@
-//! Ways to arrange ranks: in a circle, a tree or a hypercube.
+//! Ways to arrange ranks: as a subgroup, a tree or a hypercube.
 
 use std::iter::successors;
 use std::ops::Range;
@@ -7,62 +7,63 @@ use super::Hierarchy;
 use super::plan::{Plan, Side};
 use super::schedule::Region;
 
-/// The ranks that run an algorithm together, which it knows by their positions from 0 to `size`.
+/// The ranks that run an algorithm together. The algorithm refers to them by their positions,
+/// which are below `size` and wrap around.
 #[derive(Clone, Copy)]
-pub struct Circle<'a> {
+pub struct Subgroup<'a> {
     pub me: usize,
     pub size: usize,
     members: Members<'a>,
     /// The member at position 0.
-    turn: usize,
+    rotation: usize,
 }
 
 #[derive(Clone, Copy)]
 enum Members<'a> {
     From(usize),
-    /// In the list, `stand_in.1` takes the seat `stand_in.0`.
+    /// The list `ranks`, with the rank `substitute.1` in place of the one at index `substitute.0`.
     Listed {
         ranks: &'a [u32],
-        stand_in: (usize, usize),
+        substitute: (usize, usize),
     },
 }
 
-impl<'a> Circle<'a> {
+impl<'a> Subgroup<'a> {
     /// Consecutive ranks, of which `rank` is one.
     pub fn of(ranks: Range<usize>, rank: usize) -> Self {
         Self {
             me: rank - ranks.start,
             size: ranks.len(),
             members: Members::From(ranks.start),
-            turn: 0,
+            rotation: 0,
         }
     }
 
-    fn listed(ranks: &'a [u32], me: usize, stand_in: (usize, usize)) -> Self {
+    fn listed(ranks: &'a [u32], me: usize, substitute: (usize, usize)) -> Self {
         Self {
             me,
             size: ranks.len(),
-            members: Members::Listed { ranks, stand_in },
-            turn: 0,
+            members: Members::Listed { ranks, substitute },
+            rotation: 0,
         }
     }
 
-    /// The same circle, turned so that `root` is at position 0.
+    /// The same subgroup, rotated so that `root` is at position 0.
     pub fn starting_at(self, root: usize) -> Self {
         Self {
             me: (self.me + self.size - root) % self.size,
-            turn: (self.turn + root) % self.size,
+            rotation: (self.rotation + root) % self.size,
             ..self
         }
     }
 
     /// The team's rank at `position`.
     pub fn rank(&self, position: usize) -> usize {
-        let seat = (position + self.turn) % self.size;
+        let index = (position + self.rotation) % self.size;
         match self.members {
-            Members::From(first) => first + seat,
-            Members::Listed { stand_in, .. } if stand_in.0 == seat => stand_in.1,
-            Members::Listed { ranks, .. } => ranks[seat] as usize,
+            Members::From(first) => first + index,
+            Members::Listed { substitute, .. } if substitute.0 == index => substitute.1,
+            Members::Listed { ranks, .. } => ranks[index] as usize,
         }
     }
 
@@ -74,127 +75,129 @@ impl<'a> Circle<'a> {
         (self.me + self.size - steps) % self.size
     }
 
-    /// 1, `radix`, `radix` squared and so on, while below the circle's size.
+    /// 1, `radix`, `radix` squared and so on, while below the subgroup's size.
     pub fn strides(&self, radix: usize) -> impl Iterator<Item = usize> + use<> {
         let size = self.size;
         successors(Some(1), move |stride| Some(stride * radix)).take_while(move |&at| at < size)
     }
 }
 
-/// A team seen as hosts. On the root's host, the root leads.
+/// The two levels of a hierarchical algorithm: a rank's host, and the hosts' leaders. The root is
+/// the leader of its host.
 pub struct Levels<'a> {
-    pub host: Circle<'a>,
+    pub host: Subgroup<'a>,
     /// The leader's position in `host`.
     pub leader: usize,
-    /// The circle of all leaders, if this rank is one.
-    pub leaders: Option<Circle<'a>>,
+    /// The subgroup of all leaders, if this rank is one.
+    pub leaders: Option<Subgroup<'a>>,
     /// The root's position in `leaders`.
     pub root: usize,
 }
 
 impl<'a> Levels<'a> {
     pub fn new(hierarchy: &'a Hierarchy, rank: usize, root: usize) -> Self {
-        let (host, seat) = hierarchy.seat(rank);
-        let (root_host, root_seat) = hierarchy.seat(root);
-        let leader = if host == root_host { root_seat } else { 0 };
+        let (host, index) = hierarchy.host_and_index(rank);
+        let (root_host, root_index) = hierarchy.host_and_index(root);
+        let leader = if host == root_host { root_index } else { 0 };
         Self {
-            host: Circle::listed(hierarchy.ranks_on(host), seat, (seat, rank)),
+            host: Subgroup::listed(hierarchy.ranks_on(host), index, (index, rank)),
             leader,
-            leaders: (seat == leader)
-                .then(|| Circle::listed(hierarchy.leaders(), host, (root_host, root))),
+            leaders: (index == leader)
+                .then(|| Subgroup::listed(hierarchy.leaders(), host, (root_host, root))),
             root: root_host,
         }
     }
 }
 
 /// A k-nomial tree with its root at position 0, in which every subtree is a run of positions.
-/// Radix 2 gives the binomial tree, and the circle's size a star.
+/// Radix 2 gives the binomial tree, and the subgroup's size a star.
 #[derive(Clone, Copy)]
 pub struct Tree<'a> {
-    pub circle: Circle<'a>,
+    pub subgroup: Subgroup<'a>,
     radix: usize,
-    /// The size of this position's subtree, were the circle endless.
-    reach: usize,
+    /// The size that this position's subtree would have in a complete tree.
+    full_size: usize,
     depth: u32,
 }
 
 impl<'a> Tree<'a> {
-    /// For real data. Wide trees wake fewer processes; this one keeps each rank's peers few.
+    /// The radix for real data. A wider tree wakes fewer processes, but each rank needs more
+    /// connections.
     pub const WIDE: usize = 16;
 
-    pub fn new(circle: Circle<'a>, radix: usize) -> Self {
+    pub fn new(subgroup: Subgroup<'a>, radix: usize) -> Self {
         let radix = radix.max(2);
-        let (mut reach, mut depth) = (1, 0);
-        while reach < circle.size && circle.me.is_multiple_of(reach * radix) {
-            reach *= radix;
+        let (mut full_size, mut depth) = (1, 0);
+        while full_size < subgroup.size && subgroup.me.is_multiple_of(full_size * radix) {
+            full_size *= radix;
             depth += 1;
         }
         Self {
-            circle,
+            subgroup,
             radix,
-            reach,
+            full_size,
             depth,
         }
     }
 
     pub fn parent(&self) -> Option<usize> {
-        let me = self.circle.me;
-        (me > 0).then(|| self.circle.rank(me - me % (self.reach * self.radix)))
+        let me = self.subgroup.me;
+        (me > 0).then(|| self.subgroup.rank(me - me % (self.full_size * self.radix)))
     }
 
     pub fn subtree(&self) -> Range<usize> {
-        self.circle.me..self.circle.size.min(self.circle.me + self.reach)
+        self.subgroup.me..self.subgroup.size.min(self.subgroup.me + self.full_size)
     }
 
     /// The children, nearest first and grouped by height: the rank of each, and its subtree.
-    pub fn generations(
+    pub fn children_by_height(
         self,
     ) -> impl DoubleEndedIterator<Item = impl Iterator<Item = (usize, Range<usize>)>> {
-        let Circle { me, size, .. } = self.circle;
+        let Subgroup { me, size, .. } = self.subgroup;
         (0..self.depth).map(move |height| {
             let stride = self.radix.pow(height);
             (me + stride..size.min(me + stride * self.radix))
                 .step_by(stride)
-                .map(move |child| (self.circle.rank(child), child..size.min(child + stride)))
+                .map(move |child| (self.subgroup.rank(child), child..size.min(child + stride)))
         })
     }
 }
 
-/// The largest hypercube in a circle. The first positions pair up, and one of each pair stands
-/// for both, so that corners keep the order of the ranks.
-pub struct Cube<'a> {
-    circle: Circle<'a>,
+/// The largest hypercube that fits in a subgroup. To leave a power of two, the first positions form
+/// pairs, and each pair is one vertex. So the vertices are in the order of the ranks.
+pub struct Hypercube<'a> {
+    subgroup: Subgroup<'a>,
     pub size: usize,
     pairs: usize,
-    /// A position that must not be left out.
+    /// A position that must be the one of its pair that takes part.
     keep: Option<usize>,
 }
 
-impl<'a> Cube<'a> {
-    pub fn new(circle: Circle<'a>, keep: Option<usize>) -> Self {
-        let size = 1 << circle.size.ilog2();
+impl<'a> Hypercube<'a> {
+    pub fn new(subgroup: Subgroup<'a>, keep: Option<usize>) -> Self {
+        let size = 1 << subgroup.size.ilog2();
         Self {
-            circle,
+            subgroup,
             size,
-            pairs: circle.size - size,
+            pairs: subgroup.size - size,
             keep,
         }
     }
 
-    pub fn corner_of(&self, position: usize) -> usize {
+    pub fn vertex_of(&self, position: usize) -> usize {
         position - self.pairs.min(position.div_ceil(2))
     }
 
-    /// The positions for which `corner` stands.
-    pub fn positions(&self, corner: usize) -> Range<usize> {
-        let first = |corner: usize| corner + corner.min(self.pairs);
-        first(corner)..first(corner + 1)
+    /// The positions for which `vertex` stands.
+    pub fn positions(&self, vertex: usize) -> Range<usize> {
+        let first = |vertex: usize| vertex + vertex.min(self.pairs);
+        first(vertex)..first(vertex + 1)
     }
 
-    pub fn rank(&self, corner: usize) -> usize {
-        let positions = self.positions(corner);
+    pub fn rank(&self, vertex: usize) -> usize {
+        let positions = self.positions(vertex);
         let kept = self.keep.filter(|keep| positions.contains(keep));
-        self.circle.rank(kept.unwrap_or(positions.end - 1))
+        self.subgroup.rank(kept.unwrap_or(positions.end - 1))
     }
 
     /// The distance along each dimension, nearest first.
@@ -203,34 +206,34 @@ impl<'a> Cube<'a> {
     }
 
     /// The position that is paired with this rank's.
-    pub fn twin(&self) -> Option<usize> {
-        (self.circle.me < 2 * self.pairs).then_some(self.circle.me ^ 1)
+    pub fn partner(&self) -> Option<usize> {
+        (self.subgroup.me < 2 * self.pairs).then_some(self.subgroup.me ^ 1)
     }
 
-    /// Reduces each pair's vectors to one. Gives this rank's corner, unless it is left out.
+    /// Reduces each pair's vectors to one. Gives this rank's vertex, unless it is left out.
     pub fn fold(&self, plan: &mut Plan, data: Region) -> Option<usize> {
-        let me = self.circle.me;
-        let corner = self.corner_of(me);
-        if let Some(twin) = self.twin() {
-            let peer = self.circle.rank(twin);
-            if self.rank(corner) == peer {
-                plan.send_alone(peer, data);
+        let me = self.subgroup.me;
+        let vertex = self.vertex_of(me);
+        if let Some(partner) = self.partner() {
+            let peer = self.subgroup.rank(partner);
+            if self.rank(vertex) == peer {
+                plan.send_and_wait(peer, data);
                 return None;
             }
-            plan.merge(peer, Side::of(twin, me), data);
+            plan.receive_and_combine(peer, Side::of(partner, me), data);
             plan.wait();
         }
-        Some(corner)
+        Some(vertex)
     }
 
     /// Passes a result to the rank that [`Self::fold`] left out.
     pub fn unfold(&self, plan: &mut Plan, data: Region) {
-        if let Some(twin) = self.twin() {
-            let peer = self.circle.rank(twin);
-            if self.rank(self.corner_of(twin)) == peer {
-                plan.receive_alone(peer, data);
+        if let Some(partner) = self.partner() {
+            let peer = self.subgroup.rank(partner);
+            if self.rank(self.vertex_of(partner)) == peer {
+                plan.receive_and_wait(peer, data);
             } else {
-                plan.send_alone(peer, data);
+                plan.send_and_wait(peer, data);
             }
         }
     }

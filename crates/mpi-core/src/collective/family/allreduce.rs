@@ -5,43 +5,43 @@ use super::reduce::Pace;
 use super::reduce_scatter::{self, Halves};
 use super::{allgather, bcast, reduce};
 use crate::collective::algorithms::{Allreduce, Bcast};
-use crate::collective::plan::{Blocks, Cut, Plan, Side};
+use crate::collective::plan::{Blocks, Layout, Plan, Side};
 use crate::collective::schedule::Region;
 use crate::collective::select::Selector;
-use crate::collective::shapes::{Circle, Cube, Levels, Tree};
+use crate::collective::shapes::{Hypercube, Levels, Subgroup, Tree};
 use crate::collective::{Operands, by_size, simgrid};
 
 pub fn build(
     plan: &mut Plan,
-    circle: Circle,
+    subgroup: Subgroup,
     algorithm: Allreduce,
     selector: &Selector,
     operands: Operands,
     data: Region,
 ) {
     let mut through_root = |up, down| {
-        reduce::build(plan, circle, up, 0, operands, data);
-        bcast::build(plan, circle, down, 0, data);
+        reduce::build(plan, subgroup, up, 0, operands, data);
+        bcast::build(plan, subgroup, down, 0, data);
     };
     match algorithm {
         Allreduce::ReduceBcast => through_root(selector.reduce(operands), selector.bcast(data.len)),
-        Allreduce::RingAndRest => ring_and_rest(plan, circle, selector, operands, data),
+        Allreduce::RingAndRest => ring_and_rest(plan, subgroup, selector, operands, data),
         Allreduce::LinearBinomial => through_root(simgrid::reduce(operands), Bcast::Binomial),
-        Allreduce::RecursiveDoubling => recursive_doubling(plan, circle, data),
-        Allreduce::Ring if operands.commutative => ring(plan, circle, operands, data),
-        Allreduce::Ring | Allreduce::Rabenseifner => rabenseifner(plan, circle, operands, data),
-        Allreduce::Linear => linear(plan, circle, data),
-        Allreduce::WideTree => tree(plan, Tree::new(circle, Tree::WIDE), data),
+        Allreduce::RecursiveDoubling => recursive_doubling(plan, subgroup, data),
+        Allreduce::Ring if operands.commutative => ring(plan, subgroup, operands, data),
+        Allreduce::Ring | Allreduce::Rabenseifner => rabenseifner(plan, subgroup, operands, data),
+        Allreduce::Linear => linear(plan, subgroup, data),
+        Allreduce::WideTree => tree(plan, Tree::new(subgroup, Tree::WIDE), data),
         Allreduce::TwoLevel => {
-            let flat = |plan: &mut Plan, circle: Circle| {
-                let algorithm = by_size::allreduce(circle.size, operands);
-                build(plan, circle, algorithm, selector, operands, data);
+            let flat = |plan: &mut Plan, subgroup: Subgroup| {
+                let algorithm = by_size::allreduce(subgroup.size, operands);
+                build(plan, subgroup, algorithm, selector, operands, data);
             };
             let hierarchy = (plan.place.hierarchy)();
             if operands.commutative || hierarchy.is_contiguous() {
-                around_leaders(plan, &Levels::new(&hierarchy, circle.me, 0), data, flat);
+                around_leaders(plan, &Levels::new(&hierarchy, subgroup.me, 0), data, flat);
             } else {
-                flat(plan, circle);
+                flat(plan, subgroup);
             }
         }
     }
@@ -49,12 +49,12 @@ pub fn build(
 
 /// Partners 1, 2, 4... apart swap their vectors. log P (α + nβ), and 2 (α + nβ) more unless P is
 /// a power of two.
-pub fn recursive_doubling(plan: &mut Plan, circle: Circle, data: Region) {
-    let cube = Cube::new(circle, None);
-    if let Some(corner) = cube.fold(plan, data) {
-        for partner in cube.masks().map(|mask| corner ^ mask) {
+pub fn recursive_doubling(plan: &mut Plan, subgroup: Subgroup, data: Region) {
+    let cube = Hypercube::new(subgroup, None);
+    if let Some(vertex) = cube.fold(plan, data) {
+        for partner in cube.masks().map(|mask| vertex ^ mask) {
             plan.send(cube.rank(partner), data);
-            plan.merge(cube.rank(partner), Side::of(partner, corner), data);
+            plan.receive_and_combine(cube.rank(partner), Side::of(partner, vertex), data);
             plan.wait();
         }
     }
@@ -63,40 +63,40 @@ pub fn recursive_doubling(plan: &mut Plan, circle: Circle, data: Region) {
 
 /// Recursive halving, and an allgather that retraces it. 2 log P α + 2nβ, and 2 (α + nβ) more
 /// unless P is a power of two.
-fn rabenseifner(plan: &mut Plan, circle: Circle, operands: Operands, data: Region) {
-    let cube = Cube::new(circle, None);
-    if let Some(corner) = cube.fold(plan, data) {
+fn rabenseifner(plan: &mut Plan, subgroup: Subgroup, operands: Operands, data: Region) {
+    let cube = Hypercube::new(subgroup, None);
+    if let Some(vertex) = cube.fold(plan, data) {
         let halves = Halves::sharing(&cube, operands, data);
-        halves.reduce(plan, corner);
+        halves.reduce(plan, vertex);
         for mask in cube.masks().rev() {
-            let partner = corner ^ mask;
-            plan.send(cube.rank(partner), halves.kept(corner, mask));
-            plan.receive_alone(cube.rank(partner), halves.kept(partner, mask));
+            let partner = vertex ^ mask;
+            plan.send(cube.rank(partner), halves.kept(vertex, mask));
+            plan.receive_and_wait(cube.rank(partner), halves.kept(partner, mask));
         }
     }
     cube.unfold(plan, data);
 }
 
-/// Twice round the circle, to reduce and to gather. 2 (P − 1) (α + nβ / P). Commutative only.
-fn ring(plan: &mut Plan, circle: Circle, operands: Operands, data: Region) {
+/// Twice round the ring, to reduce and to gather. 2 (P − 1) (α + nβ / P). Commutative only.
+fn ring(plan: &mut Plan, subgroup: Subgroup, operands: Operands, data: Region) {
     let blocks = Blocks {
         all: data,
-        cut: Cut::shares(operands, circle.size),
+        layout: Layout::shares(operands, subgroup.size),
     };
-    reduce_scatter::ring(plan, circle, blocks);
-    allgather::ring(plan, circle, blocks);
+    reduce_scatter::ring(plan, subgroup, blocks);
+    allgather::ring(plan, subgroup, blocks);
 }
 
 /// SimGrid's ring, which takes equal blocks only. What is left over is an allreduce of its own.
 fn ring_and_rest(
     plan: &mut Plan,
-    circle: Circle,
+    subgroup: Subgroup,
     selector: &Selector,
     operands: Operands,
     data: Region,
 ) {
     let rest = Operands {
-        count: operands.count % circle.size as u64,
+        count: operands.count % subgroup.size as u64,
         ..operands
     };
     let even = Operands {
@@ -106,7 +106,7 @@ fn ring_and_rest(
     if even.count == 0 {
         return build(
             plan,
-            circle,
+            subgroup,
             Allreduce::ReduceBcast,
             selector,
             operands,
@@ -115,7 +115,7 @@ fn ring_and_rest(
     }
     build(
         plan,
-        circle,
+        subgroup,
         Allreduce::Ring,
         selector,
         even,
@@ -125,7 +125,7 @@ fn ring_and_rest(
         let leftover = data.part(even.bytes()..data.len);
         build(
             plan,
-            circle,
+            subgroup,
             selector.allreduce(rest),
             selector,
             rest,
@@ -135,9 +135,9 @@ fn ring_and_rest(
 }
 
 /// All pairs at once. α + (P − 1) nβ.
-fn linear(plan: &mut Plan, circle: Circle, data: Region) {
-    (1..circle.size).for_each(|step| plan.send(circle.rank(circle.ahead(step)), data));
-    reduce::fold_all(plan, circle, circle.size, Pace::AtOnce, data);
+fn linear(plan: &mut Plan, subgroup: Subgroup, data: Region) {
+    (1..subgroup.size).for_each(|step| plan.send(subgroup.rank(subgroup.ahead(step)), data));
+    reduce::fold_all(plan, subgroup, subgroup.size, Pace::AtOnce, data);
 }
 
 /// Up a tree and down again: 2 (P − 1) messages in all, the fewest possible.
@@ -151,7 +151,7 @@ pub fn around_leaders(
     plan: &mut Plan,
     levels: &Levels,
     data: Region,
-    among_leaders: impl FnOnce(&mut Plan, Circle),
+    among_leaders: impl FnOnce(&mut Plan, Subgroup),
 ) {
     let host = Tree::new(levels.host, 2);
     reduce::tree(plan, host, data);

@@ -2,21 +2,21 @@
 
 use super::direct::{self, Empty};
 use crate::collective::algorithms::{Alltoall, Alltoallv};
-use crate::collective::cheapest;
-use crate::collective::plan::{Blocks, Cut, Plan};
+use crate::collective::data_plane;
+use crate::collective::plan::{Blocks, Layout, Plan};
 use crate::collective::schedule::Region;
-use crate::collective::shapes::Circle;
+use crate::collective::shapes::Subgroup;
 
-pub fn build(plan: &mut Plan, circle: Circle, algorithm: Alltoall, bytes: u64) -> Region {
-    let cut = Cut::Equal(bytes);
-    let outgoing = plan.input_blocks(cut, circle.size);
+pub fn build(plan: &mut Plan, subgroup: Subgroup, algorithm: Alltoall, bytes: u64) -> Region {
+    let layout = Layout::Equal(bytes);
+    let outgoing = plan.input_blocks(layout, subgroup.size);
     let direct = match algorithm {
-        Alltoall::Bruck => return bruck(plan, circle, 2, outgoing),
+        Alltoall::Bruck => return bruck(plan, subgroup, 2, outgoing),
         Alltoall::WideBruck => {
             return bruck(
                 plan,
-                circle,
-                cheapest::bruck_radix(circle.size, bytes),
+                subgroup,
+                data_plane::bruck_radix(subgroup.size, bytes),
                 outgoing,
             );
         }
@@ -24,23 +24,23 @@ pub fn build(plan: &mut Plan, circle: Circle, algorithm: Alltoall, bytes: u64) -
         Alltoall::Pairwise => Alltoallv::Pairwise,
         Alltoall::Ring => Alltoallv::Ring,
     };
-    build_direct(plan, circle, direct, outgoing, cut, Empty::Sent)
+    build_direct(plan, subgroup, direct, outgoing, layout, Empty::Sent)
 }
 
 /// Every block is a message. All at once: α + (P − 1) sβ. Else (P − 1) (α + sβ).
 pub fn build_direct(
     plan: &mut Plan,
-    circle: Circle,
+    subgroup: Subgroup,
     algorithm: Alltoallv,
     outgoing: Blocks,
-    incoming: Cut,
+    incoming: Layout,
     empty: Empty,
 ) -> Region {
-    let incoming = plan.blocks(incoming, circle.size);
-    plan.copy(outgoing.one(circle.me), incoming.one(circle.me));
-    let send = |to| (circle.rank(to), outgoing.one(to));
-    let receive = |from| (circle.rank(from), incoming.one(from));
-    let pairs = pairings(circle, algorithm == Alltoallv::Pairwise);
+    let incoming = plan.blocks(incoming, subgroup.size);
+    plan.copy(outgoing.one(subgroup.me), incoming.one(subgroup.me));
+    let send = |to| (subgroup.rank(to), outgoing.one(to));
+    let receive = |from| (subgroup.rank(from), incoming.one(from));
+    let pairs = pairings(subgroup, algorithm == Alltoallv::Pairwise);
     if algorithm == Alltoallv::Linear {
         let sends = pairs.clone().map(|(to, _)| send(to));
         direct::exchange(plan, sends, pairs.map(|(_, from)| receive(from)), empty);
@@ -52,36 +52,39 @@ pub fn build_direct(
 
 /// For each of P − 1 rounds, the position to send to and the one to receive from. They are the
 /// same if `mutual` and P is a power of two.
-pub fn pairings(circle: Circle, mutual: bool) -> impl Iterator<Item = (usize, usize)> + Clone {
-    (1..circle.size).map(move |step| {
-        if mutual && circle.size.is_power_of_two() {
-            (circle.me ^ step, circle.me ^ step)
+pub fn pairings(subgroup: Subgroup, mutual: bool) -> impl Iterator<Item = (usize, usize)> + Clone {
+    (1..subgroup.size).map(move |step| {
+        if mutual && subgroup.size.is_power_of_two() {
+            (subgroup.me ^ step, subgroup.me ^ step)
         } else {
-            (circle.ahead(step), circle.behind(step))
+            (subgroup.ahead(step), subgroup.behind(step))
         }
     })
 }
 
 /// A block covers its distance one digit at a time, together with all others that have that
 /// digit. With radix 2: ⌈log P⌉ (α + P sβ / 2).
-fn bruck(plan: &mut Plan, circle: Circle, radix: usize, outgoing: Blocks) -> Region {
-    let (size, cut) = (circle.size, outgoing.cut);
-    let by_distance = [cut.range(circle.me..size), cut.range(0..circle.me)];
+fn bruck(plan: &mut Plan, subgroup: Subgroup, radix: usize, outgoing: Blocks) -> Region {
+    let (size, layout) = (subgroup.size, outgoing.layout);
+    let by_distance = [
+        layout.range(subgroup.me..size),
+        layout.range(0..subgroup.me),
+    ];
     let travelling = plan.rearrange(outgoing.all, by_distance);
-    for stride in circle.strides(radix) {
+    for stride in subgroup.strides(radix) {
         let hops = || (stride..size.min(stride * radix)).step_by(stride);
         let taking = |hop: usize| {
             let runs = (hop..size).step_by(stride * radix);
-            runs.map(move |first| cut.range(first..size.min(first + stride)))
+            runs.map(move |first| layout.range(first..size.min(first + stride)))
         };
         for hop in hops() {
-            plan.send_pieces(circle.rank(circle.ahead(hop)), travelling, taking(hop));
+            plan.send_pieces(subgroup.rank(subgroup.ahead(hop)), travelling, taking(hop));
         }
         for hop in hops() {
-            plan.receive_pieces(circle.rank(circle.behind(hop)), travelling, taking(hop));
+            plan.receive_pieces(subgroup.rank(subgroup.behind(hop)), travelling, taking(hop));
         }
         plan.wait();
     }
-    let by_source = (0..size).map(|source| circle.behind(source));
-    plan.rearrange(travelling, by_source.map(|at| cut.range(at..at + 1)))
+    let by_source = (0..size).map(|source| subgroup.behind(source));
+    plan.rearrange(travelling, by_source.map(|at| layout.range(at..at + 1)))
 }

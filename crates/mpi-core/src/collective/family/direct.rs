@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 use crate::collective::plan::{Blocks, Plan};
 use crate::collective::schedule::Region;
 
-/// Whether a block of no bytes is a message. It must be one where a rank may not finish before
-/// all have started.
+/// Whether an empty block is sent. It must be in any collective that no rank may finish before
+/// all have started it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Empty {
     Sent,

@@ -1,38 +1,38 @@
-//! Reductions to a root. Each leaves its result in `data`, and spoils `data` elsewhere.
+//! Reductions to a root. Each leaves its result in `data`, and overwrites `data` on other ranks.
 
 use super::reduce_scatter::Halves;
 use crate::collective::algorithms::Reduce;
 use crate::collective::plan::{Plan, Side};
 use crate::collective::schedule::Region;
-use crate::collective::shapes::{Circle, Cube, Levels, Tree};
+use crate::collective::shapes::{Hypercube, Levels, Subgroup, Tree};
 use crate::collective::{Operands, by_size};
 
 pub fn build(
     plan: &mut Plan,
-    circle: Circle,
+    subgroup: Subgroup,
     algorithm: Reduce,
     root: usize,
     operands: Operands,
     data: Region,
 ) {
     match algorithm {
-        Reduce::Binomial => binomial(plan, circle, root, operands, data),
-        Reduce::Rabenseifner => rabenseifner(plan, circle, root, operands, data),
-        Reduce::Linear | Reduce::Sequential if circle.me != root => {
-            plan.send_alone(circle.rank(root), data);
+        Reduce::Binomial => binomial(plan, subgroup, root, operands, data),
+        Reduce::Rabenseifner => rabenseifner(plan, subgroup, root, operands, data),
+        Reduce::Linear | Reduce::Sequential if subgroup.me != root => {
+            plan.send_and_wait(subgroup.rank(root), data);
         }
-        Reduce::Linear => fold_all(plan, circle, circle.size, Pace::AtOnce, data),
-        Reduce::Sequential => fold_all(plan, circle, circle.size, Pace::InTurn, data),
-        Reduce::TwoLevel => two_level(plan, circle, root, operands, data),
+        Reduce::Linear => fold_all(plan, subgroup, subgroup.size, Pace::AtOnce, data),
+        Reduce::Sequential => fold_all(plan, subgroup, subgroup.size, Pace::InTurn, data),
+        Reduce::TwoLevel => two_level(plan, subgroup, root, operands, data),
     }
 }
 
 /// The algorithm that suits the size, without regard to hosts.
-pub fn flat(plan: &mut Plan, circle: Circle, root: usize, operands: Operands, data: Region) {
+pub fn flat(plan: &mut Plan, subgroup: Subgroup, root: usize, operands: Operands, data: Region) {
     build(
         plan,
-        circle,
-        by_size::reduce(circle.size, operands),
+        subgroup,
+        by_size::reduce(subgroup.size, operands),
         root,
         operands,
         data,
@@ -49,14 +49,14 @@ pub enum Pace {
 
 /// Receives the vectors of the first `count` positions, last first, and reduces them in order.
 /// `data` holds this rank's own, and then the result.
-pub fn fold_all(plan: &mut Plan, circle: Circle, count: usize, pace: Pace, data: Region) {
+pub fn fold_all(plan: &mut Plan, subgroup: Subgroup, count: usize, pace: Pace, data: Region) {
     let result = plan.buffer(data.len);
     for position in (0..count).rev() {
-        match (position == circle.me, position + 1 == count) {
+        match (position == subgroup.me, position + 1 == count) {
             (true, true) => plan.copy(data, result),
             (true, false) => plan.combine(data, result),
-            (false, true) => plan.receive(circle.rank(position), result),
-            (false, false) => plan.merge(circle.rank(position), Side::Left, result),
+            (false, true) => plan.receive(subgroup.rank(position), result),
+            (false, false) => plan.receive_and_combine(subgroup.rank(position), Side::Left, result),
         }
         if pace == Pace::InTurn {
             plan.wait();
@@ -68,51 +68,57 @@ pub fn fold_all(plan: &mut Plan, circle: Circle, count: usize, pace: Pace, data:
 
 /// Up a tree, in the order of its positions.
 pub fn tree(plan: &mut Plan, tree: Tree, data: Region) {
-    for generation in tree.generations() {
-        generation.for_each(|(child, _)| plan.merge(child, Side::Right, data));
+    for generation in tree.children_by_height() {
+        generation.for_each(|(child, _)| plan.receive_and_combine(child, Side::Right, data));
         plan.wait();
     }
     if let Some(parent) = tree.parent() {
-        plan.send_alone(parent, data);
+        plan.send_and_wait(parent, data);
     }
 }
 
 /// ⌈log P⌉ (α + nβ). To keep their order, non-commutative operands go by way of position 0.
-fn binomial(plan: &mut Plan, circle: Circle, root: usize, operands: Operands, data: Region) {
+fn binomial(plan: &mut Plan, subgroup: Subgroup, root: usize, operands: Operands, data: Region) {
     let top = if operands.commutative { root } else { 0 };
-    tree(plan, Tree::new(circle.starting_at(top), 2), data);
-    if top != root && circle.me == top {
-        plan.send_alone(circle.rank(root), data);
-    } else if top != root && circle.me == root {
-        plan.receive_alone(circle.rank(top), data);
+    tree(plan, Tree::new(subgroup.starting_at(top), 2), data);
+    if top != root && subgroup.me == top {
+        plan.send_and_wait(subgroup.rank(root), data);
+    } else if top != root && subgroup.me == root {
+        plan.receive_and_wait(subgroup.rank(top), data);
     }
 }
 
 /// Recursive halving, and a gather that retraces it. 2 log P α + 2nβ, and α + nβ more unless P
 /// is a power of two.
-fn rabenseifner(plan: &mut Plan, circle: Circle, root: usize, operands: Operands, data: Region) {
-    let cube = Cube::new(circle, Some(root));
-    let Some(corner) = cube.fold(plan, data) else {
+fn rabenseifner(
+    plan: &mut Plan,
+    subgroup: Subgroup,
+    root: usize,
+    operands: Operands,
+    data: Region,
+) {
+    let cube = Hypercube::new(subgroup, Some(root));
+    let Some(vertex) = cube.fold(plan, data) else {
         return;
     };
     let halves = Halves::sharing(&cube, operands, data);
-    halves.reduce(plan, corner);
+    halves.reduce(plan, vertex);
     for mask in cube.masks().rev() {
-        let partner = corner ^ mask;
-        if (corner ^ cube.corner_of(root)) & mask != 0 {
-            return plan.send_alone(cube.rank(partner), halves.kept(corner, mask));
+        let partner = vertex ^ mask;
+        if (vertex ^ cube.vertex_of(root)) & mask != 0 {
+            return plan.send_and_wait(cube.rank(partner), halves.kept(vertex, mask));
         }
-        plan.receive_alone(cube.rank(partner), halves.kept(partner, mask));
+        plan.receive_and_wait(cube.rank(partner), halves.kept(partner, mask));
     }
 }
 
 /// A reduction on each host, and then one among the hosts' leaders.
-fn two_level(plan: &mut Plan, circle: Circle, root: usize, operands: Operands, data: Region) {
+fn two_level(plan: &mut Plan, subgroup: Subgroup, root: usize, operands: Operands, data: Region) {
     let hierarchy = (plan.place.hierarchy)();
     if !operands.commutative && !hierarchy.is_contiguous() {
-        return flat(plan, circle, root, operands, data);
+        return flat(plan, subgroup, root, operands, data);
     }
-    let levels = Levels::new(&hierarchy, circle.me, root);
+    let levels = Levels::new(&hierarchy, subgroup.me, root);
     binomial(plan, levels.host, levels.leader, operands, data);
     if let Some(leaders) = levels.leaders {
         flat(plan, leaders, levels.root, operands, data);

@@ -5,119 +5,120 @@ use super::direct::Empty;
 use super::reduce::{self, Pace};
 use super::{alltoall, scatter};
 use crate::collective::algorithms::ReduceScatter;
-use crate::collective::plan::{Blocks, Cut, Plan, Side, offsets};
+use crate::collective::plan::{Blocks, Layout, Plan, Side, offsets};
 use crate::collective::schedule::Region;
-use crate::collective::shapes::{Circle, Cube};
+use crate::collective::shapes::{Hypercube, Subgroup};
 use crate::collective::{Operands, simgrid};
 
 pub fn build(
     plan: &mut Plan,
-    circle: Circle,
+    subgroup: Subgroup,
     algorithm: ReduceScatter,
     operands: Operands,
     blocks: Blocks,
 ) -> Region {
     match algorithm {
-        ReduceScatter::Pairwise if operands.commutative => pairwise(plan, circle, blocks),
-        ReduceScatter::Ring if operands.commutative => ring(plan, circle, blocks),
+        ReduceScatter::Pairwise if operands.commutative => pairwise(plan, subgroup, blocks),
+        ReduceScatter::Ring if operands.commutative => ring(plan, subgroup, blocks),
         ReduceScatter::RecursiveHalving | ReduceScatter::Pairwise | ReduceScatter::Ring => {
-            recursive_halving(plan, circle, blocks)
+            recursive_halving(plan, subgroup, blocks)
         }
-        ReduceScatter::RecursiveDoubling => recursive_doubling(plan, circle, blocks),
-        ReduceScatter::Linear => linear(plan, circle, blocks),
+        ReduceScatter::RecursiveDoubling => recursive_doubling(plan, subgroup, blocks),
+        ReduceScatter::Linear => linear(plan, subgroup, blocks),
         ReduceScatter::ThroughRoot => {
             reduce::build(
                 plan,
-                circle,
+                subgroup,
                 simgrid::reduce(operands),
                 0,
                 operands,
                 blocks.all,
             );
-            scatter_from_first(plan, circle, blocks)
+            scatter_from_first(plan, subgroup, blocks)
         }
     }
 }
 
 /// A vector that a hypercube halves again and again. The nearest partners go first, so that a
-/// partial result always covers consecutive ranks. Each corner ends with the block whose index
+/// partial result always covers consecutive ranks. Each vertex ends with the block whose index
 /// is its own with the bits reversed.
 pub struct Halves<'a> {
-    cube: &'a Cube<'a>,
+    cube: &'a Hypercube<'a>,
     blocks: Blocks<'a>,
 }
 
 impl<'a> Halves<'a> {
-    pub fn sharing(cube: &'a Cube<'a>, operands: Operands, all: Region) -> Self {
-        let cut = Cut::shares(operands, cube.size);
+    pub fn sharing(cube: &'a Hypercube<'a>, operands: Operands, all: Region) -> Self {
+        let layout = Layout::shares(operands, cube.size);
         Self {
             cube,
-            blocks: Blocks { all, cut },
+            blocks: Blocks { all, layout },
         }
     }
 
-    /// What `corner` keeps in its exchange across `mask`.
-    pub fn kept(&self, corner: usize, mask: usize) -> Region {
-        let first = reversed(corner % (2 * mask), self.cube);
+    /// What `vertex` keeps in its exchange across `mask`.
+    pub fn kept(&self, vertex: usize, mask: usize) -> Region {
+        let first = reversed(vertex % (2 * mask), self.cube);
         self.blocks.run(first..first + self.cube.size / (2 * mask))
     }
 
-    pub fn reduce(&self, plan: &mut Plan, corner: usize) {
+    pub fn reduce(&self, plan: &mut Plan, vertex: usize) {
         for mask in self.cube.masks() {
-            let partner = corner ^ mask;
+            let partner = vertex ^ mask;
             plan.send(self.cube.rank(partner), self.kept(partner, mask));
-            plan.merge(
+            plan.receive_and_combine(
                 self.cube.rank(partner),
-                Side::of(partner, corner),
-                self.kept(corner, mask),
+                Side::of(partner, vertex),
+                self.kept(vertex, mask),
             );
             plan.wait();
         }
     }
 }
 
-fn reversed(corner: usize, cube: &Cube) -> usize {
-    corner
+fn reversed(vertex: usize, cube: &Hypercube) -> usize {
+    vertex
         .reverse_bits()
         .unbounded_shr(usize::BITS - cube.size.ilog2())
 }
 
 /// log P α + nβ, and 2α + nβ more unless P is a power of two.
-fn recursive_halving(plan: &mut Plan, circle: Circle, blocks: Blocks) -> Region {
-    let cube = Cube::new(circle, None);
-    let Some(corner) = cube.fold(plan, blocks.all) else {
-        let own = plan.buffer(blocks.one(circle.me).len);
+fn recursive_halving(plan: &mut Plan, subgroup: Subgroup, blocks: Blocks) -> Region {
+    let cube = Hypercube::new(subgroup, None);
+    let Some(vertex) = cube.fold(plan, blocks.all) else {
+        let own = plan.buffer(blocks.one(subgroup.me).len);
         cube.unfold(plan, own);
         return own;
     };
-    let shuffled = (0..cube.size).map(|at| blocks.cut.range(cube.positions(reversed(at, &cube))));
+    let shuffled =
+        (0..cube.size).map(|at| blocks.layout.range(cube.positions(reversed(at, &cube))));
     let starts = offsets(shuffled.clone().map(|piece| piece.end - piece.start));
     let all = plan.rearrange(blocks.all, shuffled);
     let halves = Halves {
         cube: &cube,
         blocks: Blocks {
             all,
-            cut: Cut::At(&starts),
+            layout: Layout::At(&starts),
         },
     };
-    halves.reduce(plan, corner);
+    halves.reduce(plan, vertex);
 
     // The later rank of a pair stands for both.
-    let held = halves.blocks.one(reversed(corner, &cube));
-    let boundary = held.len - blocks.one(circle.me).len;
+    let held = halves.blocks.one(reversed(vertex, &cube));
+    let boundary = held.len - blocks.one(subgroup.me).len;
     cube.unfold(plan, held.part(0..boundary));
     held.part(boundary..held.len)
 }
 
 /// Groups of 1, 2, 4... ranks swap all blocks but their own. About ⌈log P⌉ (α + nβ).
-fn recursive_doubling(plan: &mut Plan, circle: Circle, blocks: Blocks) -> Region {
-    let Circle { me, size, .. } = circle;
+fn recursive_doubling(plan: &mut Plan, subgroup: Subgroup, blocks: Blocks) -> Region {
+    let Subgroup { me, size, .. } = subgroup;
     let theirs = plan.buffer(blocks.all.len);
-    for stride in circle.strides(2) {
+    for stride in subgroup.strides(2) {
         let first_of = |position: usize| position - position % stride;
         let all_but_group_of = |position: usize| {
             let first = first_of(position);
-            [0..first, size.min(first + stride)..size].map(|run| blocks.cut.range(run))
+            [0..first, size.min(first + stride)..size].map(|run| blocks.layout.range(run))
         };
         let partner = me ^ stride;
         if first_of(partner) >= size {
@@ -125,8 +126,8 @@ fn recursive_doubling(plan: &mut Plan, circle: Circle, blocks: Blocks) -> Region
         }
         let wanted = all_but_group_of(partner);
         if partner < size {
-            plan.send_pieces(circle.rank(partner), blocks.all, all_but_group_of(me));
-            plan.receive_pieces(circle.rank(partner), theirs, wanted.clone());
+            plan.send_pieces(subgroup.rank(partner), blocks.all, all_but_group_of(me));
+            plan.receive_pieces(subgroup.rank(partner), theirs, wanted.clone());
             plan.wait();
         }
         // If the other group is short of ranks, those here that have a partner tell the rest.
@@ -134,16 +135,16 @@ fn recursive_doubling(plan: &mut Plan, circle: Circle, blocks: Blocks) -> Region
         for step in (0..stride.ilog2()).rev().map(|bit| 1 << bit) {
             let is_served = |position: usize| position % (2 * step) < served;
             match (is_served(me), is_served(me ^ step)) {
-                (true, false) => plan.send_pieces(circle.rank(me ^ step), theirs, wanted.clone()),
+                (true, false) => plan.send_pieces(subgroup.rank(me ^ step), theirs, wanted.clone()),
                 (false, true) => {
-                    plan.receive_pieces(circle.rank(me ^ step), theirs, wanted.clone())
+                    plan.receive_pieces(subgroup.rank(me ^ step), theirs, wanted.clone())
                 }
                 _ => {}
             }
             plan.wait();
         }
         for piece in wanted {
-            plan.absorb(
+            plan.combine_on_side(
                 theirs.part(piece.clone()),
                 Side::of(partner, me),
                 blocks.all.part(piece),
@@ -154,44 +155,47 @@ fn recursive_doubling(plan: &mut Plan, circle: Circle, blocks: Blocks) -> Region
 }
 
 /// One other rank in each round. (P − 1) (α + sβ). Commutative only.
-fn pairwise(plan: &mut Plan, circle: Circle, blocks: Blocks) -> Region {
-    let own = plan.duplicate(blocks.one(circle.me));
-    for (to, from) in alltoall::pairings(circle, false) {
-        plan.send(circle.rank(to), blocks.one(to));
-        plan.merge(circle.rank(from), Side::Left, own);
+fn pairwise(plan: &mut Plan, subgroup: Subgroup, blocks: Blocks) -> Region {
+    let own = plan.duplicate(blocks.one(subgroup.me));
+    for (to, from) in alltoall::pairings(subgroup, false) {
+        plan.send(subgroup.rank(to), blocks.one(to));
+        plan.receive_and_combine(subgroup.rank(from), Side::Left, own);
         plan.wait();
     }
     own
 }
 
-/// Each block's partial result travels round the circle. (P − 1) (α + sβ). Commutative only.
-pub fn ring(plan: &mut Plan, circle: Circle, blocks: Blocks) -> Region {
-    let (next, previous) = (circle.rank(circle.ahead(1)), circle.rank(circle.behind(1)));
-    for step in 1..circle.size {
-        plan.send(next, blocks.one(circle.behind(step)));
-        plan.merge(previous, Side::Left, blocks.one(circle.behind(step + 1)));
+/// Each block's partial result travels round the ring. (P − 1) (α + sβ). Commutative only.
+pub fn ring(plan: &mut Plan, subgroup: Subgroup, blocks: Blocks) -> Region {
+    let (next, previous) = (
+        subgroup.rank(subgroup.ahead(1)),
+        subgroup.rank(subgroup.behind(1)),
+    );
+    for step in 1..subgroup.size {
+        plan.send(next, blocks.one(subgroup.behind(step)));
+        plan.receive_and_combine(previous, Side::Left, blocks.one(subgroup.behind(step + 1)));
         plan.wait();
     }
-    blocks.one(circle.me)
+    blocks.one(subgroup.me)
 }
 
 /// All pairs at once. α + (P − 1) sβ.
-fn linear(plan: &mut Plan, circle: Circle, blocks: Blocks) -> Region {
-    for (to, _) in alltoall::pairings(circle, false) {
-        plan.send(circle.rank(to), blocks.one(to));
+fn linear(plan: &mut Plan, subgroup: Subgroup, blocks: Blocks) -> Region {
+    for (to, _) in alltoall::pairings(subgroup, false) {
+        plan.send(subgroup.rank(to), blocks.one(to));
     }
-    let own = plan.duplicate(blocks.one(circle.me));
-    reduce::fold_all(plan, circle, circle.size, Pace::AtOnce, own);
+    let own = plan.duplicate(blocks.one(subgroup.me));
+    reduce::fold_all(plan, subgroup, subgroup.size, Pace::AtOnce, own);
     own
 }
 
-/// Position 0, which holds the result, hands out its blocks. The circle is of consecutive ranks.
-pub fn scatter_from_first(plan: &mut Plan, circle: Circle, blocks: Blocks) -> Region {
-    let first = circle.rank(0);
-    if circle.me == 0 {
-        return scatter::hand_out(plan, first..first + circle.size, blocks, Empty::Sent);
+/// Position 0, which holds the result, scatters its blocks. The subgroup is of consecutive ranks.
+pub fn scatter_from_first(plan: &mut Plan, subgroup: Subgroup, blocks: Blocks) -> Region {
+    let first = subgroup.rank(0);
+    if subgroup.me == 0 {
+        return scatter::send_blocks(plan, first..first + subgroup.size, blocks, Empty::Sent);
     }
-    let own = plan.buffer(blocks.one(circle.me).len);
-    plan.receive_alone(first, own);
+    let own = plan.buffer(blocks.one(subgroup.me).len);
+    plan.receive_and_wait(first, own);
     own
 }

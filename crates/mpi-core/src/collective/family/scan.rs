@@ -4,7 +4,7 @@ use super::reduce::{self, Pace};
 use crate::collective::algorithms::Scan;
 use crate::collective::plan::{Plan, Side};
 use crate::collective::schedule::Region;
-use crate::collective::shapes::Circle;
+use crate::collective::shapes::Subgroup;
 
 /// Whether a rank's own vector is part of its result.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,25 +13,35 @@ pub enum Own {
     Excluded,
 }
 
-pub fn build(plan: &mut Plan, circle: Circle, algorithm: Scan, own: Own, data: Region) -> Region {
-    let count = circle.me + usize::from(own == Own::Included);
+pub fn build(
+    plan: &mut Plan,
+    subgroup: Subgroup,
+    algorithm: Scan,
+    own: Own,
+    data: Region,
+) -> Region {
+    let count = subgroup.me + usize::from(own == Own::Included);
     let result = match algorithm {
-        Scan::RecursiveDoubling => recursive_doubling(plan, circle, own, data),
-        Scan::Linear => linear(plan, circle, count, data),
+        Scan::RecursiveDoubling => recursive_doubling(plan, subgroup, own, data),
+        Scan::Linear => linear(plan, subgroup, count, data),
     };
     if count == 0 { Region::EMPTY } else { result }
 }
 
 /// Each rank passes its running result 1, 2, 4... places up. ⌈log P⌉ (α + nβ).
-fn recursive_doubling(plan: &mut Plan, circle: Circle, own: Own, data: Region) -> Region {
+fn recursive_doubling(plan: &mut Plan, subgroup: Subgroup, own: Own, data: Region) -> Region {
     let (before, arrived) = (plan.buffer(data.len), plan.buffer(data.len));
-    for stride in circle.strides(2) {
-        if circle.me + stride < circle.size {
-            plan.send(circle.rank(circle.me + stride), data);
+    for stride in subgroup.strides(2) {
+        if subgroup.me + stride < subgroup.size {
+            plan.send(subgroup.rank(subgroup.me + stride), data);
         }
-        match circle.me.checked_sub(stride).map(|from| circle.rank(from)) {
+        match subgroup
+            .me
+            .checked_sub(stride)
+            .map(|from| subgroup.rank(from))
+        {
             None => {}
-            Some(from) if own == Own::Included => plan.merge(from, Side::Left, data),
+            Some(from) if own == Own::Included => plan.receive_and_combine(from, Side::Left, data),
             Some(from) if stride == 1 => {
                 plan.receive(from, before);
                 plan.combine(before, data);
@@ -48,10 +58,10 @@ fn recursive_doubling(plan: &mut Plan, circle: Circle, own: Own, data: Region) -
 }
 
 /// Each rank sends to all higher ones at once. α + (P − 1) nβ.
-fn linear(plan: &mut Plan, circle: Circle, count: usize, data: Region) -> Region {
-    (circle.me + 1..circle.size).for_each(|to| plan.send(circle.rank(to), data));
+fn linear(plan: &mut Plan, subgroup: Subgroup, count: usize, data: Region) -> Region {
+    (subgroup.me + 1..subgroup.size).for_each(|to| plan.send(subgroup.rank(to), data));
     if count > 0 {
-        reduce::fold_all(plan, circle, count, Pace::AtOnce, data);
+        reduce::fold_all(plan, subgroup, count, Pace::AtOnce, data);
     }
     data
 }

@@ -147,7 +147,7 @@ fn an_inexact_sum_is_the_same_on_every_rank() {
 }
 
 #[test]
-fn a_wrong_size_is_an_error_that_strands_nobody() {
+fn a_wrong_size_is_an_error_and_blocks_no_rank() {
     let part = |bytes| (Collective::Bcast { root: 0, bytes }, vec![7; 8]);
     let case = Case::of(
         [8, 4, 9, 9, 8].into_iter().map(part),
@@ -160,7 +160,7 @@ fn a_wrong_size_is_an_error_that_strands_nobody() {
             .map(|outcome| Some(outcome.err()?.class)),
     );
     let (long, short) = (Some(ErrorClass::Truncate), Some(ErrorClass::NotSame));
-    // Rank 3 hears from rank 2, whose size it shares.
+    // Rank 3 gets the error through rank 2, although their sizes agree.
     assert_eq!(classes, [None, long, short, short, None]);
 }
 

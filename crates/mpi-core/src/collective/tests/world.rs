@@ -56,8 +56,8 @@ pub fn execute(mut ranks: Vec<Execution>) -> Vec<Result<Vec<u8>>> {
     ranks.into_iter().map(Execution::finish).collect()
 }
 
-/// Plays the rounds, and gives for each rank the set of those that it has heard of, however
-/// indirectly. A send completes only once its receive is posted.
+/// Plays the rounds, and gives for each rank the set of ranks that it has waited for, directly
+/// or not. A send completes only once its receive is posted.
 pub fn play_with_rendezvous(schedules: &[Schedule]) -> Vec<u128> {
     let mut heard: Vec<u128> = (0..schedules.len()).map(|rank| 1 << rank).collect();
     let mut next_round = vec![0; schedules.len()];

@@ -1,9 +1,11 @@
-//! The algorithms that move real data for the least work in all, whatever is being timed.
+//! Chooses the algorithms that move the real data with the least total work, whichever algorithm
+//! is being timed.
 //!
-//! A rank may depend here only on ranks that every timed algorithm makes it wait for.
+//! In these, a rank may wait only for ranks that it also waits for in every timed algorithm.
+//! Otherwise a program could block in real time where it would not in simulated time.
 
 use super::algorithms::{Allgather, Allreduce};
-use super::schedule::Way;
+use super::schedule::DataPath;
 use super::{Collective, Operands};
 
 /// Processor time over QUIC, in nanoseconds. A handshake of 1 ms is shared by two ranks and,
@@ -12,19 +14,19 @@ const MESSAGE_COST: u64 = 10_000;
 const PEER_COST: u64 = 50_000;
 const BYTE_COST: u64 = 2;
 
-/// From this size of block on, a message's own cost hardly counts. Algorithms that carry no more
-/// bytes than a tree, but keep all ranks busy at once, then do better.
+/// From this size of block on, the fixed cost of a message is negligible. Algorithms that carry no
+/// more bytes than a tree, but in which all ranks work at once, are then faster.
 const LARGE_BLOCK: u64 = 32 * 1024;
 
 /// For an intracommunicator.
-pub fn way(call: &Collective, ranks: usize) -> Way {
-    Way::Chosen(match *call {
+pub fn data_path(call: &Collective, ranks: usize) -> DataPath {
+    DataPath::Chosen(match *call {
         Collective::Allreduce { operands } => allreduce(ranks, operands) as u16,
         Collective::Allgather { bytes } => allgather(ranks, bytes * ranks as u64) as u16,
         Collective::Allgatherv { ref receive, .. } => allgather(ranks, receive.iter().sum()) as u16,
         Collective::Alltoall { bytes } => bruck_radix(ranks, bytes) as u16,
-        Collective::Alltoallv { .. } => return Way::WithoutEmpty,
-        _ => return Way::Fixed,
+        Collective::Alltoallv { .. } => return DataPath::WithoutEmpty,
+        _ => return DataPath::Fixed,
     })
 }
 
