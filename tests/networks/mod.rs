@@ -1,4 +1,4 @@
-//! Presets, topologies, SimGrid's files and disturbances, as a job meets them.
+//! Presets, topologies, SimGrid's files and disturbances, tested with real jobs.
 
 use std::fs;
 
@@ -89,7 +89,7 @@ fn messages_wait_for_slow_and_cut_links() {
 }
 
 #[test]
-fn a_cut_that_never_heals_ends_the_job() {
+fn a_permanent_cut_ends_the_job() {
     for flags in ["--cut-link host1_DOWN", "--cut-link host1_DOWN@100us.."] {
         let outcome = launch(
             &format!("-n 2 --compute off {flags}"),

@@ -1,4 +1,4 @@
-//! What can go wrong on purpose: jitter, slow hosts, and slow or cut links.
+//! The disturbances that the user asks for: jitter, slow hosts, and slow or cut links.
 
 use std::f64::consts::{FRAC_PI_2, TAU};
 use std::sync::Arc;

@@ -7,7 +7,7 @@ use smpi_mpi_core::time::{Moment, Span};
 use super::platform::Path;
 use super::{Network, NetworkError, Sharing};
 
-pub struct Crossing {
+pub struct RouteLink {
     pub name: String,
     pub latency: Span,
     pub bandwidth: f64,
@@ -16,7 +16,7 @@ pub struct Crossing {
 
 /// A blocking standard send at time zero, alone on the network, whose receive is posted.
 pub struct Explanation {
-    pub links: Vec<Crossing>,
+    pub links: Vec<RouteLink>,
     /// From the hosts' coordinates, in a Vivaldi zone.
     pub distance_latency: Span,
     pub route_latency: Span,
@@ -28,14 +28,14 @@ pub struct Explanation {
     pub bandwidth_factor: f64,
     pub send_overhead: Span,
     pub latency: Span,
-    /// With the cuts and changes that it meets.
+    /// From the end of the latency to the arrival, including any wait for a link that is down.
     pub flow: Span,
     pub receive_overhead: Span,
     pub mean_jitter: Option<Span>,
     pub departs_at_once: bool,
 }
 
-/// What holds the rate down.
+/// What limits the rate.
 pub enum Limit {
     Link {
         name: String,
@@ -84,7 +84,7 @@ impl Network {
             return Err(NetworkError::PastEndOfTime);
         }
 
-        let loads = self.fabric.loads(source, target, &mut self.traffic)?;
+        let loads = self.fabric.loads(source, target, &mut self.flows)?;
         let (fabric, mut path) = (&self.fabric, Path::default());
         let (links, model) = (&fabric.platform.links, &fabric.model);
         fabric.platform.route(source, target, &mut path)?;
@@ -108,7 +108,7 @@ impl Network {
         let narrowest = limits.min_by(|a, b| a.0.total_cmp(&b.0));
         let (rate, limit) =
             (narrowest.filter(|_| !path.links.is_empty())).unwrap_or((f64::INFINITY, Limit::None));
-        let crossing = |&link| Crossing {
+        let crossing = |&link| RouteLink {
             name: links.name(link),
             latency: Span::from_seconds(fabric.state(link, posted).0),
             bandwidth: fabric.state(link, start).1,

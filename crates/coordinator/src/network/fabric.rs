@@ -8,15 +8,15 @@ use smpi_mpi_core::time::{Moment, Span};
 
 use super::disturbance::Slowdown;
 use super::error::NetworkError;
+use super::flows::{Flows, Resource};
 use super::model::Model;
 use super::platform::link::{LinkId, LinkSpec, Sharing};
 use super::platform::{Path, Platform};
 use super::profile::Profile;
 use super::solver::{Capacity, Hop, ResourceId};
 use super::source::suggestion;
-use super::traffic::{Resource, Traffic};
 
-/// Past this many hops the cached routes are dropped, to be traced again when needed.
+/// Past this many hops the cached routes are dropped, and computed again when needed.
 const MAX_CACHED_HOPS: usize = 1 << 21;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,13 +28,13 @@ pub struct LinkUsage {
     pub latency: Span,
 }
 
-/// What a route's links add up to at one moment.
+/// A route's latency, and the weight and the cap of a flow on it, at one moment.
 #[derive(Clone, Copy, Default)]
-pub struct Terms {
+pub struct RouteTerms {
     /// In seconds.
     pub latency: f64,
     pub weight: f64,
-    /// Infinite unless it can hold a flow back where no hop would.
+    /// The flow's highest rate. Infinite if a shared link of the route is at least as narrow.
     pub cap: f64,
 }
 
@@ -43,10 +43,10 @@ pub struct Route {
     links: Range<u32>,
     hops: Range<u32>,
     distance_latency: f64,
-    /// Of the fatpipes that never change, which need no hop.
+    /// The highest rate that its constant fatpipes allow. They are not shared, so they have no hop.
     fatpipe_cap: f64,
     pub varies: bool,
-    terms: Terms,
+    terms: RouteTerms,
 }
 
 impl Route {
@@ -112,13 +112,8 @@ impl Fabric {
         })
     }
 
-    /// Valid until the next call.
-    pub fn route(
-        &mut self,
-        from: u32,
-        to: u32,
-        traffic: &mut Traffic,
-    ) -> Result<Route, NetworkError> {
+    /// The route is valid only until the next call, which may clear the cache.
+    pub fn route(&mut self, from: u32, to: u32, flows: &mut Flows) -> Result<Route, NetworkError> {
         if let Some(route) = self.routes.get(&(from, to)) {
             return Ok(route.clone());
         }
@@ -127,7 +122,7 @@ impl Fabric {
             self.route_links.clear();
             self.route_hops.clear();
         }
-        let route = self.trace(from, to, traffic)?;
+        let route = self.compute_route(from, to, flows)?;
         self.routes.insert((from, to), route.clone());
         Ok(route)
     }
@@ -136,7 +131,7 @@ impl Fabric {
         &self.route_hops[route.hops.start as usize..route.hops.end as usize]
     }
 
-    pub fn terms(&self, route: &Route, now: Moment) -> Terms {
+    pub fn terms(&self, route: &Route, now: Moment) -> RouteTerms {
         if route.varies {
             self.terms_at(route, now)
         } else {
@@ -186,7 +181,7 @@ impl Fabric {
             .collect())
     }
 
-    /// A bound on a route's latency at any time, in seconds. It takes no link into use.
+    /// A lower bound on a route's latency at any time, in seconds. No link counts as used by this.
     pub fn least_latency(&mut self, from: u32, to: u32) -> f64 {
         if self.platform.route(from, to, &mut self.path).is_err() {
             return 0.0;
@@ -214,9 +209,9 @@ impl Fabric {
         &mut self,
         from: u32,
         to: u32,
-        traffic: &mut Traffic,
+        flows: &mut Flows,
     ) -> Result<Vec<(LinkId, f64)>, NetworkError> {
-        self.trace(from, to, traffic)?;
+        self.compute_route(from, to, flows)?;
         Ok(self
             .loads
             .iter()
@@ -231,15 +226,20 @@ impl Fabric {
             .map(|(_, profile)| profile)
     }
 
-    fn trace(&mut self, from: u32, to: u32, traffic: &mut Traffic) -> Result<Route, NetworkError> {
+    fn compute_route(
+        &mut self,
+        from: u32,
+        to: u32,
+        flows: &mut Flows,
+    ) -> Result<Route, NetworkError> {
         self.loads.clear();
-        self.add_loads(from, to, 1.0, traffic)?;
+        self.add_loads(from, to, 1.0, flows)?;
         let (first_link, first_hop) = (self.route_links.len() as u32, self.route_hops.len() as u32);
         self.route_links
             .extend(self.loads.iter().map(|&(link, _)| link));
         let distance_latency = self.path.distance_latency;
         if self.model.reverse_load > 0.0 {
-            self.add_loads(to, from, self.model.reverse_load, traffic)?;
+            self.add_loads(to, from, self.model.reverse_load, flows)?;
         }
 
         let spec = |link: u32| self.platform.links.spec(self.used[link as usize].id);
@@ -274,7 +274,7 @@ impl Fabric {
             distance_latency,
             fatpipe_cap,
             varies,
-            terms: Terms::default(),
+            terms: RouteTerms::default(),
         };
         Ok(Route {
             terms: self.terms_at(&route, Moment::START),
@@ -287,17 +287,17 @@ impl Fabric {
         from: u32,
         to: u32,
         load: f64,
-        traffic: &mut Traffic,
+        flows: &mut Flows,
     ) -> Result<(), NetworkError> {
         self.platform.route(from, to, &mut self.path)?;
         for index in 0..self.path.links.len() {
-            let link = self.take_into_use(self.path.links[index], traffic);
+            let link = self.use_link(self.path.links[index], flows);
             self.loads.push((link, load));
         }
         Ok(())
     }
 
-    fn take_into_use(&mut self, id: LinkId, traffic: &mut Traffic) -> u32 {
+    fn use_link(&mut self, id: LinkId, flows: &mut Flows) -> u32 {
         if let Some(&index) = self.used_index.get(&id) {
             return index;
         }
@@ -316,7 +316,7 @@ impl Fabric {
         variation.factors.extend(self.slowdowns_of(id).cloned());
         let disturbed = !variation.is_constant();
         let label = || format!("link `{}`", self.platform.links.name(id));
-        let resource = traffic.add(
+        let resource = flows.add(
             Resource {
                 nominal: spec.bandwidth,
                 multiples,
@@ -334,7 +334,7 @@ impl Fabric {
         self.used.len() as u32 - 1
     }
 
-    fn terms_at(&self, route: &Route, now: Moment) -> Terms {
+    fn terms_at(&self, route: &Route, now: Moment) -> RouteTerms {
         let links = &self.route_links[route.links.start as usize..route.links.end as usize];
         let specs = || {
             links
@@ -361,7 +361,7 @@ impl Fabric {
         let is_narrower = |spec: &LinkSpec| {
             spec.sharing != Sharing::Fatpipe && !spec.varies() && spec.bandwidth <= cap
         };
-        Terms {
+        RouteTerms {
             latency,
             weight: self.model.weight(latency, specs().map(bandwidth)),
             cap: if specs().any(is_narrower) {

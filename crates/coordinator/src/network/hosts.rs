@@ -6,9 +6,9 @@ use smpi_mpi_core::ProcessId;
 
 use super::disturbance::Slowdown;
 use super::error::NetworkError;
+use super::flows::{Flows, Resource};
 use super::platform::Platform;
 use super::solver::{Capacity, ResourceId};
-use super::traffic::{Resource, Traffic};
 
 /// Processes take the slots in turn, `per_slot` at a time, and start over after the last.
 #[derive(Clone, Debug)]
@@ -21,8 +21,9 @@ pub struct Placement {
 /// How a host turns measured time into simulated time.
 #[derive(Clone, Copy)]
 pub struct Processor {
+    /// Simulated seconds for each measured second.
     pub pace: f64,
-    /// Only where ranks outnumber the cores, or the speed changes.
+    /// The resource that its ranks share. `None` if each has a core whose speed never changes.
     pub cores: Option<ResourceId>,
 }
 
@@ -55,12 +56,12 @@ impl Hosts {
         }
     }
 
-    pub fn populate(
+    pub fn place_ranks(
         &mut self,
         platform: &Platform,
         ranks: usize,
         slowdowns: &[Slowdown],
-        traffic: &mut Traffic,
+        flows: &mut Flows,
     ) -> Result<(), NetworkError> {
         let mut hosts = BTreeMap::<u32, (u32, Vec<&Slowdown>)>::new();
         for rank in 0..ranks as u32 {
@@ -90,7 +91,7 @@ impl Hosts {
                     per_flow: 1.0,
                 };
                 let label = || format!("host `{}`", platform.host_name(host));
-                traffic.add(
+                flows.add(
                     Resource {
                         nominal: 1.0,
                         multiples,
@@ -123,7 +124,7 @@ impl Hosts {
     }
 
     fn nominal_pace(&self, platform: &Platform, host: u32) -> f64 {
-        // A host without speed never computes, which its variation says already.
+        // A host of speed 0 is always off by its variation, so its pace only needs to be finite.
         let speed = platform.host(host).speed.filter(|&speed| speed > 0.0);
         speed.map_or(1.0, |speed| self.machine_speed / speed) / self.speed_factor
     }

@@ -4,6 +4,7 @@ mod disturbance;
 mod error;
 mod explanation;
 mod fabric;
+mod flows;
 mod hosts;
 mod model;
 mod platform;
@@ -13,7 +14,6 @@ mod solver;
 mod source;
 #[cfg(test)]
 mod tests;
-mod traffic;
 
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::collective::Algorithms;
@@ -22,7 +22,7 @@ use smpi_mpi_core::time::{Moment, Span};
 
 pub use disturbance::{Distribution, Disturbances, Jitter, Slowdown};
 pub use error::{NetworkError, NoRoute};
-pub use explanation::{Crossing, Explanation, Limit};
+pub use explanation::{Explanation, Limit, RouteLink};
 pub use fabric::LinkUsage;
 pub use hosts::Placement;
 pub use model::Model;
@@ -34,12 +34,12 @@ pub use platform::{MAX_HOSTS, Platform};
 pub use source::{Location, Source, suggestion};
 
 use fabric::Fabric;
+use flows::Flows;
 use hosts::Hosts;
 use model::{Overhead, Overheads};
 use solver::{Demand, Hop};
-use traffic::Traffic;
 
-/// Everything that decides how long a job takes, but the program.
+/// Everything besides the program that decides how long a job takes.
 pub struct Scenario {
     pub network: Network,
     pub algorithms: Algorithms,
@@ -51,7 +51,7 @@ pub struct Scenario {
     pub clock_tick: Span,
     /// `smpi/display-timing`: the launcher prints the simulated time when the job ends.
     pub display_timing: bool,
-    /// What the user asked for and will not get.
+    /// About flags and settings that have no effect, or not the effect that the user may expect.
     pub warnings: Vec<String>,
 }
 
@@ -84,7 +84,7 @@ pub struct NetworkSpec {
 }
 
 impl NetworkSpec {
-    /// One rank on each host in turn, and nothing amiss.
+    /// One rank on each host in turn, and no disturbances.
     pub fn new(platform: Platform, model: Model, ranks: usize) -> Self {
         Self {
             platform,
@@ -108,7 +108,7 @@ pub struct Transfer {
     pub envelope_delay: Span,
     /// From the departure until the flow starts.
     pub latency: Span,
-    /// Otherwise it departs when both sides are posted.
+    /// Whether it departs when the send is posted. If not, it waits for the receive too.
     pub departs_at_once: bool,
     /// What the receiver pays once the flow has ended.
     pub receive_overhead: Span,
@@ -116,11 +116,12 @@ pub struct Transfer {
     wire_bytes: u64,
 }
 
-/// The same calls give the same times on every machine. Their `now` must never go back.
+/// The network during a simulation. The same calls give the same times on every machine. The
+/// `now` of a call may not be earlier than that of the call before.
 pub struct Network {
     fabric: Fabric,
     hosts: Hosts,
-    traffic: Traffic,
+    flows: Flows,
     jitter: Option<Jitter>,
 }
 
@@ -133,19 +134,19 @@ impl Network {
             disturbances,
             ..
         } = spec;
-        let mut traffic = Traffic::default();
+        let mut flows = Flows::default();
         let mut hosts = Hosts::new(
             &platform,
             spec.placement,
             spec.machine_speed,
             spec.speed_factor,
         );
-        hosts.populate(&platform, spec.ranks, &disturbances.hosts, &mut traffic)?;
+        hosts.place_ranks(&platform, spec.ranks, &disturbances.hosts, &mut flows)?;
         let fabric = Fabric::new(platform, model, &disturbances.links)?;
         Ok(Self {
             fabric,
             hosts,
-            traffic,
+            flows,
             jitter: disturbances.jitter,
         })
     }
@@ -206,7 +207,7 @@ impl Network {
         mode: SendMode,
     ) -> Result<Transfer, NetworkError> {
         let hosts = (self.host_of(from), self.host_of(to));
-        let route = self.fabric.route(hosts.0, hosts.1, &mut self.traffic)?;
+        let route = self.fabric.route(hosts.0, hosts.1, &mut self.flows)?;
         let model = &self.fabric.model;
         let wire_bytes = bytes.saturating_add(model.envelope_bytes);
         let mut latency = Span::from_seconds(
@@ -217,7 +218,7 @@ impl Network {
         }
         let envelope_delay = match route.varies {
             true => {
-                self.traffic
+                self.flows
                     .up_from(self.fabric.hops(&route), now + latency)?
                     - now
             }
@@ -240,7 +241,8 @@ impl Network {
         })
     }
 
-    /// No envelope or flow between `process` and another of the first `processes` is quicker.
+    /// A lower bound on the time of any envelope or flow between `process` and another of the
+    /// first `processes`.
     pub fn least_delay(&mut self, process: ProcessId, processes: usize) -> Span {
         if !self.model().envelope_travels {
             return Span::ZERO;
@@ -267,7 +269,7 @@ impl Network {
         } = *transfer;
         let route = self
             .fabric
-            .route(from, to, &mut self.traffic)
+            .route(from, to, &mut self.flows)
             .expect("the plan found this route");
         self.fabric.count(&route, wire_bytes);
         let hops = self.fabric.hops(&route);
@@ -275,10 +277,10 @@ impl Network {
         if !route.has_links() {
             return true;
         }
-        if wire_bytes == 0 && (!route.varies || self.traffic.up_from(hops, now) == Ok(now)) {
+        if wire_bytes == 0 && (!route.varies || self.flows.up_from(hops, now) == Ok(now)) {
             return true;
         }
-        // The factor applies after sharing, so it stretches the work and leaves the rate alone.
+        // The factor applies after sharing, so it divides the work and does not change the shares.
         let work = wire_bytes as f64 / self.fabric.model.bandwidth_factors.at(wire_bytes);
         let departure = Moment(now.0.saturating_sub(transfer.latency.0));
         let terms = self.fabric.terms(&route, departure);
@@ -287,7 +289,7 @@ impl Network {
             weight: terms.weight,
             cap: terms.cap,
         };
-        self.traffic.start(now, hops, route.varies, demand, token);
+        self.flows.start(now, hops, route.varies, demand, token);
         false
     }
 
@@ -308,7 +310,7 @@ impl Network {
             weight: 1.0,
             cap: f64::INFINITY,
         };
-        self.traffic.start(
+        self.flows.start(
             now,
             &[Hop {
                 resource,
@@ -327,31 +329,32 @@ impl Network {
         processor.cores.is_none().then_some(processor.pace)
     }
 
-    /// The next end of a flow, or change of a link under one. Sharing waits for this call.
+    /// When a flow next ends, or a link that carries one next changes. The shares are recomputed
+    /// here, once for all the flows that have started since the last call.
     pub fn next_event(&mut self) -> Option<Moment> {
-        self.traffic.next_event()
+        self.flows.next_event()
     }
 
     /// Moves to `now`, the time of the next event, and appends the tokens that end then.
     pub fn advance(&mut self, now: Moment, finished: &mut Vec<u64>) {
-        self.traffic.advance(now, finished);
+        self.flows.advance(now, finished);
     }
 
-    /// Names a link or a host that never heals, once a flow waits on it. No event follows.
+    /// Set once a flow needs a link or a host that stays down for ever. No event follows then.
     pub fn failure(&self) -> Option<NetworkError> {
-        self.traffic.failure()
+        self.flows.failure()
     }
 
     /// Whether any transfer or computation is sharing a resource.
     pub fn has_flows(&self) -> bool {
-        self.traffic.has_flows()
+        self.flows.has_flows()
     }
 
     pub fn link_usage(&self) -> Vec<LinkUsage> {
         self.fabric.usage()
     }
 
-    /// The same, with the bandwidth that disturbances left each link on average until `end`.
+    /// As `link_usage`, but with each link's mean bandwidth until `end`, after disturbances.
     pub fn link_usage_until(&self, end: Moment) -> Vec<LinkUsage> {
         let links = self.link_usage().into_iter();
         (links.zip(self.fabric.mean_bandwidths(end)))

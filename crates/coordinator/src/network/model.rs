@@ -65,7 +65,7 @@ pub struct Model {
     pub eager_limit: u64,
     /// A message of fewer bytes leaves without waiting for its receive.
     pub departure_limit: u64,
-    /// Otherwise a message can be probed as soon as it is posted.
+    /// Whether a probe sees a message only after the latency. If not, as soon as it is posted.
     pub envelope_travels: bool,
     pub envelope_bytes: u64,
     pub latency_factors: Factors,
@@ -77,7 +77,8 @@ pub struct Model {
     /// With `Some(s)`, a flow's share is inverse to its latency plus `s / bandwidth` for each
     /// link. With `None`, shares are equal.
     pub share_penalty: Option<f64>,
-    /// Whether a flow never outruns the bandwidth that the profiles gave its links when it left.
+    /// Whether a flow's rate stays capped by its links' bandwidths at its departure, even if a
+    /// profile raises them later.
     pub keeps_first_bandwidth: bool,
     pub overheads: Overheads,
 }

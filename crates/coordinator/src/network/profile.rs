@@ -80,7 +80,7 @@ pub struct Variation {
 }
 
 impl Variation {
-    /// Periodic profiles that are never on together would keep a search going for ever.
+    /// Bounds `up_from`, which would not end for periodic profiles that are never on together.
     const MAX_STEPS_WHILE_DOWN: usize = 1 << 20;
 
     pub fn is_constant(&self) -> bool {
@@ -131,7 +131,7 @@ mod tests {
     }
 
     #[test]
-    fn overlapping_cuts_heal_with_the_last() {
+    fn a_link_is_up_again_when_the_last_of_its_cuts_ends() {
         let cut =
             |from, until: Option<u64>| Arc::new(Profile::window(0.0, Span(from), until.map(Span)));
         let factors = vec![cut(1, Some(5)), cut(4, Some(9)), cut(20, None)];
@@ -139,7 +139,7 @@ mod tests {
             value: None,
             factors,
         };
-        let healed = [0, 2, 20].map(|now| variation.up_from(Moment(now)));
-        assert_eq!(healed, [Some(Moment(0)), Some(Moment(9)), None]);
+        let up_again = [0, 2, 20].map(|now| variation.up_from(Moment(now)));
+        assert_eq!(up_again, [Some(Moment(0)), Some(Moment(9)), None]);
     }
 }

@@ -129,7 +129,7 @@ fn a_link_is_slow_only_within_its_window() {
 }
 
 #[test]
-fn even_an_empty_message_waits_for_a_cut_to_heal() {
+fn even_an_empty_message_waits_for_a_cut_to_end() {
     let mut network = disturbed(Disturbances {
         links: slowdown("host1", 0.0, 0, Some(5)),
         ..Disturbances::default()
@@ -154,7 +154,7 @@ fn even_an_empty_message_waits_for_a_cut_to_heal() {
 }
 
 #[test]
-fn a_cut_that_never_heals_is_named_once_a_message_meets_it() {
+fn a_permanent_cut_is_named_once_a_message_needs_the_link() {
     let mut network = disturbed(Disturbances {
         links: slowdown("host1", 0.0, 2, None),
         ..Disturbances::default()

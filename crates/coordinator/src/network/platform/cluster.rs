@@ -1,4 +1,4 @@
-//! Regular clusters, whose routes are arithmetic.
+//! Regular clusters, whose routes are computed from the hosts' numbers.
 
 use std::sync::Arc;
 

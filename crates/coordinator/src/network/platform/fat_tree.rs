@@ -24,18 +24,19 @@ pub struct FatTreeWiring {
     first_position: u32,
 }
 
-/// A lower node is known by the subtree that it tops, and by which of that subtree's tops it is.
+/// Each node on the lower level is a root of a subtree, and a subtree may have several roots. So a
+/// node is identified by its subtree and by its index among those roots.
 struct WiredTier {
     tier: Tier,
     hosts_per_subtree: u32,
-    tops_per_subtree: u32,
+    roots_per_subtree: u32,
     links: FamilyId,
     upper_limiters: Option<FamilyId>,
 }
 
 impl WiredTier {
-    fn link(&self, host_below: u32, top: u32, port: u32, down: bool) -> LinkId {
-        let node = host_below / self.hosts_per_subtree * self.tops_per_subtree + top;
+    fn link(&self, host_below: u32, root: u32, port: u32, down: bool) -> LinkId {
+        let node = host_below / self.hosts_per_subtree * self.roots_per_subtree + root;
         self.links.link(node * self.ports() + port, down)
     }
 
@@ -55,7 +56,7 @@ impl FatTreeWiring {
         links: &mut Links,
     ) -> Result<Self, NetworkError> {
         let hosts = spec.topology.hosts() as u32;
-        let (mut hosts_per_subtree, mut tops_per_subtree) = (1, 1);
+        let (mut hosts_per_subtree, mut roots_per_subtree) = (1, 1);
         let mut wired = Vec::new();
         for (level, &tier) in tiers.iter().enumerate() {
             let subtrees = hosts / hosts_per_subtree;
@@ -70,20 +71,20 @@ impl FatTreeWiring {
                     index % ports
                 ),
             };
-            let count = product([subtrees, tops_per_subtree, ports]);
+            let count = product([subtrees, roots_per_subtree, ports]);
             let family = links.add(spec.widened(tier.width), count, namer)?;
-            let switches = product([subtrees / tier.children, tops_per_subtree, tier.parents]);
+            let switches = product([subtrees / tier.children, roots_per_subtree, tier.parents]);
             let upper_limiters =
                 spec.switch_limiters(links, switches, format!("switch{}.", level + 1))?;
             wired.push(WiredTier {
                 tier,
                 hosts_per_subtree,
-                tops_per_subtree,
+                roots_per_subtree,
                 links: family,
                 upper_limiters,
             });
             hosts_per_subtree *= tier.children;
-            tops_per_subtree *= tier.parents;
+            roots_per_subtree *= tier.parents;
         }
         Ok(Self {
             tiers: wired,
@@ -92,21 +93,21 @@ impl FatTreeWiring {
     }
 
     pub fn route(&self, from: u32, to: u32, path: &mut Vec<LinkId>) {
-        let limiter = |wired: &WiredTier, host: u32, top: u32| {
+        let limiter = |wired: &WiredTier, host: u32, root: u32| {
             let switch =
-                wired.upper_subtree(host) * wired.tops_per_subtree * wired.tier.parents + top;
+                wired.upper_subtree(host) * wired.roots_per_subtree * wired.tier.parents + root;
             wired.upper_limiters.map(|family| family.up(switch))
         };
-        let (mut top, mut height) = (0, 0);
+        let (mut root, mut height) = (0, 0);
         for wired in &self.tiers {
-            let port = (self.first_position + to) / wired.tops_per_subtree % wired.ports();
-            path.push(wired.link(from, top, port, false));
-            top += port % wired.tier.parents * wired.tops_per_subtree;
+            let port = (self.first_position + to) / wired.roots_per_subtree % wired.ports();
+            path.push(wired.link(from, root, port, false));
+            root += port % wired.tier.parents * wired.roots_per_subtree;
             height += 1;
             if wired.upper_subtree(from) == wired.upper_subtree(to) {
                 break;
             }
-            path.extend(limiter(wired, from, top));
+            path.extend(limiter(wired, from, root));
         }
 
         // The source picks among parallel cables. But to agree with SimGrid, a switch first
@@ -125,10 +126,10 @@ impl FatTreeWiring {
                 .filter(|&cable| cable < cables)
                 .unwrap_or((self.first_position + from) % cables);
             port_above = Some(cable * children + child);
-            path.extend(limiter(wired, to, top));
-            let parent = top / wired.tops_per_subtree;
-            top %= wired.tops_per_subtree;
-            path.push(wired.link(to, top, cable * parents + parent, true));
+            path.extend(limiter(wired, to, root));
+            let parent = root / wired.roots_per_subtree;
+            root %= wired.roots_per_subtree;
+            path.push(wired.link(to, root, cable * parents + parent, true));
         }
     }
 }

@@ -12,8 +12,8 @@ use super::zone::PointId;
 const UNREACHED: u32 = u32::MAX;
 const MAX_CACHED_DISTANCES: usize = 1 << 23;
 
-/// A declared route. Between zones, its ends are the gateways.
-pub struct Leg {
+/// Between zones, its ends are the gateways.
+pub struct DeclaredRoute {
     pub start: PointId,
     pub links: Vec<LinkId>,
     pub end: PointId,
@@ -38,7 +38,7 @@ struct Vertex {
 /// Vertices are numbered in the order of their declaration in the zone.
 #[derive(Default)]
 pub struct Graph {
-    legs: FxHashMap<(u32, u32), Leg>,
+    routes: FxHashMap<(u32, u32), DeclaredRoute>,
     vertices: Vec<Vertex>,
     mentioned: u32,
     distances: RefCell<FxHashMap<u32, Vec<u32>>>,
@@ -46,8 +46,8 @@ pub struct Graph {
 
 impl Graph {
     /// False if that route exists already.
-    pub fn add(&mut self, from: u32, to: u32, leg: Leg) -> bool {
-        let length = leg.links.len() as u32;
+    pub fn add(&mut self, from: u32, to: u32, route: DeclaredRoute) -> bool {
+        let length = route.links.len() as u32;
         let needed = self.vertices.len().max(from.max(to) as usize + 1);
         self.vertices.resize_with(needed, Vertex::default);
         for vertex in [from, to] {
@@ -60,14 +60,19 @@ impl Graph {
         }
         self.vertices[from as usize].outgoing.push((to, length));
         self.vertices[to as usize].incoming.push((from, length));
-        self.legs.insert((from, to), leg).is_none()
+        self.routes.insert((from, to), route).is_none()
     }
 
-    pub fn leg(&self, from: u32, to: u32) -> Option<&Leg> {
-        self.legs.get(&(from, to))
+    pub fn route(&self, from: u32, to: u32) -> Option<&DeclaredRoute> {
+        self.routes.get(&(from, to))
     }
 
-    pub fn shortest(&self, from: u32, to: u32, algorithm: Algorithm) -> Option<Vec<&Leg>> {
+    pub fn shortest(
+        &self,
+        from: u32,
+        to: u32,
+        algorithm: Algorithm,
+    ) -> Option<Vec<&DeclaredRoute>> {
         self.vertices.get(from.max(to) as usize)?;
         let mut cache = self.distances.borrow_mut();
         if cache.len() * self.vertices.len() > MAX_CACHED_DISTANCES {
@@ -76,7 +81,7 @@ impl Graph {
         let distances = cache
             .entry(from)
             .or_insert_with(|| self.distances_from(from));
-        let (mut legs, mut at) = (Vec::new(), to);
+        let (mut routes, mut at) = (Vec::new(), to);
         while at != from {
             let earliest = |&vertex: &u32| {
                 (
@@ -90,11 +95,11 @@ impl Graph {
                 }
                 _ => self.predecessors(at, distances).min_by_key(earliest)?,
             };
-            legs.push(self.leg(before, at)?);
+            routes.push(self.route(before, at)?);
             at = before;
         }
-        legs.reverse();
-        Some(legs)
+        routes.reverse();
+        Some(routes)
     }
 
     fn distances_from(&self, source: u32) -> Vec<u32> {

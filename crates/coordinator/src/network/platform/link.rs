@@ -30,7 +30,7 @@ pub struct LinkSpec {
     pub sharing: Sharing,
     pub variation: Variation,
     pub latency_profile: Option<Arc<Profile>>,
-    /// A loopback or a limiter: a part of one host or switch, and no cable.
+    /// Whether it is a loopback or a limiter, which is inside a host or a switch and is no cable.
     pub internal: bool,
 }
 

@@ -16,7 +16,7 @@ use super::profile::Variation;
 use super::source::{Source, suggestion};
 use cluster::{Cluster, ClusterSpec, Topology};
 use link::{Family, LinkId, LinkSpec, Links, Sharing};
-use zone::{Gap, PointId, PointKind, Routing, Zones};
+use zone::{MissingRoute, PointId, PointKind, Routing, Zones};
 
 pub const MAX_HOSTS: u32 = 1 << 20;
 
@@ -60,7 +60,7 @@ pub(super) enum Layout {
 }
 
 impl Platform {
-    /// `latency` is in seconds, between two hosts that are as near as can be.
+    /// `latency` is in seconds, between the two nearest hosts.
     pub fn generated(
         topology: Topology,
         latency: f64,
@@ -172,13 +172,13 @@ impl Platform {
             } => {
                 let ends = [from, to].map(|host| hosts[host as usize].0);
                 (zones.route(ends[0], ends[1], path))
-                    .map_err(|gap| no_route(zones, source, ends, gap))?;
+                    .map_err(|missing| no_route(zones, source, ends, missing))?;
             }
         }
         Ok(())
     }
 
-    /// Checks that these hosts can all reach each other, without tracing every pair's route.
+    /// Checks that these hosts can all reach each other, without computing every pair's route.
     pub(super) fn check_routes(&self, used: impl Iterator<Item = u32>) -> Result<(), NetworkError> {
         let Layout::Described { zones, hosts, .. } = &self.layout else {
             return Ok(());
@@ -196,7 +196,8 @@ impl Platform {
                 .and_then(|()| self.route(b, a, &mut path))
         };
         for (&zone, members) in &by_zone {
-            // A cluster's hosts are alike, and only a full table can lack one pair alone.
+            // One host stands for a whole cluster. Only under Full routing can a single pair lack a
+            // route, so only there is every pair checked.
             let (sample, partners) = match zones.zones[zone as usize].routing {
                 Routing::Cluster(_) => (&members[..1], &[][..]),
                 Routing::Full => (&members[..], &members[..]),
@@ -222,14 +223,19 @@ fn numbered_name(host: u32) -> String {
     format!("host{host}")
 }
 
-fn no_route(zones: &Zones, source: &Source, hosts: [PointId; 2], gap: Gap) -> NetworkError {
+fn no_route(
+    zones: &Zones,
+    source: &Source,
+    hosts: [PointId; 2],
+    missing: MissingRoute,
+) -> NetworkError {
     let name = |point| zones.point(point).name.to_string();
-    let zone = &zones.zones[gap.zone as usize];
+    let zone = &zones.zones[missing.zone as usize];
     let is_vivaldi = matches!(&zone.routing, Routing::Star(star) if star.coordinates.is_some());
     NetworkError::NoRoute(Box::new(NoRoute {
         location: source.locate(zone.offset),
         zone: name(zone.point),
-        members: gap.ends.map(name),
+        members: missing.ends.map(name),
         hosts: hosts.map(name),
         hint: if is_vivaldi {
             "; under Vivaldi routing, both need `coordinates`"

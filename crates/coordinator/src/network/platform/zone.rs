@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::Path;
 use super::cluster::Cluster;
-use super::graph::{Algorithm, Graph, Leg};
+use super::graph::{Algorithm, DeclaredRoute, Graph};
 use super::link::{LinkId, Links};
 
-/// Far above any real route, and far below what nested gateways could multiply to.
+/// Nested zones can make a route grow exponentially. No real route comes near this bound.
 const MAX_ROUTE_STEPS: usize = 1 << 20;
 
 /// A host, a router or a zone.
@@ -37,7 +37,7 @@ pub struct Zone {
     pub members: u32,
     pub routing: Routing,
     pub declared: Graph,
-    pub bypasses: FxHashMap<(PointId, PointId), Leg>,
+    pub bypasses: FxHashMap<(PointId, PointId), DeclaredRoute>,
     /// Where its element starts in the file.
     pub offset: usize,
 }
@@ -50,11 +50,11 @@ pub enum Routing {
     Cluster(Cluster),
 }
 
-/// Members with links of their own to a common middle.
+/// Each member has links of its own to one switch, or to a backbone.
 #[derive(Default)]
 pub struct Star {
     /// Each member's link up and link down.
-    pub spokes: FxHashMap<u32, [LinkId; 2]>,
+    pub host_links: FxHashMap<u32, [LinkId; 2]>,
     pub backbone: Option<LinkId>,
     /// In a Vivaldi zone: each member's place in a plane and its height, in milliseconds.
     pub coordinates: Option<FxHashMap<u32, [f64; 3]>>,
@@ -62,8 +62,8 @@ pub struct Star {
 
 impl Star {
     fn route(&self, from: u32, to: u32, path: &mut Path) -> Option<()> {
-        let up = self.spokes.get(&from).map(|[up, _]| *up);
-        let down = self.spokes.get(&to).map(|[_, down]| *down);
+        let up = self.host_links.get(&from).map(|[up, _]| *up);
+        let down = self.host_links.get(&to).map(|[_, down]| *down);
         match &self.coordinates {
             Some(coordinates) => {
                 let ([x, y, height], [to_x, to_y, to_height]) =
@@ -84,7 +84,7 @@ impl Star {
 }
 
 /// Two members of a zone with no route from the first to the second.
-pub struct Gap {
+pub struct MissingRoute {
     pub zone: ZoneId,
     pub ends: [PointId; 2],
 }
@@ -105,8 +105,8 @@ impl Zones {
         &self.zones[self.point(id).zone as usize]
     }
 
-    /// The point, then each zone around it but the outermost.
-    pub fn lineage(&self, id: PointId) -> impl Iterator<Item = PointId> {
+    /// The point, and then the zones that contain it from the inside out, without the root zone.
+    pub fn with_ancestors(&self, id: PointId) -> impl Iterator<Item = PointId> {
         std::iter::successors(Some(id), |&id| {
             Some(self.zone_of(id))
                 .filter(|zone| zone.depth > 0)
@@ -114,7 +114,7 @@ impl Zones {
         })
     }
 
-    pub fn route(&self, from: PointId, to: PointId, path: &mut Path) -> Result<(), Gap> {
+    pub fn route(&self, from: PointId, to: PointId, path: &mut Path) -> Result<(), MissingRoute> {
         self.extend(from, to, path, &mut 0)
     }
 
@@ -124,14 +124,14 @@ impl Zones {
         to: PointId,
         path: &mut Path,
         steps: &mut usize,
-    ) -> Result<(), Gap> {
+    ) -> Result<(), MissingRoute> {
         let mut ends = [from, to];
         while self.point(ends[0]).zone != self.point(ends[1]).zone {
             let deeper = usize::from(self.zone_of(ends[1]).depth > self.zone_of(ends[0]).depth);
             ends[deeper] = self.zone_of(ends[deeper]).point;
         }
         let zone = self.zone_of(ends[0]);
-        let gap = || Gap {
+        let missing = || MissingRoute {
             zone: self.point(ends[0]).zone,
             ends,
         };
@@ -139,61 +139,61 @@ impl Zones {
 
         *steps += 1;
         if *steps + path.links.len() > MAX_ROUTE_STEPS {
-            return Err(gap());
+            return Err(missing());
         }
-        if let Some((leg, joins_zones)) = self.bypass(zone, from, to) {
+        if let Some((route, joins_zones)) = self.bypass(zone, from, to) {
             // As in SimGrid, a host that is the gateway itself still takes its route to itself.
             if joins_zones {
-                self.extend(from, leg.start, path, steps)?;
+                self.extend(from, route.start, path, steps)?;
             }
-            path.links.extend(&leg.links);
+            path.links.extend(&route.links);
             return if joins_zones {
-                self.extend(leg.end, to, path, steps)
+                self.extend(route.end, to, path, steps)
             } else {
                 Ok(())
             };
         }
-        if let Some(leg) = zone.declared.leg(source, target).filter(|_| from == to) {
-            path.links.extend(&leg.links);
+        if let Some(route) = zone.declared.route(source, target).filter(|_| from == to) {
+            path.links.extend(&route.links);
             return Ok(());
         }
         match &zone.routing {
             Routing::Cluster(cluster) => cluster.route(source, target, &mut path.links),
             Routing::Star(star) if ends == [from, to] => {
-                star.route(source, target, path).ok_or_else(gap)?
+                star.route(source, target, path).ok_or_else(missing)?
             }
             _ if from == to => path.links.push(Links::LOOPBACK),
             Routing::Full => {
-                let leg = zone.declared.leg(source, target).ok_or_else(gap)?;
-                self.follow(from, &[leg], to, path, steps)?;
+                let route = zone.declared.route(source, target).ok_or_else(missing)?;
+                self.follow(from, &[route], to, path, steps)?;
             }
             Routing::Shortest(algorithm) => {
-                let legs = zone
+                let routes = zone
                     .declared
                     .shortest(source, target, *algorithm)
-                    .ok_or_else(gap)?;
-                self.follow(from, &legs, to, path, steps)?;
+                    .ok_or_else(missing)?;
+                self.follow(from, &routes, to, path, steps)?;
             }
-            Routing::None | Routing::Star(_) => return Err(gap()),
+            Routing::None | Routing::Star(_) => return Err(missing()),
         }
         Ok(())
     }
 
-    /// Takes the legs in turn, and routes across the zones between their gateways.
+    /// Takes the declared routes in turn, and routes across the zones between their gateways.
     fn follow(
         &self,
         mut at: PointId,
-        legs: &[&Leg],
+        routes: &[&DeclaredRoute],
         to: PointId,
         path: &mut Path,
         steps: &mut usize,
-    ) -> Result<(), Gap> {
-        for leg in legs {
-            if at != leg.start {
-                self.extend(at, leg.start, path, steps)?;
+    ) -> Result<(), MissingRoute> {
+        for route in routes {
+            if at != route.start {
+                self.extend(at, route.start, path, steps)?;
             }
-            path.links.extend(&leg.links);
-            at = leg.end;
+            path.links.extend(&route.links);
+            at = route.end;
         }
         if at == to {
             Ok(())
@@ -204,12 +204,17 @@ impl Zones {
 
     /// The bypass of `zone` between the two points, or between the innermost zones around them.
     /// Says whether it joins zones.
-    fn bypass<'a>(&self, zone: &'a Zone, from: PointId, to: PointId) -> Option<(&'a Leg, bool)> {
+    fn bypass<'a>(
+        &self,
+        zone: &'a Zone,
+        from: PointId,
+        to: PointId,
+    ) -> Option<(&'a DeclaredRoute, bool)> {
         if zone.bypasses.is_empty() {
             return None;
         }
         let inside = |id| {
-            self.lineage(id)
+            self.with_ancestors(id)
                 .take_while(|&id| self.zone_of(id).depth >= zone.depth)
                 .enumerate()
         };
@@ -222,6 +227,6 @@ impl Zones {
         });
         found
             .min_by_key(|&(order, _)| order)
-            .map(|((height, ..), leg)| (leg, height > 0))
+            .map(|((height, ..), route)| (route, height > 0))
     }
 }

@@ -112,7 +112,7 @@ impl<'a> Reader<'a, '_> {
             let name = format!("{prefix}{number}{suffix}");
             let point = self.add_host(zone, &name, &host, element)?;
             let link = self.add_link(format!("link_{name}"), cable.clone(), element)?;
-            self.add_spoke(zone, point, [link.up(0), link.down(0)], element)?;
+            self.add_host_links(zone, point, [link.up(0), link.down(0)], element)?;
         }
         Ok(())
     }
@@ -133,8 +133,8 @@ impl<'a> Reader<'a, '_> {
             self.add_link(format!("link_{id}_{direction}"), spec, element)
                 .map(|family| family.up(0))
         };
-        let spoke = [link("bw_out", "UP")?, link("bw_in", "DOWN")?];
-        self.add_spoke(zone, point, spoke, element)
+        let up_and_down = [link("bw_out", "UP")?, link("bw_in", "DOWN")?];
+        self.add_host_links(zone, point, up_and_down, element)
     }
 
     pub(super) fn host_link(
@@ -148,19 +148,23 @@ impl<'a> Reader<'a, '_> {
                 self.link_named(name, None).map(|[link, _]| link)
             })
         };
-        let spoke = [link("up")?, link("down")?];
-        self.add_spoke(zone, point, spoke, element)
+        let up_and_down = [link("up")?, link("down")?];
+        self.add_host_links(zone, point, up_and_down, element)
     }
 
-    fn add_spoke(
+    fn add_host_links(
         &mut self,
         zone: ZoneId,
         point: PointId,
-        spoke: [LinkId; 2],
+        up_and_down: [LinkId; 2],
         element: Element,
     ) -> Result<(), PlatformError> {
         let member = self.zones.point(point).member;
-        match self.star(zone, element)?.spokes.insert(member, spoke) {
+        match self
+            .star(zone, element)?
+            .host_links
+            .insert(member, up_and_down)
+        {
             Some(_) => Err(element.error(TopologyError::SecondHostLink)),
             None => Ok(()),
         }

@@ -104,7 +104,7 @@ pub(super) struct Reader<'a, 'o> {
     /// By file, and by the id of a `<trace>`.
     pub profiles: FxHashMap<&'a str, Arc<Profile>>,
     pub traces: FxHashMap<&'a str, Arc<Profile>>,
-    /// Elements that name others, and so wait until all are declared.
+    /// Elements that refer to others by name. They are read last, when all names are known.
     deferred: Vec<(ZoneId, Element<'a>)>,
     pub settings: Settings,
     setting_count: usize,

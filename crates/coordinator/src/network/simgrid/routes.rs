@@ -3,7 +3,7 @@
 use super::element::Element;
 use super::error::{Cause, PlatformError, RouteError};
 use super::reader::Reader;
-use crate::network::platform::graph::Leg;
+use crate::network::platform::graph::DeclaredRoute;
 use crate::network::platform::link::LinkId;
 use crate::network::platform::zone::{PointId, PointKind, Routing, ZoneId};
 
@@ -38,12 +38,12 @@ impl Reader<'_, '_> {
         if links.is_empty() {
             return Err(element.error(RouteError::NoLink));
         }
-        let forward = Leg {
+        let forward = DeclaredRoute {
             start,
             end,
             links: links.iter().map(|&[link, _]| link).collect(),
         };
-        let backward = Leg {
+        let backward = DeclaredRoute {
             start: end,
             end: start,
             links: links.iter().rev().map(|&[_, link]| link).collect(),
@@ -125,7 +125,7 @@ impl Reader<'_, '_> {
         let point = self.point_named(name)?;
         match self
             .zones
-            .lineage(point)
+            .with_ancestors(point)
             .any(|point| self.zones.point(point).zone == zone)
         {
             true => Ok(point),

@@ -1,11 +1,14 @@
 //! Weighted max-min sharing of resources among flows, kept up to date as flows come and go.
 //!
-//! Each flow is a *member* of the resource that holds it back, its bottleneck. The members of a
-//! resource run at their weight times one common *level*, and their ends are ordered on one
-//! common clock of progress. A new level thus costs the same for one member as for a million.
-//! `sharing` finds the levels. A flow that meets no other skips all of this.
+//! Each flow is a *member* of its bottleneck, the resource that limits its rate. A member's rate
+//! is its weight times the bottleneck's *level*, the fair share per unit of weight. A bottleneck
+//! counts the work done per unit of weight, and orders its members by the count at which each
+//! ends. So changing a level takes the same time for one member as for a million.
+//!
+//! `sharing` finds the levels. A *lone* flow, which shares no resource, has a fixed rate and is
+//! nobody's member.
 
-mod convoys;
+mod aggregate;
 mod heap;
 mod sharing;
 #[cfg(test)]
@@ -17,12 +20,12 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashMap;
 use smpi_mpi_core::time::{Moment, Span};
 
-use convoys::Convoy;
+use aggregate::Aggregate;
 use heap::{Heap, Positions};
 
 const PICOS_PER_SECOND: f64 = 1e12;
 /// Stands for an infinite capacity, and keeps the arithmetic finite.
-const VAST: f64 = 1e30;
+const UNLIMITED: f64 = 1e30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ResourceId(u32);
@@ -56,38 +59,39 @@ struct Resource {
     users: u32,
     /// The only user, if that flow is alone on all its resources.
     lone: Option<u32>,
-    /// Over the users that are not alone.
+    /// The sum of weight times load over the users, unless the only one is lone.
     weight: f64,
 
     /// The cells of the flows that cross this resource.
     crossing: Vec<u32>,
     /// The load if every level stood at its ceiling.
     reserved: f64,
-    /// Whether the resource may be full. Only then is `load` kept up.
+    /// Whether the resource may be full. `load` is kept up to date only while it is.
     watched: bool,
     load: f64,
-    /// No other bottleneck's flows cross a watched resource at a higher level.
+    /// While watched: an upper bound on the levels of other bottlenecks whose flows cross it.
     highest: f64,
-    /// The weight of its own members here.
+    /// The sum of weight times load over its own members.
     own_weight: f64,
-    /// How many more times these sums may be used before their rounding errors are cleared.
-    trust: u32,
+    /// How many more corrections may use these running sums. Then they are added up anew, which
+    /// clears their rounding errors.
+    corrections_left: u32,
     queued: bool,
 
     /// Keyed by the progress at which they end.
     members: Heap,
     /// The cells of the members, those on watched resources first.
-    cells: Vec<Footprint>,
+    cells: Vec<CellSummary>,
     watched_cells: usize,
     level: f64,
     ceiling: f64,
     /// Work done per unit of weight, as of `since`.
     progress: f64,
     since: Moment,
-    needs_due: bool,
+    end_is_stale: bool,
 }
 
-/// The members of `bottleneck` that cross `resource`.
+/// The members of `bottleneck` that cross `resource`: one cell of the sparse matrix of loads.
 #[derive(Default)]
 struct Cell {
     bottleneck: u32,
@@ -99,9 +103,9 @@ struct Cell {
     in_resource: u32,
 }
 
-/// What a new level needs of a cell, copied so that the walk over them stays in the cache.
+/// The fields of a cell that `set_level` reads, copied so that it reads them from one array.
 #[derive(Clone, Copy)]
-struct Footprint {
+struct CellSummary {
     cell: u32,
     resource: u32,
     weight: f64,
@@ -120,9 +124,9 @@ struct Flow {
     token: u64,
     demand: Demand,
     steps: Vec<Step>,
-    /// Whether the last step is a resource of its own, which stands for its cap.
+    /// Whether the last step is a private resource whose capacity is the flow's cap.
     capped: bool,
-    convoy: Convoy,
+    aggregate: Aggregate,
     /// Whether it is a member of its bottleneck.
     attached: bool,
     bottleneck: u32,
@@ -137,7 +141,7 @@ pub struct Solver {
     flows: Vec<Flow>,
     cells: Vec<Cell>,
     cell_index: FxHashMap<(u32, u32), u32>,
-    convoys: FxHashMap<u64, u32>,
+    aggregates: FxHashMap<u64, u32>,
     free_caps: Vec<u32>,
     free_flows: Vec<u32>,
     free_cells: Vec<u32>,
@@ -152,7 +156,8 @@ pub struct Solver {
     arrivals: Vec<u32>,
     /// Resources whose level may be wrong, lowest level first.
     unsettled: BinaryHeap<Reverse<(u64, u32)>>,
-    needing_due: Vec<u32>,
+    /// Bottlenecks whose entry in `member_ends` is out of date.
+    stale_ends: Vec<u32>,
     tolerance: f64,
     scratch: sharing::Scratch,
 }
@@ -161,7 +166,7 @@ impl Solver {
     pub fn add_resource(&mut self, capacity: Capacity) -> ResourceId {
         self.resource_positions.add_id();
         self.resources.push(Resource {
-            capacity: capacity.total.min(VAST),
+            capacity: capacity.total.min(UNLIMITED),
             per_flow: capacity.per_flow,
             ..Resource::default()
         });
@@ -177,10 +182,10 @@ impl Solver {
     }
 
     pub fn set_capacity(&mut self, now: Moment, ResourceId(id): ResourceId, capacity: Capacity) {
-        self.reach(now);
-        self.end_solitude(id);
+        self.move_to(now);
+        self.start_sharing(id);
         let resource = &mut self.resources[id as usize];
-        resource.capacity = capacity.total.min(VAST);
+        resource.capacity = capacity.total.min(UNLIMITED);
         if resource.per_flow != capacity.per_flow {
             resource.per_flow = capacity.per_flow;
             while let Some(&cell) = self.resources[id as usize].crossing.last() {
@@ -197,10 +202,10 @@ impl Solver {
 
     /// `hops` must not name a resource twice.
     pub fn start(&mut self, now: Moment, hops: &[Hop], demand: Demand, token: u64) {
-        self.reach(now);
-        let key = self.convoy_key(hops, demand);
-        if let Some(id) = key.and_then(|key| self.find_convoy(key, hops, demand)) {
-            return self.join_convoy(id, demand.work, token);
+        self.move_to(now);
+        let key = self.aggregate_key(hops, demand);
+        if let Some(id) = key.and_then(|key| self.find_aggregate(key, hops, demand)) {
+            return self.join_aggregate(id, demand.work, token);
         }
         let id = self.free_flows.pop().unwrap_or_else(|| {
             self.flow_positions.add_id();
@@ -235,9 +240,10 @@ impl Solver {
             self.lone_ends.set(id, end.0, &mut self.flow_positions);
         } else {
             hops.iter()
-                .for_each(|hop| self.end_solitude(hop.resource.0));
+                .for_each(|hop| self.start_sharing(hop.resource.0));
             self.arrive(id);
-            key.into_iter().for_each(|key| self.found_convoy(key, id));
+            key.into_iter()
+                .for_each(|key| self.start_aggregate(key, id));
         }
     }
 
@@ -258,30 +264,30 @@ impl Solver {
         }
         while let Some((_, id)) = self.member_ends.first().filter(|&(end, _)| end <= now.0) {
             self.member_ends.remove(id, &mut self.resource_positions);
-            // The first is due by definition, whatever rounding says.
+            // The first member ends now, even if rounding has left it a little work.
             let mut due = self.resources[id as usize]
                 .members
                 .first()
                 .map(|(_, flow)| flow);
             while let Some(flow) = due {
                 self.detach(flow);
-                self.end_leaders(flow, finished);
+                self.end_first_members(flow, finished);
                 let next = self.resources[id as usize].next_end();
                 due = next.filter(|&(end, _)| end <= now).map(|(_, flow)| flow);
             }
         }
     }
 
-    /// Changes apply from the moment at which they were made.
-    fn reach(&mut self, now: Moment) {
+    /// Shares before the time moves, so that earlier changes apply from the moment they were made.
+    fn move_to(&mut self, now: Moment) {
         if now > self.now {
             self.share();
             self.now = now;
         }
     }
 
-    /// Makes the lone user of `resource`, if it has one, a flow like any other.
-    fn end_solitude(&mut self, resource: u32) {
+    /// If `resource` has a lone user, makes that flow take part in sharing.
+    fn start_sharing(&mut self, resource: u32) {
         let Some(id) = self.resources[resource as usize].lone else {
             return;
         };
@@ -318,7 +324,7 @@ impl Solver {
             return;
         }
         let unlimited = Capacity {
-            total: VAST,
+            total: UNLIMITED,
             per_flow: f64::INFINITY,
         };
         let resource = self

@@ -2,39 +2,41 @@
 //!
 //! The shares are max-min fair when no resource is overloaded, every bottleneck is full, and no
 //! flow crosses a bottleneck whose level is below that of its own. *Settling* a resource makes
-//! this true there, given the levels elsewhere, and may unsettle others. The lowest true level
-//! is right once its resource has settled, then the next lowest, and so on.
+//! this true there, given the levels elsewhere, and may unsettle others. The process ends because
+//! the lowest level of the solution is final once its resource has settled, and then the next.
 //!
 //! Most resources have room to spare. A bottleneck reserves room on them for a *ceiling* above
-//! its level, and leaves them alone until the level gets there.
+//! its level, and does not update them until the level passes that ceiling. A resource whose
+//! reservations exceed its capacity is *watched*: each change of a level updates its load.
 
 use std::cmp::Reverse;
 use std::mem::take;
 
-use super::{Cell, Footprint, Resource, Solver};
+use super::{Cell, CellSummary, Resource, Solver};
 
-/// Levels closer than this, relatively, are equal: rounding must not move flows about.
+/// Levels with a smaller relative difference are equal, so that rounding moves no flow.
 const TOLERANCE: f64 = 1e-11;
-/// From a level to its new ceiling, and the most that a ceiling may stay above its level.
+/// A new ceiling is this many times its level.
 const HEADROOM: f64 = 1.25;
+/// A ceiling that is more than this many times its level is lowered.
 const MAX_HEADROOM: f64 = 1.6;
 /// A resource stays watched until its reservations fall below this part of its capacity.
 const UNWATCH_BELOW: f64 = 0.9;
 
 /// How often a level is corrected from running sums, before they are added up anew.
-const TRUSTED_CORRECTIONS: u32 = 32;
+const MAX_CORRECTIONS: u32 = 32;
 
 /// Buffers that keep their memory between uses.
 #[derive(Default)]
 pub struct Scratch {
     /// Cells, each with its bottleneck's level.
     faster: Vec<(f64, u32)>,
-    captured: Vec<u32>,
+    to_limit: Vec<u32>,
     affected: Vec<u32>,
 }
 
 impl Resource {
-    /// No level that this resource imposes can be lower.
+    /// The level if all its users were its members. Its real level cannot be lower.
     fn equal_share(&self) -> f64 {
         self.capacity / self.weight.max(1e-30)
     }
@@ -42,7 +44,7 @@ impl Resource {
 
 impl Solver {
     pub(super) fn share(&mut self) {
-        if self.arrivals.is_empty() && self.unsettled.is_empty() && self.needing_due.is_empty() {
+        if self.arrivals.is_empty() && self.unsettled.is_empty() && self.stale_ends.is_empty() {
             return;
         }
         self.tolerance = TOLERANCE;
@@ -51,7 +53,7 @@ impl Solver {
         }
         self.arrivals.clear();
 
-        let patience = 64 * (self.resources.len() + 16);
+        let max_steps = 64 * (self.resources.len() + 16);
         let mut settled = 0;
         while let Some(Reverse((_, id))) = self.unsettled.pop() {
             if !self.correct(id) {
@@ -59,15 +61,15 @@ impl Solver {
             }
             self.resources[id as usize].queued = false;
             settled += 1;
-            if settled == patience {
-                // Only rounding could keep tied levels chasing each other for this long.
+            if settled == max_steps {
+                // This many steps mean that rounding makes tied levels unsettle each other in turn.
                 (self.tolerance, settled) = (self.tolerance * 2.0, 0);
             }
         }
 
-        while let Some(id) = self.needing_due.pop() {
+        while let Some(id) = self.stale_ends.pop() {
             let resource = &mut self.resources[id as usize];
-            resource.needs_due = false;
+            resource.end_is_stale = false;
             match resource.next_end() {
                 Some((end, _)) => self
                     .member_ends
@@ -98,23 +100,23 @@ impl Solver {
         self.attach(id, bottleneck, work);
     }
 
-    /// Settles a bottleneck without looking at who crosses it, if a small correction will do.
+    /// Settles a bottleneck from its running sums alone. False if the change is too large for that.
     fn correct(&mut self, id: u32) -> bool {
         let resource = &mut self.resources[id as usize];
-        if resource.trust == 0 || resource.members.is_empty() {
+        if resource.corrections_left == 0 || resource.members.is_empty() {
             return false;
         }
         let rise = (resource.capacity - resource.load) / resource.own_weight;
         let level = resource.level + rise;
-        let will_do =
+        let is_small =
             rise.abs() < resource.level / 4.0 && resource.highest <= level * (1.0 + self.tolerance);
-        if will_do {
-            resource.trust -= 1;
+        if is_small {
+            resource.corrections_left -= 1;
             if rise.abs() > level * self.tolerance {
                 self.set_level(id, level);
             }
         }
-        will_do
+        is_small
     }
 
     fn settle(&mut self, id: u32) {
@@ -134,31 +136,31 @@ impl Solver {
         }
         let resource = &mut self.resources[id as usize];
         (resource.reserved, resource.load) = (reserved, others + own * old_level);
-        (resource.highest, resource.trust) = (highest, TRUSTED_CORRECTIONS);
+        (resource.highest, resource.corrections_left) = (highest, MAX_CORRECTIONS);
 
         let margin = 1.0 + self.tolerance;
         let is_bottleneck = !resource.members.is_empty();
         if !is_bottleneck && others <= capacity * margin {
             return;
         }
-        let mut level = fill(capacity - others, own);
+        let mut level = level_that_fills(capacity - others, own);
         if highest > level * margin {
-            level = self.choose_captives(id, own, level * margin);
+            level = self.choose_flows_to_limit(id, own, level * margin);
         }
         if !is_bottleneck || level > old_level * margin || level * margin < old_level {
             self.set_level(id, level);
         }
-        while let Some(flow) = self.scratch.captured.pop() {
+        while let Some(flow) = self.scratch.to_limit.pop() {
             let work = self.detach(flow);
             self.attach(flow, id, work);
         }
     }
 
     /// Lists the flows that `id` must slow down to its level, and returns that level.
-    fn choose_captives(&mut self, id: u32, mut own: f64, lowest_level: f64) -> f64 {
+    fn choose_flows_to_limit(&mut self, id: u32, mut own: f64, lowest_level: f64) -> f64 {
         let resource = &self.resources[id as usize];
         let Scratch {
-            faster, captured, ..
+            faster, to_limit, ..
         } = &mut self.scratch;
         let load = |&(level, cell): &(f64, u32)| level * self.cells[cell as usize].weight;
         let mut room = resource.capacity;
@@ -177,10 +179,10 @@ impl Solver {
         let mut faster_load: f64 = faster.iter().map(load).sum();
         let margin = 1.0 + self.tolerance;
         while let Some(entry) =
-            faster.pop_if(|(level, _)| *level > fill(room - faster_load, own) * margin)
+            faster.pop_if(|(level, _)| *level > level_that_fills(room - faster_load, own) * margin)
         {
             let cell = &self.cells[entry.1 as usize];
-            captured.extend(cell.flows.iter().map(|&(flow, _)| flow));
+            to_limit.extend(cell.flows.iter().map(|&(flow, _)| flow));
             own += cell.weight;
             let before = faster_load;
             faster_load -= load(&entry);
@@ -189,22 +191,23 @@ impl Solver {
                 faster_load = faster.iter().map(load).sum();
             }
         }
-        fill(room - faster.iter().map(load).sum::<f64>(), own)
+        level_that_fills(room - faster.iter().map(load).sum::<f64>(), own)
     }
 
     fn set_level(&mut self, id: u32, level: f64) {
-        let resource = self.catch_up(id);
+        let resource = self.update_progress(id);
         let rise = level - resource.level;
         resource.level = level;
-        let (mut ceiling_rise, mut reach) = (0.0, resource.watched_cells);
+        let (mut ceiling_rise, mut cells_to_update) = (0.0, resource.watched_cells);
         if level > resource.ceiling || level * MAX_HEADROOM < resource.ceiling {
-            (ceiling_rise, reach) = (level * HEADROOM - resource.ceiling, resource.cells.len());
+            (ceiling_rise, cells_to_update) =
+                (level * HEADROOM - resource.ceiling, resource.cells.len());
             resource.ceiling = level * HEADROOM;
         }
 
-        // Reviews reorder the cells, so they wait until the walk is over.
+        // `review` reorders the cells, so it runs after this loop.
         let cells = take(&mut resource.cells);
-        for cell in &cells[..reach] {
+        for cell in &cells[..cells_to_update] {
             let crossed = &mut self.resources[cell.resource as usize];
             if level > crossed.highest && cell.resource != id {
                 crossed.highest = level;
@@ -222,7 +225,7 @@ impl Solver {
     }
 
     /// Brings a bottleneck's progress up to date, before its level or its members change.
-    fn catch_up(&mut self, id: u32) -> &mut Resource {
+    fn update_progress(&mut self, id: u32) -> &mut Resource {
         let resource = &mut self.resources[id as usize];
         if resource.members.is_empty() {
             resource.progress = 0.0;
@@ -230,8 +233,8 @@ impl Solver {
             resource.progress += resource.level * (self.now - resource.since).seconds();
         }
         resource.since = self.now;
-        if !std::mem::replace(&mut resource.needs_due, true) {
-            self.needing_due.push(id);
+        if !std::mem::replace(&mut resource.end_is_stale, true) {
+            self.stale_ends.push(id);
         }
         resource
     }
@@ -263,16 +266,16 @@ impl Solver {
         let mut load = 0.0;
         for index in 0..self.resources[id as usize].crossing.len() {
             let cell = self.resources[id as usize].crossing[index];
-            self.file_cell(cell, watched);
+            self.set_cell_watched(cell, watched);
             let cell = &self.cells[cell as usize];
             load += cell.weight * self.resources[cell.bottleneck as usize].level;
         }
         let resource = &mut self.resources[id as usize];
-        (resource.watched, resource.load, resource.trust) = (watched, load, 0);
+        (resource.watched, resource.load, resource.corrections_left) = (watched, load, 0);
     }
 
-    /// Moves a cell across the border between its bottleneck's watched and other cells.
-    fn file_cell(&mut self, id: u32, watched: bool) {
+    /// Moves a cell into or out of the watched ones, which come first in its bottleneck's list.
+    fn set_cell_watched(&mut self, id: u32, watched: bool) {
         let Cell {
             bottleneck,
             in_bottleneck,
@@ -290,7 +293,7 @@ impl Solver {
         let flow = &mut self.flows[id as usize];
         (flow.bottleneck, flow.attached) = (bottleneck, true);
         let (weight, members) = (flow.demand.weight, flow.members());
-        let progress = self.catch_up(bottleneck).progress;
+        let progress = self.update_progress(bottleneck).progress;
         let goal = (progress + work / weight).to_bits();
         self.resources[bottleneck as usize]
             .members
@@ -304,7 +307,7 @@ impl Solver {
             let flows = &mut self.cells[cell as usize].flows;
             (step.cell, step.in_cell) = (cell, flows.len() as u32);
             flows.push((id, index as u32));
-            self.weigh(cell, added);
+            self.add_weight(cell, added);
             self.review(resource);
         }
     }
@@ -314,7 +317,7 @@ impl Solver {
         let flow = &mut self.flows[id as usize];
         flow.attached = false;
         let (bottleneck, weight, members) = (flow.bottleneck, flow.demand.weight, flow.members());
-        let progress = self.catch_up(bottleneck).progress;
+        let progress = self.update_progress(bottleneck).progress;
         let goal = (self.resources[bottleneck as usize]
             .members
             .remove(id, &mut self.flow_positions))
@@ -322,7 +325,7 @@ impl Solver {
 
         for index in 0..self.flows[id as usize].steps.len() {
             let step = self.flows[id as usize].steps[index];
-            self.weigh(step.cell, -step.load * weight * members);
+            self.add_weight(step.cell, -step.load * weight * members);
             let cell = &mut self.cells[step.cell as usize];
             cell.flows.swap_remove(step.in_cell as usize);
             if let Some(&(moved, hop)) = cell.flows.get(step.in_cell as usize) {
@@ -337,7 +340,7 @@ impl Solver {
     }
 
     /// Adds to a cell's weight, and to every sum that counts it.
-    fn weigh(&mut self, id: u32, added: f64) {
+    fn add_weight(&mut self, id: u32, added: f64) {
         let cell = &mut self.cells[id as usize];
         cell.weight += added;
         let bottleneck = &mut self.resources[cell.bottleneck as usize];
@@ -373,7 +376,7 @@ impl Solver {
         (cell.bottleneck, cell.resource, cell.weight) = (bottleneck, resource, 0.0);
         let cells = &mut self.resources[bottleneck as usize].cells;
         cell.in_bottleneck = cells.len() as u32;
-        cells.push(Footprint {
+        cells.push(CellSummary {
             cell: id,
             resource,
             weight: 0.0,
@@ -382,7 +385,7 @@ impl Solver {
         cell.in_resource = crossed.crossing.len() as u32;
         crossed.crossing.push(id);
         if crossed.watched {
-            self.file_cell(id, true);
+            self.set_cell_watched(id, true);
         }
         id
     }
@@ -395,7 +398,7 @@ impl Solver {
             ..
         } = self.cells[id as usize];
         if self.resources[resource as usize].watched {
-            self.file_cell(id, false);
+            self.set_cell_watched(id, false);
         }
         let in_bottleneck = self.cells[id as usize].in_bottleneck;
         let cells = &mut self.resources[bottleneck as usize].cells;
@@ -415,8 +418,8 @@ impl Solver {
     }
 }
 
-/// The level at which flows of this weight take up the room.
-fn fill(room: f64, weight: f64) -> f64 {
+/// The level at which flows of this total weight use exactly the capacity `room`.
+fn level_that_fills(room: f64, weight: f64) -> f64 {
     if room > 0.0 && weight > 0.0 {
         room / weight
     } else {

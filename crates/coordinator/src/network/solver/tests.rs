@@ -170,7 +170,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn convoys_end_when_a_naive_solver_says(
+    fn aggregated_flows_end_when_a_naive_solver_says(
         capacities in vec(capacity(&[100.0, 100.0, 200.0]), RESOURCES),
         kinds in vec(action(), 4),
         steps in vec((select(&[0, 0, 0, 3, 40, 700][..]), 0..4_usize, 1..20_u32), 70),
@@ -231,7 +231,7 @@ fn burst_that_keeps_its_bottleneck(senders: usize) -> Solver {
 #[test]
 fn a_burst_on_one_route_forms_one_aggregate() {
     let solver = burst_that_keeps_its_bottleneck(1);
-    assert_eq!(solver.flows.len() as u32, convoys::CROWD + 1);
+    assert_eq!(solver.flows.len() as u32, aggregate::MIN_USERS + 1);
 }
 
 #[test]

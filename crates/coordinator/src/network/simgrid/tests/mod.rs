@@ -237,7 +237,7 @@ fn a_profile_changes_a_message_in_flight() {
 }
 
 #[test]
-fn a_message_never_outruns_the_bandwidth_that_it_left_with() {
+fn a_message_keeps_the_bandwidth_of_its_departure_as_a_cap() {
     let file = read(&pair(r#"bandwidth="100Bps" bandwidth_file="f""#), "0.5 200").unwrap();
     let network = scenario(file, "network/model:CM02 network/crosstraffic:0")
         .unwrap()

@@ -38,20 +38,20 @@ struct Varying {
     variation: Variation,
     /// Such as "link `wan`".
     label: String,
-    /// Whether the solver has the present capacity. Changes are followed only under flows, so
-    /// that a periodic profile does not hide a deadlock.
-    followed: bool,
+    /// Whether the solver has the present capacity. Changes are events only while a flow uses the
+    /// resource: otherwise a periodic profile would make events for ever, and hide a deadlock.
+    tracked: bool,
 }
 
 #[derive(Default)]
-pub struct Traffic {
+pub struct Flows {
     solver: Solver,
     varying: FxHashMap<ResourceId, Varying>,
     changes: BinaryHeap<Reverse<(Moment, ResourceId)>>,
     failure: Option<NetworkError>,
 }
 
-impl Traffic {
+impl Flows {
     pub fn add(
         &mut self,
         resource: Resource,
@@ -68,7 +68,7 @@ impl Traffic {
                     resource,
                     variation,
                     label: label(),
-                    followed: false,
+                    tracked: false,
                 },
             );
         }
@@ -87,15 +87,15 @@ impl Traffic {
             })
     }
 
-    /// `varies` says whether any of the hops may.
+    /// `varies` says whether the capacity of any of the hops may change with time.
     pub fn start(&mut self, now: Moment, hops: &[Hop], varies: bool, demand: Demand, token: u64) {
         for hop in hops.iter().filter(|_| varies) {
             if self
                 .varying
                 .get(&hop.resource)
-                .is_some_and(|varying| !varying.followed)
+                .is_some_and(|varying| !varying.tracked)
             {
-                self.follow(hop.resource, now);
+                self.track(hop.resource, now);
             }
         }
         self.solver.start(now, hops, demand, token);
@@ -109,7 +109,7 @@ impl Traffic {
             && !self.solver.is_used(id)
         {
             self.changes.pop();
-            self.follow_no_more(id);
+            self.stop_tracking(id);
         }
         let change = self.changes.peek().map(|&Reverse((at, _))| at);
         self.solver.next_end().into_iter().chain(change).min()
@@ -122,9 +122,9 @@ impl Traffic {
         {
             self.changes.pop();
             if self.solver.is_used(id) {
-                self.follow(id, now)
+                self.track(id, now)
             } else {
-                self.follow_no_more(id)
+                self.stop_tracking(id)
             }
         }
     }
@@ -138,11 +138,11 @@ impl Traffic {
     }
 
     /// Brings the capacity of a resource that a flow needs up to date.
-    fn follow(&mut self, id: ResourceId, now: Moment) {
+    fn track(&mut self, id: ResourceId, now: Moment) {
         let Some(varying) = self.varying.get_mut(&id) else {
             return;
         };
-        varying.followed = true;
+        varying.tracked = true;
         let value = varying.variation.at(varying.resource.nominal, now);
         self.solver
             .set_capacity(now, id, varying.resource.capacity(value));
@@ -158,10 +158,10 @@ impl Traffic {
         }
     }
 
-    fn follow_no_more(&mut self, id: ResourceId) {
+    fn stop_tracking(&mut self, id: ResourceId) {
         self.varying
             .entry(id)
-            .and_modify(|varying| varying.followed = false);
+            .and_modify(|varying| varying.tracked = false);
     }
 }
 
