@@ -143,6 +143,24 @@ fn an_smpirun_line_gives_simgrids_times() {
     }
 }
 
+/// SimGrid's default, incremental sharing ends rank 1 4.5% earlier than `network/optim:Full`.
+#[test]
+fn sharing_is_exact_where_simgrids_default_is_not() {
+    let folder = scratch_folder();
+    let platform = folder.path().join("p.xml");
+    let cluster =
+        r#"<cluster id="c" prefix="n" radical="0-4" speed="1Gf" bw="125MBps" lat="50us"/>"#;
+    fs::write(
+        &platform,
+        format!(r#"<platform version="4.1">{cluster}</platform>"#),
+    )
+    .unwrap();
+    let flags = format!("-np 6 -platform '{}' --compute off", platform.display());
+    let ends = times(&launch(&flags, "examples/patterns.c", "stagger 4000").success());
+    assert_close(ends[0], 2.310347174e-4);
+    assert_close(ends[1], 2.533276834e-4);
+}
+
 #[test]
 fn files_saved_on_windows_place_the_ranks() {
     let folder = scratch_folder();
