@@ -11,6 +11,7 @@ mod dynamic;
 mod failures;
 mod files;
 mod fortran;
+mod growth;
 mod guest;
 mod launch;
 mod machines;

@@ -114,7 +114,9 @@ static void short_waitany(void) {
   verify();
 }
 
+/* Half as many, since a rank may hold only 32,768. */
 static void comms(void) {
+  n /= 2;
   MPI_Comm *all = malloc(n * sizeof *all);
   for (int i = 0; i < n; i++) MPI_Comm_dup(WORLD, all + i);
   for (int i = 0; rank && i < n; i++) MPI_Send(&i, 1, MPI_INT, 0, 0, all[i]);
