@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use thiserror::Error;
 
+use super::Library;
+
 #[derive(Clone, Debug, Error, PartialEq)]
 pub enum ChoiceError {
     #[error("there is no choice of algorithm for `{name}`, only for {}", known.join(", "))]
@@ -24,6 +26,9 @@ pub(super) enum Choice<A> {
     BySize,
     SimGrid,
     Fixed(A),
+    Library(Library),
+    /// A library, named as SimGrid's selector for it.
+    Selector(Library),
 }
 
 impl<A: Copy> Choice<A> {
@@ -81,6 +86,22 @@ macro_rules! algorithms {
                     $($($collective: Choice::SimGrid,)+)*
                     follows_simgrid: true,
                 }
+            }
+
+            /// The rules of a real library.
+            pub fn of_library(library: Library) -> Self {
+                Self {
+                    $($($collective: Choice::Library(library),)+)*
+                    follows_simgrid: false,
+                }
+            }
+
+            /// Gives the selectors `mpich` and `ompi` the meaning that they have in recordings of
+            /// version 1, which is our own choice by size. Other choices stay.
+            pub fn use_version_1_selectors(&mut self) {
+                $($(if let Choice::Selector(_) = self.$collective {
+                    self.$collective = Choice::BySize;
+                })+)*
             }
 
             fn set(&mut self, collective: &str, algorithm: &str) -> Option<()> {

@@ -12,6 +12,7 @@ mod family;
 mod hierarchy;
 mod inter;
 mod intra;
+mod library;
 mod plan;
 mod schedule;
 mod select;
@@ -27,8 +28,9 @@ pub use algorithms::{Algorithms, ChoiceError};
 pub use call::{Collective, Operands};
 pub use execution::{Exchange, Execution, Progress};
 pub use hierarchy::Hierarchy;
+pub use library::{EagerLimits, Library, UnknownLibrary};
 use plan::Plan;
-pub use schedule::Schedule;
+pub use schedule::{LocalWork, Schedule};
 use select::Selector;
 
 use crate::Result;

@@ -2,7 +2,17 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
+
+/// What a rank's own processor does to data, in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LocalWork {
+    /// Copied, packed or unpacked.
+    pub copied: u64,
+    /// Of one operand.
+    pub reduced: u64,
+}
 
 /// A range of bytes in one of an execution's buffers.
 #[derive(Clone, Copy, Debug, Default)]

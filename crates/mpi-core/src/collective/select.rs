@@ -18,7 +18,7 @@ impl Selector<'_> {
     fn pick<A>(&self, choice: Choice<A>, linear: A, simgrid: A, by_size: impl Fn() -> A) -> A {
         match choice {
             _ if self.algorithms.follows_simgrid && !self.blocking => linear,
-            Choice::BySize => by_size(),
+            Choice::BySize | Choice::Library(_) | Choice::Selector(_) => by_size(),
             Choice::SimGrid => simgrid,
             Choice::Fixed(algorithm) => algorithm,
         }
