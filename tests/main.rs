@@ -19,6 +19,7 @@ mod networks;
 mod one_sided;
 mod point_to_point;
 mod prebuilt;
+mod rust_api;
 mod support;
 mod threads;
 mod time;
