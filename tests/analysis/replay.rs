@@ -184,6 +184,32 @@ fn a_replay_finds_a_deadlock_that_the_eager_limit_hid() {
 }
 
 #[test]
+fn an_order_that_cannot_be_kept_is_not_called_a_deadlock() {
+    let scratch = Scratch::new();
+    let launch = |flags: &str, case| {
+        let flags = format!("-n 3 --compute off {flags}");
+        scratch.launch(&flags, "tests/analysis/orders.c", case)
+    };
+    for case in ["lock", "wildcard", "probe", "waitany", "test", "threads"] {
+        launch("--eager-limit 0", case).success();
+        launch("--record run.smpi", case).success();
+        let replay = scratch.smpi("replay run.smpi --eager-limit 0");
+        replay.failure(
+            1,
+            &[
+                "the recorded order cannot be kept",
+                "rank 0 waits in MPI_Send",
+            ],
+        );
+        assert!(!replay.stderr.contains("deadlock"), "{case}: {replay:?}");
+        assert_eq!(replay.stderr.contains("recorded turn"), case == "lock");
+    }
+    launch("--record run.smpi", "unsafe").success();
+    let replay = scratch.smpi("replay run.smpi --eager-limit 0");
+    replay.failure(1, &["deadlock at", "kept 1 choice"]);
+}
+
+#[test]
 fn a_recording_carries_its_platform() {
     let scratch = Scratch::new();
     scratch.write("flat.xml", platform("flat", "n"));

@@ -2,6 +2,7 @@
 //!
 //! `docs/recording-format.md` describes the stored form.
 
+mod choices;
 pub mod encoding;
 mod locks;
 mod player;
@@ -13,7 +14,7 @@ use smpi_mpi_core::message::{ContextId, Tag};
 use smpi_mpi_core::registry::Lock;
 use smpi_mpi_core::time::Span;
 
-pub use self::player::{Ending, Player, Source};
+pub use self::player::{Ending, PlayError, Player, Source};
 pub use self::recorder::{Block, BlockKind, Recorder};
 
 #[derive(Clone, Debug, PartialEq)]

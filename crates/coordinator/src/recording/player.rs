@@ -7,16 +7,16 @@ use rustc_hash::FxHashMap;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::group::MAX_PROCESSES;
 use smpi_mpi_core::journal::{Entry, Query, QuestionId, RequestId};
-use smpi_mpi_core::message::{ContextId, Tag};
+use smpi_mpi_core::message::ContextId;
 use smpi_mpi_core::registry::{Lock, Petition};
 use smpi_mpi_core::time::ClockReadings;
 
+use super::choices::{BindingChoices, NO_TAG};
 use super::locks::Releases;
 use super::{Fate, Record};
-use crate::timeline::{Status, Stuck, Timeline};
+use crate::timeline::{Status, Stuck, Timeline, TimelineError};
 
-/// No message has it, so a receive that asks for it lasts until it is cancelled.
-const NO_TAG: Tag = Tag::MIN;
+const AT_PORT: &str = "for its recorded partner at a port";
 
 pub trait Source {
     type Error;
@@ -31,13 +31,24 @@ pub enum Ending {
     /// The journal of some rank ends before its `MPI_Finalize`.
     CutShort,
     Deadlock(Vec<Stuck>),
-    Failed(String),
+    /// Every rank waits, but a recorded choice binds one of them, which a live run would not.
+    OrderNotKept(Vec<Stuck>),
+    Failed(PlayError),
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum PlayError {
+    #[error(transparent)]
+    Timeline(TimelineError),
+    #[error("rank {0} spawns processes that cannot exist")]
+    ImpossibleSpawn(ProcessId),
 }
 
 #[derive(Default)]
 struct Cursor {
     records: Option<Peekable<vec::IntoIter<Record>>>,
     readings: ClockReadings,
+    choices: BindingChoices,
 }
 
 /// What must have happened before a rank may go on.
@@ -86,9 +97,9 @@ impl Player {
         while self.timeline.poll_notice().is_some() {}
         Ok(match status {
             Status::HeldUpBy(process) => self.feed(process, source)?,
-            Status::Failed(cause) => Some(Ending::Failed(cause.to_string())),
+            Status::Failed(cause) => Some(Ending::Failed(PlayError::Timeline(cause))),
             _ if self.cut_short => Some(Ending::CutShort),
-            Status::Deadlock(stuck) => Some(Ending::Deadlock(stuck)),
+            Status::Deadlock(stuck) => Some(self.explain_standstill(stuck)),
             Status::Finished | Status::Quiet | Status::Until(_) => Some(Ending::Finished),
         })
     }
@@ -115,7 +126,11 @@ impl Player {
         let is_plain = |record: &Record| {
             matches!(record, Record::Entry(_) | Record::Fate(..) | Record::Choice)
         };
+        (cursor.choices).forget_complete(|request| self.timeline.is_pending(process, request));
         while let Some(record) = records.next_if(is_plain) {
+            // A chosen wait goes alone, so that a standstill in it can be told from one in another.
+            let ends_batch = record == Record::Choice || cursor.choices.is_announced();
+            cursor.choices.note(&record);
             match record {
                 Record::Entry(entry @ Entry::Compute(_)) => {
                     self.computed = true;
@@ -123,6 +138,9 @@ impl Player {
                 }
                 Record::Entry(entry) => self.batch.push(entry),
                 other => self.choices += u64::from(other == Record::Choice),
+            }
+            if ends_batch {
+                break;
             }
         }
         if records.len() < before {
@@ -135,8 +153,7 @@ impl Player {
             Some(&Record::Spawn { first, count }) => {
                 if first.index() < processes || count > MAX_PROCESSES.saturating_sub(first.index())
                 {
-                    let cause = format!("rank {process} spawns processes that cannot exist");
-                    return Ok(Some(Ending::Failed(cause)));
+                    return Ok(Some(Ending::Failed(PlayError::ImpossibleSpawn(process))));
                 }
                 Some(Gate::Processes(first.index()))
             }
@@ -150,6 +167,7 @@ impl Player {
             None => {
                 self.records += 1;
                 if let Some(record) = records.next() {
+                    cursor.choices.note(&record);
                     self.act(process, record);
                 }
             }
@@ -195,6 +213,27 @@ impl Player {
         }
     }
 
+    fn explain_standstill(&self, mut stuck: Vec<Stuck>) -> Ending {
+        let gated = self
+            .gated
+            .iter()
+            .map(|(process, gate)| (*process, gate.purpose()));
+        let at_ports = self.meetings.values().map(|process| (*process, AT_PORT));
+        let held: FxHashMap<_, _> = gated.chain(at_ports).collect();
+        for stuck in &mut stuck {
+            if let Some(purpose) = held.get(&stuck.process) {
+                stuck.purpose = (*purpose).into();
+            }
+        }
+        let is_bound = |(process, cursor): (ProcessId, &Cursor)| {
+            (cursor.choices).any(|request| self.timeline.is_pending(process, request))
+        };
+        match !held.is_empty() || (0..).map(ProcessId).zip(&self.cursors).any(is_bound) {
+            true => Ending::OrderNotKept(stuck),
+            false => Ending::Deadlock(stuck),
+        }
+    }
+
     fn open_gates(&mut self, by: ProcessId) {
         let processes = self.timeline.processes();
         let opens = |(_, gate): &mut (ProcessId, Gate)| gate.is_open(&self.releases, processes);
@@ -212,7 +251,14 @@ impl Gate {
         }
     }
 
-    /// What a deadlock report says that the rank waits for.
+    fn purpose(self) -> &'static str {
+        match self {
+            Self::Lock(..) => "for its recorded turn at a window lock",
+            Self::Processes(_) => "for the spawns that were recorded before its own",
+        }
+    }
+
+    /// What observers are told that the rank waits for.
     fn petition(self) -> Petition {
         match self {
             Self::Lock(window, lock, _) => Petition::Lock { window, lock },
@@ -226,7 +272,8 @@ fn nameless_petition() -> Petition {
     Petition::Lookup { name }
 }
 
-/// Messages with one envelope never overtake each other, so to name it is to name the message.
+/// Gives each receive the envelope that it matched. That decides the message too, since messages
+/// with the same envelope never overtake each other.
 fn pin_receives(mut records: Vec<Record>) -> Peekable<vec::IntoIter<Record>> {
     let mut fates: FxHashMap<RequestId, Fate> = FxHashMap::default();
     for record in records.iter_mut().rev() {

@@ -45,6 +45,8 @@ struct Page {
     /// The last entry waited for the rank's turn.
     took_turn: bool,
     polls: bool,
+    /// Several threads call MPI, so the order of the waits depends on time.
+    threaded: bool,
     failed_poll: Option<Goal>,
     locks: Vec<(ContextId, Lock)>,
     /// The rank asks to connect. If that ends a wait at the port, the two ranks get a `meeting`.
@@ -168,10 +170,10 @@ impl Recorder {
                     }
                 }
             },
+            Entry::Threaded { .. } => page.threaded = true,
             Entry::Checkpoint
             | Entry::ThreadsAllowed
             | Entry::OthersParked
-            | Entry::Threaded { .. }
             | Entry::Idle { .. } => {}
         }
     }
@@ -226,7 +228,7 @@ impl Page {
             Goal::Any(requests) => requests.len() > 1,
             Goal::Probe(probe) => probe.pattern.source.is_none(),
         };
-        if had_choice || self.polls {
+        if had_choice || self.polls || self.threaded {
             self.push(Record::Choice);
         }
         let probe = |pattern, claim| Goal::Probe(Box::new(Probe { pattern, claim }));

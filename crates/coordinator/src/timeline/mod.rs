@@ -224,6 +224,11 @@ impl Timeline {
 
     /// Plays as far as it can. With a `limit`, it plays up to that moment and no further.
     pub fn run(&mut self, limit: Option<Moment>) -> Status {
+        self.run_while(limit, || true)
+    }
+
+    /// The same, but it asks `go_on` before each event, and stops at the present if told to.
+    pub fn run_while(&mut self, limit: Option<Moment>, go_on: impl Fn() -> bool) -> Status {
         loop {
             if let Some(cause) = self.failure.take() {
                 return Status::Failed(cause);
@@ -240,6 +245,9 @@ impl Timeline {
                     }
                 }
                 continue;
+            }
+            if !go_on() {
+                return Status::Until(self.now);
             }
             let planned = self.agenda.next_time();
             // Links are shared out anew only once everything in this instant has happened.

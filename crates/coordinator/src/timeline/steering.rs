@@ -1,15 +1,15 @@
 //! Direct control of the simulation and its ranks, mostly for replays, which have no program that
 //! could ask questions.
 
-use smpi_mpi_core::journal::{Entry, Goal, Query, QuestionId};
+use smpi_mpi_core::journal::{Entry, Goal, Query, QuestionId, RequestId};
 use smpi_mpi_core::message::ContextId;
 use smpi_mpi_core::registry::{Party, Petition, Petitioner, Program, Ruling, Spawn};
-use smpi_mpi_core::time::{Moment, Span};
+use smpi_mpi_core::time::Span;
 use smpi_mpi_core::{Group, ProcessId};
 
 use super::rank::Activity;
 use super::waits::{Awaited, Deadline};
-use super::{Happening, Status, Timeline};
+use super::{Happening, Timeline};
 
 impl Timeline {
     pub fn processes(&self) -> usize {
@@ -24,17 +24,9 @@ impl Timeline {
         self.settings.clock_tick
     }
 
-    /// Like [`Self::run`], but it asks `go_on` before each new moment, and stops there if told to.
-    pub fn run_while(&mut self, limit: Option<Moment>, go_on: impl Fn() -> bool) -> Status {
-        let mut until = limit.map_or(self.now, |limit| limit.min(self.now));
-        loop {
-            match self.run(Some(until)) {
-                Status::Until(next) if limit.is_none_or(|limit| next <= limit) && go_on() => {
-                    until = next;
-                }
-                status => return status,
-            }
-        }
+    /// Whether the rank has posted this request, and it is not complete.
+    pub(crate) fn is_pending(&self, process: ProcessId, request: RequestId) -> bool {
+        self.ranks[process.index()].pending.contains_key(&request)
     }
 
     /// The rank does nothing more, and the others go on as far as they can.

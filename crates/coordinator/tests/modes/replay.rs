@@ -178,7 +178,8 @@ fn recorded_choices_give_the_same_time_here_and_no_deadlock_elsewhere() {
             let (ending, ..) = replay(&recording, (there.0, there.1, here.2));
             assert_eq!(ending, Ending::Finished, "seed {seed}");
         } else {
-            assert!(matches!(ending, Ending::Deadlock(_)), "seed {seed}");
+            let stands_still = matches!(ending, Ending::Deadlock(_) | Ending::OrderNotKept(_));
+            assert!(stands_still, "seed {seed}");
         }
     }
 }

@@ -8,6 +8,7 @@ pub mod replay;
 mod report;
 mod simgrid;
 mod sources;
+mod standstill;
 mod status_line;
 pub mod sweep;
 mod trace;
@@ -16,6 +17,7 @@ pub use self::live_recording::LiveRecording;
 pub use self::outputs::{OutputArgs, Outputs};
 pub use self::recording::SIGNATURE as RECORDING_SIGNATURE;
 pub use self::sources::Sources;
+pub use self::standstill::describe_deadlock;
 pub use self::status_line::{StatusLine, describe_progress};
 use crate::scenario::NetworkArgs;
 

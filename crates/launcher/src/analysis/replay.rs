@@ -14,12 +14,13 @@ use smpi_mpi_core::journal::Pacing;
 use smpi_mpi_core::time::Moment;
 
 use super::input::{Closure, Input, Reader};
-use super::{OutputArgs, Outputs, StatusLine, Subject, describe_progress, recording};
+use super::standstill::{describe_deadlock, describe_order_not_kept};
+use super::{OutputArgs, Outputs, StatusLine, Subject, counted, describe_progress, recording};
 use crate::job::{Summary, describe_hosts};
 use crate::output_file::Target;
 use crate::scenario::NetworkArgs;
 use crate::scenario::units::parse_limit;
-use crate::service::{Totals, describe_deadlock};
+use crate::service::Totals;
 
 /// Reading the real clock costs as much as a short step.
 const STEPS_BETWEEN_LOOKS: u32 = 16;
@@ -129,11 +130,23 @@ impl<'a> Playback<'a> {
                 "{cause}, so the replay ends where its contents do"
             ))),
             (Closure::JobFailed(cause), _) => Some(Shortfall::JobFailed(cause)),
-            (Closure::Complete, Ending::Finished | Ending::CutShort) => None,
-            (Closure::Complete, Ending::Failed(cause)) => Some(Shortfall::Stuck(cause)),
-            (Closure::Complete, Ending::Deadlock(stuck)) => Some(Shortfall::Stuck(
-                describe_deadlock(stuck, self.player.timeline.now()),
-            )),
+            (Closure::Complete, ending) => self.describe(ending).map(Shortfall::Stuck),
+        })
+    }
+
+    /// `None` if the replay has played all that there is.
+    fn describe(&self, ending: Ending) -> Option<String> {
+        let now = self.player.timeline.now();
+        Some(match (ending, self.player.choices) {
+            (Ending::Finished | Ending::CutShort, _) => return None,
+            (Ending::Failed(cause), _) => cause.to_string(),
+            (Ending::OrderNotKept(stuck), _) => describe_order_not_kept(stuck, now),
+            (Ending::Deadlock(stuck), 0) => describe_deadlock(stuck, now),
+            (Ending::Deadlock(stuck), choices) => format!(
+                "{}\nUp to there the replay kept {} of the recorded run. A live run may choose otherwise.",
+                describe_deadlock(stuck, now),
+                counted(choices, "choice")
+            ),
         })
     }
 

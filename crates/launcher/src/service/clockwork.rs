@@ -2,12 +2,11 @@
 //! the wall clock. For a plain MPI there is only the registry to serve.
 
 use std::collections::VecDeque;
-use std::fmt::Write;
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use smpi_coordinator::network::Scenario;
-use smpi_coordinator::timeline::{Status, Stuck, Timeline, Traffic};
+use smpi_coordinator::timeline::{Status, Timeline, Traffic};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{Entry, Notice, Pacing, Settings};
 use smpi_mpi_core::registry::{Brood, Registry};
@@ -16,7 +15,7 @@ use smpi_proto::frames::Tally;
 
 use super::Totals;
 use super::wall::Wall;
-use crate::analysis::{Outputs, Sources};
+use crate::analysis::{Outputs, Sources, describe_deadlock};
 
 /// A rank that sends its journal unprompted gets this long to do so.
 const GRACE: Duration = Duration::from_micros(100);
@@ -249,26 +248,4 @@ impl Clockwork {
             caveat,
         }
     }
-}
-
-pub fn describe_deadlock(stuck: Vec<Stuck>, now: Moment) -> String {
-    let mut sources = Sources::default();
-    let mut report = format!(
-        "deadlock at {now} of simulated time: every rank waits, and no message is under way"
-    );
-    for Stuck {
-        process,
-        mut site,
-        purpose,
-    } in stuck
-    {
-        site.iter_mut().for_each(|site| sources.locate(site));
-        let call = site.as_ref().map_or("an MPI call", |site| &site.function);
-        // Writing to a string cannot fail.
-        let _ = write!(report, "\n  rank {process} waits in {call} {purpose}");
-        if let Some(source) = site.and_then(|site| site.source) {
-            let _ = write!(report, ", at {}", source.replace(char::is_control, "?"));
-        }
-    }
-    report
 }

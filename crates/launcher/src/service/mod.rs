@@ -24,7 +24,6 @@ use smpi_proto::frames::COORDINATOR;
 use smpi_proto::{Credentials, QuicTransport, Role, bind_udp};
 use tokio::sync::mpsc::UnboundedSender;
 
-pub use self::clockwork::describe_deadlock;
 use self::server::Server;
 use crate::analysis::Outputs;
 
@@ -121,7 +120,7 @@ impl Service {
         self.shared.totals()
     }
 
-    /// Makes the thread end once the simulation has played its current moment.
+    /// Makes the thread end after the simulation's current event.
     pub fn stop(self) -> StoppingService {
         self.shared.stopping.store(true, Ordering::Relaxed);
         // Writing to an eventfd fails only when its count overflows.
