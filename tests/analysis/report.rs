@@ -7,7 +7,7 @@ use std::process::Stdio;
 use std::ptr::{null, null_mut};
 
 use rustix::io::{FdFlags, fcntl_setfd};
-use smpi_launch::analysis::StatusLine;
+use smpi_analysis::status_line::StatusLine;
 
 use super::*;
 

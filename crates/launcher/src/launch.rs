@@ -1,20 +1,14 @@
 //! The command `smpi-launch`.
 
 use std::env;
-use std::io;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
+use anyhow::Result;
 
 use crate::agent::{self, protocol::AGENT_FLAG};
 use crate::options::{Options, Task};
 use crate::watchdog::Watchdog;
-use crate::{error_report, job};
-
-pub const LOG_VARIABLE: &str = "SMPI_LOG";
-pub const VERBOSE_LEVEL: &str = "debug";
+use crate::{error_report, job, logging};
 
 /// As clap exits for a bad flag.
 const BAD_USAGE: u8 = 2;
@@ -26,7 +20,7 @@ pub fn main() -> ExitCode {
     } else {
         Options::parse(&line).and_then(|task| match task {
             Task::Job(options) => {
-                start_logging(options.flags.verbose)?;
+                logging::start(options.flags.verbose)?;
                 block_on(job::run(*options))
             }
             Task::Replay(replay) => {
@@ -58,21 +52,4 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     // A read of standard input may never return.
     runtime.shutdown_background();
     outcome
-}
-
-fn start_logging(verbose: bool) -> Result<()> {
-    let chosen = env::var(LOG_VARIABLE)
-        .ok()
-        .filter(|filter| !filter.is_empty());
-    let Some(filter) = chosen.or(verbose.then(|| VERBOSE_LEVEL.into())) else {
-        return Ok(());
-    };
-    let filter: Targets = filter
-        .parse()
-        .with_context(|| format!("{LOG_VARIABLE} is {filter:?}"))?;
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr);
-    Ok(tracing_subscriber::registry()
-        .with(lines)
-        .with(filter)
-        .try_init()?)
 }

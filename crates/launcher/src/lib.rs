@@ -1,17 +1,15 @@
-//! The commands: starting and watching a job, serving its coordinator, and reporting.
+//! The commands: starting and watching a job, serving its coordinator, and compiling.
 
 mod agent;
-pub mod analysis;
 pub mod compiler;
 pub mod error_report;
 pub mod installation;
 mod job;
 pub mod launch;
+mod logging;
 mod machines;
 mod options;
-pub mod output_file;
 mod process_tree;
-pub mod scenario;
 pub mod service;
 pub mod takeover;
 pub mod tools;

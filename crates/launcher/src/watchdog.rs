@@ -6,12 +6,11 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use rustix::process::Signal;
+use smpi_analysis::output_file::stop_waiting_for_readers;
 use smpi_mpi_core::time::Span;
 use tokio::runtime::{self, Handle};
 use tokio::time::{sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
-
-use crate::output_file::stop_waiting_for_readers;
 
 /// As the command `timeout` exits.
 const TIMED_OUT: u8 = 124;

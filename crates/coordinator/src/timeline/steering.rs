@@ -16,16 +16,16 @@ impl Timeline {
         self.ranks.len()
     }
 
-    pub(crate) fn measures_compute(&self) -> bool {
+    pub fn measures_compute(&self) -> bool {
         self.settings.measure_compute
     }
 
-    pub(crate) fn clock_tick(&self) -> Span {
+    pub fn clock_tick(&self) -> Span {
         self.settings.clock_tick
     }
 
     /// Whether the rank has posted this request, and it is not complete.
-    pub(crate) fn is_pending(&self, process: ProcessId, request: RequestId) -> bool {
+    pub fn is_pending(&self, process: ProcessId, request: RequestId) -> bool {
         self.ranks[process.index()].pending.contains_key(&request)
     }
 
@@ -37,13 +37,13 @@ impl Timeline {
     }
 
     /// Waits until the goal is met, but no longer than `span`.
-    pub(crate) fn linger(&mut self, process: ProcessId, goal: Goal, span: Span) {
+    pub fn linger(&mut self, process: ProcessId, goal: Goal, span: Span) {
         self.tell(Happening::Entry(process, &Entry::Delay(span)));
         self.wait(process, goal, Some(Deadline::Firm(self.now + span)), None);
     }
 
     /// Makes the rank wait, as if for this petition, until it is released.
-    pub(crate) fn hold(&mut self, process: ProcessId, petition: Petition) {
+    pub fn hold(&mut self, process: ProcessId, petition: Petition) {
         let petition = Box::new(petition);
         let (query, question) = (Query::Registry(petition.clone()), QuestionId::default());
         self.tell(Happening::Entry(process, &Entry::Ask { query, question }));
@@ -51,11 +51,11 @@ impl Timeline {
         self.begin_wait(process, Awaited::Ruling { petition, ruling }, None, None);
     }
 
-    pub(crate) fn release(&mut self, process: ProcessId, by: ProcessId) {
+    pub fn release(&mut self, process: ProcessId, by: ProcessId) {
         self.hand_ruling(process, None, Ruling::Granted, by);
     }
 
-    pub(crate) fn spawn(&mut self, parent: ProcessId, count: usize) {
+    pub fn spawn(&mut self, parent: ProcessId, count: usize) {
         let spawn = Spawn {
             parents: Party {
                 group: Group::EMPTY,

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
-use smpi_launch::analysis::{replay, sweep};
+use smpi_analysis::{replay, sweep};
 use smpi_launch::watchdog::Watchdog;
 use smpi_launch::{error_report, tools};
 

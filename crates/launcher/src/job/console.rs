@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
+use smpi_analysis::status_line::StatusLine;
 use smpi_mpi_core::group::ProcessId;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
@@ -17,7 +18,6 @@ use super::Event;
 use super::lines::{Lines, Prompts, Settings};
 use super::rank_files::RankFiles;
 use crate::agent::protocol::Stream;
-use crate::analysis::StatusLine;
 
 const TICK: Duration = Duration::from_millis(50);
 

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rustix::process::Signal;
+use smpi_analysis::outputs::Outputs;
+use smpi_analysis::summary::Totals;
 use smpi_coordinator::timeline::Timeline;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
@@ -15,8 +17,7 @@ use super::Event;
 use super::roster::{Failure, GRACE_PERIOD};
 use super::supervisor::Supervisor;
 use crate::agent::protocol::Order;
-use crate::analysis::Outputs;
-use crate::service::{ServiceEvent, Totals};
+use crate::service::ServiceEvent;
 use crate::watchdog::{Interruption, print_unless_stalled};
 
 /// Agents that say nothing for this long after the order to stop are given up.

@@ -9,7 +9,6 @@ mod rank_files;
 mod rendezvous;
 mod roster;
 mod signals;
-mod summary;
 mod supervisor;
 mod worlds;
 
@@ -19,16 +18,14 @@ use std::time::Instant;
 
 use anyhow::Result;
 use rustix::process::Signal;
-use smpi_coordinator::network::Scenario;
-use smpi_mpi_core::group::ProcessId;
+use smpi_analysis::output_file::{OutputPlan, Target};
+use smpi_analysis::subject::Subject;
+use smpi_analysis::summary::{Summary, describe_hosts};
 
 use self::rank_files::RankFiles;
-pub use self::summary::Summary;
 use self::supervisor::Supervisor;
 use crate::agent::protocol::Report;
-use crate::analysis::Subject;
 use crate::options::{App, Options};
-use crate::output_file::{OutputPlan, Target};
 use crate::service::ServiceEvent;
 use crate::watchdog::{Interruption, Watchdog, print_unless_stalled};
 
@@ -153,16 +150,4 @@ fn output_plan(options: &Options) -> OutputPlan {
         );
     }
     plan
-}
-
-pub fn describe_hosts(scenario: &Scenario, ranks: usize) -> String {
-    let host = |rank| {
-        scenario
-            .network
-            .host_name(scenario.network.host_of(ProcessId(rank)))
-    };
-    let lines: Vec<_> = (0..ranks as u32)
-        .map(|rank| format!("[rank {rank}] -> {}", host(rank)))
-        .collect();
-    lines.join("\n")
 }

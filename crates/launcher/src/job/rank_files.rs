@@ -5,11 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
+use smpi_analysis::output_file::{OutputError, OutputFile, OutputPlan, Target};
 use smpi_mpi_core::ProcessId;
 
 use crate::agent::protocol::Stream;
 use crate::options::RankOutputFlags;
-use crate::output_file::{OutputError, OutputFile, OutputPlan, Target};
 
 /// A file is replaced when its rank first writes or ends, and can be followed from then on.
 pub struct RankFiles {

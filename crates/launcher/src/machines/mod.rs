@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use smpi_scenario::units::parse_limit;
 
 use self::flag_values::{CommandWords, parse_ranks};
 pub use self::mapping::{Mapping, Order, PlacementFlags};
 pub use self::placement::{Placement, Slots};
-use crate::scenario::units::parse_limit;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Real machines")]

@@ -6,9 +6,9 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use smpi_mpi_core::ProcessId;
+use smpi_scenario::{Files, hostfile};
 
 use super::{Access, Machine, MachineArgs, Mapping, Order, ResourceManager, is_here, slurm};
-use crate::scenario::{Files, hostfile};
 
 /// Each agent watches every other, so the cost of that grows as the square.
 const MAX_MACHINES: usize = 1024;

@@ -4,8 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-
-use crate::scenario::{Files, hostfile};
+use smpi_scenario::{Files, hostfile};
 
 pub struct Line {
     /// The file and the line's number, for messages.

@@ -5,12 +5,12 @@ use std::str::FromStr;
 
 use anyhow::{Result, ensure};
 use smpi_mpi_core::group::MAX_PROCESSES;
+use smpi_scenario::{NetworkArgs, hostfile};
 
 use super::Flags;
 use super::program::ProgramFlags;
 use crate::machines::flag_values::RANKS;
 use crate::machines::{Mapping, Order, Placement, Slots};
-use crate::scenario::{NetworkArgs, hostfile};
 
 /// The value of Hydra's `-usize`.
 #[derive(Clone, Copy, Debug)]

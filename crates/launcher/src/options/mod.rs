@@ -14,18 +14,18 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::{CommandFactory, FromArgMatches, Parser, ValueEnum};
+use smpi_analysis::outputs::OutputArgs;
+use smpi_analysis::replay::Replay;
 use smpi_mpi_core::ProcessId;
+use smpi_scenario::NetworkArgs;
+use smpi_scenario::units::parse_limit;
 
 use self::command_line::{CommandLine, Part};
 use self::layout::{Layout, UniverseSize};
 pub use self::program::App;
 use self::program::{ProgramFlags, SharedFlags};
 pub use self::rank_output::RankOutputFlags;
-use crate::analysis::OutputArgs;
-use crate::analysis::replay::Replay;
 use crate::machines::{MachineArgs, Placement};
-use crate::scenario::NetworkArgs;
-use crate::scenario::units::parse_limit;
 use crate::service::Pacing;
 
 /// Runs an MPI program on an emulated network.

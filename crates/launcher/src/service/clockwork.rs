@@ -5,6 +5,10 @@ use std::collections::VecDeque;
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
+use smpi_analysis::outputs::Outputs;
+use smpi_analysis::sources::Sources;
+use smpi_analysis::standstill::describe_deadlock;
+use smpi_analysis::summary::Totals;
 use smpi_coordinator::network::Scenario;
 use smpi_coordinator::timeline::{Status, Timeline, Traffic};
 use smpi_mpi_core::ProcessId;
@@ -13,9 +17,7 @@ use smpi_mpi_core::registry::{Brood, Registry};
 use smpi_mpi_core::time::{Moment, Span};
 use smpi_proto::frames::Tally;
 
-use super::Totals;
 use super::wall::Wall;
-use crate::analysis::{Outputs, Sources, describe_deadlock};
 
 /// A rank that sends its journal unprompted gets this long to do so.
 const GRACE: Duration = Duration::from_micros(100);

@@ -1,10 +1,9 @@
 //! What the ranks saw their program do outside the simulation, as warnings for the summary.
 
 use rustc_hash::FxHashMap;
+use smpi_analysis::summary::Totals;
 use smpi_mpi_core::ProcessId;
 use smpi_proto::observation::{Nondeterminism, OwnSockets};
-
-use super::Totals;
 
 #[derive(Default)]
 pub(super) struct Doubts {

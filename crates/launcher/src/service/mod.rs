@@ -14,18 +14,18 @@ use std::thread::JoinHandle;
 
 use anyhow::Context;
 use rustix::event::{EventfdFlags, eventfd};
+use smpi_analysis::outputs::Outputs;
+use smpi_analysis::summary::Totals;
 use smpi_coordinator::network::Scenario;
 use smpi_coordinator::timeline::Timeline;
 use smpi_mpi_core::ProcessId;
 pub use smpi_mpi_core::journal::Pacing;
 pub use smpi_mpi_core::registry::Program;
-use smpi_mpi_core::time::Span;
 use smpi_proto::frames::COORDINATOR;
 use smpi_proto::{Credentials, QuicTransport, Role, bind_udp};
 use tokio::sync::mpsc::UnboundedSender;
 
 use self::server::Server;
-use crate::analysis::Outputs;
 
 pub struct ServiceConfig {
     pub credentials: Credentials,
@@ -59,18 +59,6 @@ pub enum ServiceEvent {
         hosts: Vec<Option<String>>,
     },
     Failed(String),
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Totals {
-    pub simulated: Option<Span>,
-    pub messages: u64,
-    pub bytes: u64,
-    pub warnings: Vec<String>,
-    /// Nothing but measured compute time can differ in another run.
-    pub reproducible: bool,
-    /// Why a run on the simulated clock is not.
-    pub caveat: Option<String>,
 }
 
 struct Shared {

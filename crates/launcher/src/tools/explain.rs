@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
+use smpi_analysis::text::table;
 use smpi_coordinator::network::{Explanation, Limit, MAX_HOSTS};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::Span;
+use smpi_scenario::NetworkArgs;
+use smpi_scenario::units::{Bandwidth, parse_size};
 
-use super::{describe_sharing, resolve, table};
-use crate::scenario::NetworkArgs;
-use crate::scenario::units::{Bandwidth, parse_size};
+use super::{describe_sharing, resolve};
 
 /// Show how the time of one message comes about, link by link
 #[derive(clap::Args)]

@@ -4,15 +4,13 @@ mod explain;
 mod platform;
 
 use std::ffi::OsString;
-use std::fmt::Write;
 
 use anyhow::{Context, Result};
 use smpi_coordinator::network::{Network, Sharing};
+use smpi_scenario::NetworkArgs;
 
 pub use explain::Explain;
 pub use platform::ShowPlatform;
-
-use crate::scenario::NetworkArgs;
 
 /// Lets the flags be copied from an `smpirun` line.
 pub fn with_double_dashes(words: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
@@ -41,21 +39,4 @@ fn describe_sharing(sharing: Sharing) -> String {
         Sharing::Fatpipe => "per message",
     }
     .into()
-}
-
-/// Indented, with each column as wide as its widest cell.
-pub(crate) fn table(rows: &[impl AsRef<[String]>]) -> String {
-    let rows = rows.iter().map(AsRef::as_ref);
-    let width = |column: usize| rows.clone().map(|row| row[column].chars().count()).max();
-    let columns = rows.clone().next().map_or(0, <[_]>::len);
-    let widths: Vec<usize> = (0..columns).filter_map(width).collect();
-    let mut text = String::new();
-    for row in rows {
-        for (cell, width) in row.iter().zip(&widths) {
-            let _ = write!(text, "  {cell:width$}");
-        }
-        text.truncate(text.trim_end_matches(' ').len());
-        text.push('\n');
-    }
-    text
 }

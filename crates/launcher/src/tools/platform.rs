@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anyhow::Result;
+use smpi_analysis::text::table;
 use smpi_coordinator::network::{Family, MAX_HOSTS, Network};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::Span;
+use smpi_scenario::NetworkArgs;
+use smpi_scenario::units::{Bandwidth, with_prefix};
 
-use super::{describe_sharing, resolve, table};
-use crate::scenario::NetworkArgs;
-use crate::scenario::units::{Bandwidth, with_prefix};
+use super::{describe_sharing, resolve};
 
 const SHOWN_ROWS: usize = 20;
 

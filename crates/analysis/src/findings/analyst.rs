@@ -1,0 +1,454 @@
+//! Follows a simulation, and accounts for every moment of every rank.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use smpi_coordinator::timeline::{
+    Absence, Happening, MessageKey, Observer, Origin, Purpose, Traffic,
+};
+use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::journal::{Definition, Entry, Goal, Outcome, Query, RequestId, SiteId};
+use smpi_mpi_core::time::Moment;
+
+use super::path::Path;
+use super::{Activity, Call, CallId, CallUsage, Cost, Findings, History, Mark, Step};
+
+/// Slots of history, for all ranks together.
+const SLOTS: u64 = 1 << 21;
+
+/// A chain that has left the program, and now runs through messages.
+#[derive(Clone, Default)]
+struct Lead {
+    path: Path,
+    /// When the last program on it made its call. Whoever waits before that has a late partner.
+    ready: Moment,
+}
+
+#[derive(Clone, Default)]
+struct Message {
+    lead: Lead,
+    from: ProcessId,
+    to: ProcessId,
+    bytes: u64,
+    call: CallId,
+    sent: Moment,
+}
+
+struct Rank {
+    /// It ends where the present stretch began.
+    path: Path,
+    doing: Cost,
+    /// The call that the rank is in, or has last left.
+    call: CallId,
+    /// The call that its next entries come from.
+    next_call: CallId,
+    calls: FxHashMap<SiteId, CallId>,
+    /// For each request that is not complete: its call, and the chain that it has followed last.
+    requests: FxHashMap<RequestId, (CallId, Lead)>,
+    /// What has ended at the latest moment: requests, or something else that the rank waits for.
+    ended: Vec<(Option<RequestId>, Lead)>,
+    history: History,
+}
+
+pub struct Analyst {
+    findings: Findings,
+    ranks: Vec<Rank>,
+    call_ids: FxHashMap<Call, CallId>,
+    messages: Vec<Message>,
+    last_retired: MessageKey,
+    slots: u64,
+    marks: Option<Vec<Mark>>,
+}
+
+impl Analyst {
+    pub fn new(ranks: usize, with_marks: bool) -> Self {
+        let mut analyst = Self {
+            findings: Findings {
+                calls: vec![CallUsage::default()],
+                ..Findings::default()
+            },
+            ranks: Vec::new(),
+            call_ids: FxHashMap::default(),
+            messages: Vec::new(),
+            last_retired: 0,
+            slots: (SLOTS / ranks.max(1) as u64).clamp(32, 512),
+            marks: with_marks.then(Vec::new),
+        };
+        analyst.add_ranks(ranks, &Path::default());
+        analyst
+    }
+
+    /// Hands out the marks made so far, each with its call.
+    pub fn drain_marks(&mut self, mut draw: impl FnMut(Mark, &Call)) {
+        for mark in self.marks.iter_mut().flat_map(|marks| marks.drain(..)) {
+            let (Mark::Stretch { call, .. } | Mark::Message { call, .. }) = mark;
+            draw(mark, &self.findings.calls[call.0 as usize].call);
+        }
+    }
+
+    /// Accounts for the time up to the end of the simulation. Only marks are left to take.
+    pub fn finish(&mut self, end: Moment) -> Findings {
+        let latest = |process: &usize| {
+            let rank = &self.ranks[*process];
+            (rank.path.end, rank.doing != Cost::Polling)
+        };
+        let last = (0..self.ranks.len()).max_by_key(latest);
+        (0..self.ranks.len() as u32).for_each(|rank| self.settle(ProcessId(rank), end));
+        let steps = last.map(|last| self.ranks[last].path.totals());
+        let mut critical_path: Vec<_> = steps.into_iter().flatten().collect();
+        critical_path.sort_unstable_by_key(|&(step, span)| (Reverse(span), step));
+        Findings {
+            total: end - Moment::START,
+            ranks: self.ranks.drain(..).map(|rank| rank.history).collect(),
+            calls: self.findings.calls.clone(),
+            critical_path,
+            pairs: std::mem::take(&mut self.findings.pairs),
+            sizes: std::mem::take(&mut self.findings.sizes),
+        }
+    }
+
+    fn add_ranks(&mut self, count: usize, path: &Path) {
+        for _ in 0..count {
+            let mut history = History::new(self.slots);
+            if path.end > Moment::START {
+                history.add(Activity::Elsewhere, Moment::START, path.end);
+            }
+            self.ranks.push(Rank {
+                path: path.clone(),
+                doing: Cost::Elsewhere,
+                call: CallId::default(),
+                next_call: CallId::default(),
+                calls: FxHashMap::default(),
+                requests: FxHashMap::default(),
+                ended: Vec::new(),
+                history,
+            });
+        }
+    }
+
+    fn entry(&mut self, now: Moment, process: ProcessId, entry: &Entry) {
+        let rank = &mut self.ranks[process.index()];
+        let (cost, request) = match entry {
+            Entry::Site(site) => {
+                rank.next_call = rank.calls.get(site).copied().unwrap_or_default();
+                return;
+            }
+            Entry::Define(definition) => return self.define(process, definition),
+            Entry::Compute(_) => (Cost::Computing, None),
+            Entry::Sleep(_) | Entry::Reading(_) => (Cost::Elsewhere, None),
+            Entry::Send { .. } => (Cost::Overhead, None),
+            Entry::Receive { request, .. }
+            | Entry::ReceiveClaimed(request)
+            | Entry::Collective { request, .. }
+            | Entry::Access { request, .. } => (Cost::Overhead, Some(*request)),
+            Entry::Wait { .. }
+            | Entry::Delay(_)
+            | Entry::Ask {
+                query: Query::Registry(_),
+                ..
+            } => (Cost::Polling, None),
+            _ => return,
+        };
+        // Polls that follow each other are one wait.
+        let polls = matches!(
+            entry,
+            Entry::Delay(_)
+                | Entry::Wait {
+                    patience: Some(_),
+                    ..
+                }
+        );
+        let same_stretch = match cost {
+            Cost::Computing => true,
+            Cost::Polling => polls || rank.call == rank.next_call,
+            _ => false,
+        };
+        if !(same_stretch && rank.doing == cost) {
+            self.turn_to(process, cost, now);
+        }
+        let rank = &mut self.ranks[process.index()];
+        rank.call = rank.next_call;
+        if let Some(request) = request {
+            rank.requests.insert(request, (rank.call, rank.lead()));
+        }
+    }
+
+    fn define(&mut self, process: ProcessId, definition: &Definition) {
+        let Definition::Site { id, site } = definition else {
+            return;
+        };
+        let call = Call {
+            function: site.function.clone(),
+            source: site.source.clone(),
+        };
+        let calls = &mut self.findings.calls;
+        let call_id = self.call_ids.entry(call).or_insert_with_key(|call| {
+            calls.push(CallUsage {
+                call: call.clone(),
+                ..CallUsage::default()
+            });
+            CallId(calls.len() as u32 - 1)
+        });
+        self.ranks[process.index()].calls.insert(*id, *call_id);
+    }
+
+    fn turn_to(&mut self, process: ProcessId, cost: Cost, now: Moment) {
+        self.settle(process, now);
+        self.ranks[process.index()].doing = cost;
+    }
+
+    /// Ends the rank's present stretch, which nothing from outside has decided.
+    fn settle(&mut self, process: ProcessId, now: Moment) {
+        let rank = &mut self.ranks[process.index()];
+        let (since, cost) = (rank.path.end, rank.doing);
+        let mut step = own_step(cost, process, rank.call);
+        let activity = match cost {
+            Cost::Computing => {
+                step.until = rank.next_call;
+                Activity::Computing
+            }
+            Cost::Latency | Cost::Bandwidth | Cost::Overhead => Activity::Transferring,
+            Cost::Polling => Activity::Waiting,
+            Cost::Elsewhere => Activity::Elsewhere,
+        };
+        rank.path.extend(step, now);
+        rank.path.tidy();
+        self.account(process, activity, since, now);
+    }
+
+    fn account(&mut self, process: ProcessId, activity: Activity, from: Moment, to: Moment) {
+        if to <= from {
+            return;
+        }
+        let rank = &mut self.ranks[process.index()];
+        let call = rank.call;
+        rank.history.add(activity, from, to);
+        if activity != Activity::Computing {
+            self.findings.calls[call.0 as usize].time[activity] += to - from;
+        }
+        self.mark(Mark::Stretch {
+            process,
+            activity,
+            call,
+            from,
+            to,
+        });
+    }
+
+    fn mark(&mut self, mark: Mark) {
+        if let Some(marks) = &mut self.marks {
+            marks.push(mark);
+        }
+    }
+
+    fn end_wait(&mut self, now: Moment, process: ProcessId, purpose: Purpose) {
+        let rank = &mut self.ranks[process.index()];
+        // Another thread of the rank is at work.
+        if rank.doing != Cost::Polling {
+            return;
+        }
+        let awaited = |request: Option<RequestId>| match (purpose, request) {
+            (Purpose::Goal(Goal::All(requests) | Goal::Any(requests)), Some(request)) => {
+                requests.contains(&request)
+            }
+            (Purpose::Goal(Goal::Probe(_)) | Purpose::Ruling(_), None) => true,
+            _ => false,
+        };
+        let since = rank.path.end;
+        let mut causes = rank.ended.iter().rev();
+        let cause = (since < now)
+            .then(|| causes.find(|(request, lead)| lead.path.end == now && awaited(*request)));
+        if let Some((_, lead)) = cause.flatten() {
+            let ready = lead.ready.clamp(since, now);
+            rank.path = lead.path.clone();
+            self.account(process, Activity::Waiting, since, ready);
+            self.account(process, Activity::Transferring, ready, now);
+        }
+        self.turn_to(process, Cost::Overhead, now);
+    }
+
+    fn post(&mut self, key: MessageKey, mut message: Message, origin: Origin, now: Moment) {
+        let sender = message.from;
+        (message.call, message.lead) = match origin {
+            Origin::Program => {
+                self.settle(sender, now);
+                let rank = &self.ranks[sender.index()];
+                (rank.call, rank.lead())
+            }
+            Origin::Collective(request) => self.ranks[sender.index()].request(request),
+            Origin::Reply => {
+                let asked = &self.messages[self.last_retired];
+                (asked.call, asked.lead.clone())
+            }
+        };
+        let overhead = own_step(Cost::Overhead, sender, message.call);
+        message.lead.path.extend(overhead, message.sent);
+
+        let Findings {
+            calls,
+            pairs,
+            sizes,
+            ..
+        } = &mut self.findings;
+        let bits = (u64::BITS - message.bytes.leading_zeros()) as usize;
+        sizes.resize(sizes.len().max(bits + 1), Traffic::default());
+        for traffic in [
+            &mut calls[message.call.0 as usize].sent,
+            pairs.entry((sender, message.to)).or_default(),
+            &mut sizes[bits],
+        ] {
+            traffic.add(message.bytes);
+        }
+        if key >= self.messages.len() {
+            self.messages.resize_with(key + 1, Message::default);
+        }
+        self.messages[key] = message;
+    }
+
+    /// A message has done its part for a request, which follows it unless another one was later.
+    fn serve(&mut self, key: MessageKey, process: ProcessId, request: RequestId) {
+        let (message, rank) = (&self.messages[key], &mut self.ranks[process.index()]);
+        let new = || (message.call, Lead::default());
+        let (_, lead) = rank.requests.entry(request).or_insert_with(new);
+        if message.lead.path.end >= lead.path.end {
+            *lead = message.lead.clone();
+        }
+    }
+}
+
+fn own_step(cost: Cost, process: ProcessId, call: CallId) -> Step {
+    Step {
+        cost,
+        process,
+        peer: process,
+        call,
+        until: call,
+    }
+}
+
+impl Message {
+    fn travel(&mut self, cost: Cost, to: Moment) {
+        let step = Step {
+            peer: self.to,
+            ..own_step(cost, self.from, self.call)
+        };
+        self.lead.path.extend(step, to);
+    }
+}
+
+impl Rank {
+    fn lead(&self) -> Lead {
+        Lead {
+            path: self.path.clone(),
+            ready: self.path.end,
+        }
+    }
+
+    fn request(&self, request: RequestId) -> (CallId, Lead) {
+        self.requests.get(&request).cloned().unwrap_or_default()
+    }
+
+    fn note_end(&mut self, request: Option<RequestId>, lead: Lead) {
+        let earlier = |(_, other): &(_, Lead)| other.path.end < lead.path.end;
+        if self.ended.first().is_some_and(earlier) {
+            self.ended.clear();
+        }
+        self.ended.push((request, lead));
+    }
+}
+
+impl Observer for Analyst {
+    fn observe(&mut self, now: Moment, happening: &Happening) {
+        match *happening {
+            Happening::Entry(process, entry) => self.entry(now, process, entry),
+            Happening::Absent(process, absence) => {
+                let cost = match absence {
+                    Absence::Waiting => Cost::Polling,
+                    Absence::Computing => Cost::Computing,
+                    Absence::Elsewhere => Cost::Elsewhere,
+                };
+                if self.ranks[process.index()].doing != cost {
+                    self.turn_to(process, cost, now);
+                }
+            }
+            Happening::Spawned { parent, count } => {
+                self.settle(parent, now);
+                self.add_ranks(count, &self.ranks[parent.index()].path.clone());
+            }
+            Happening::Posted {
+                key,
+                from,
+                to,
+                bytes,
+                at,
+                origin,
+            } => {
+                let message = Message {
+                    from,
+                    to,
+                    bytes,
+                    sent: at,
+                    ..Message::default()
+                };
+                self.post(key, message, origin, now);
+            }
+            Happening::HeldBack { key, at, receiver } => {
+                let message = &mut self.messages[key];
+                let (call, mut lead) = self.ranks[message.to.index()].request(receiver);
+                let overhead = own_step(Cost::Overhead, message.to, call);
+                lead.path.extend(overhead, at);
+                message.lead = lead;
+            }
+            Happening::Flowing(key) => self.messages[key].travel(Cost::Latency, now),
+            Happening::Delivered(key, sender) => {
+                self.messages[key].travel(Cost::Bandwidth, now);
+                if let Some(request) = sender {
+                    self.serve(key, self.messages[key].from, request);
+                }
+            }
+            Happening::Retired(key, receiver) => {
+                let message = &self.messages[key];
+                let to = message.to;
+                self.mark(Mark::Message {
+                    from: message.from,
+                    to,
+                    bytes: message.bytes,
+                    call: message.call,
+                    sent: message.sent,
+                    received: now,
+                });
+                self.last_retired = key;
+                if let Some(request) = receiver {
+                    self.serve(key, to, request);
+                    self.messages[key].lead = Lead::default();
+                }
+            }
+            Happening::Completed(process, request) => {
+                let rank = &mut self.ranks[process.index()];
+                if let Some((call, mut lead)) = rank.requests.remove(&request) {
+                    let overhead = own_step(Cost::Overhead, process, call);
+                    lead.path.extend(overhead, now);
+                    rank.note_end(Some(request), lead);
+                }
+            }
+            Happening::Found(key) => {
+                let mut message = self.messages[key].clone();
+                message.travel(Cost::Latency, now);
+                self.ranks[message.to.index()].note_end(None, message.lead);
+            }
+            Happening::Released { process, by } => {
+                self.settle(by, now);
+                let lead = self.ranks[by.index()].lead();
+                self.ranks[process.index()].note_end(None, lead);
+            }
+            Happening::WaitEnded {
+                outcome: None | Some(Outcome::Failed { .. }),
+                ..
+            } => {}
+            Happening::WaitEnded {
+                process, purpose, ..
+            } => self.end_wait(now, process, purpose),
+            Happening::Matched(..) | Happening::Cancelled(..) => {}
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! Turns runs into answers: recordings, replays, sweeps, reports, traces and summaries.
+//!
+//! `recording` and `findings` observe a timeline. `replay` and `sweep` feed one from a file.
+#![forbid(unsafe_code)]
+
+pub mod findings;
+mod input;
+pub mod output_file;
+pub mod outputs;
+pub mod recording;
+pub mod replay;
+mod report;
+mod signature;
+mod simgrid;
+pub mod sources;
+pub mod standstill;
+pub mod status_line;
+pub mod subject;
+pub mod summary;
+pub mod sweep;
+pub mod text;
+mod trace;

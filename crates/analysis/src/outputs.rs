@@ -1,0 +1,154 @@
+//! The report, trace and recording of a run, from their flags to their last byte.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use smpi_coordinator::timeline::{Happening, Observer, Status, Timeline};
+use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::time::Moment;
+
+use crate::findings::Analyst;
+use crate::output_file::{OutputError, OutputFile, OutputPlan, Target};
+use crate::recording::{self, LiveRecording};
+use crate::report::Report;
+use crate::subject::Subject;
+use crate::trace::Trace;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// Write a page that says where the time went
+    #[arg(long, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
+
+    /// Write a trace in simulated time, for Perfetto
+    #[arg(long, value_name = "FILE.json")]
+    pub trace: Option<PathBuf>,
+
+    /// Store the run, for `smpi replay` and `smpi sweep`
+    #[arg(long, value_name = "FILE.smpi")]
+    pub record: Option<PathBuf>,
+}
+
+/// The paths of [`OutputArgs`], checked.
+pub struct OutputTargets {
+    report: Option<Target>,
+    trace: Option<Target>,
+    record: Option<Target>,
+}
+
+/// Observes a timeline, and writes what it sees.
+pub struct Outputs {
+    subject: Subject,
+    recording: Option<LiveRecording>,
+    analyst: Option<Analyst>,
+    trace: Option<Trace>,
+    report: Option<OutputFile>,
+}
+
+impl OutputArgs {
+    pub fn check(&self, plan: &mut OutputPlan) -> Result<OutputTargets, OutputError> {
+        let report = self.report.as_ref().map(|path| plan.add("--report", path));
+        let mut unshared = |flag, path: &Option<PathBuf>| {
+            let target = path.as_ref().map(|path| plan.add_unshared(flag, path));
+            target.transpose()
+        };
+        Ok(OutputTargets {
+            report: report.transpose()?,
+            trace: unshared("--trace", &self.trace)?,
+            record: unshared("--record", &self.record)?,
+        })
+    }
+}
+
+impl OutputTargets {
+    /// For a replay, which stores the records that it reads as they are.
+    pub(crate) fn open_recording(
+        &mut self,
+        subject: &Subject,
+    ) -> Result<Option<recording::Writer>, OutputError> {
+        let file = self.record.take().map(Target::open).transpose()?;
+        Ok(file.map(|file| recording::Writer::new(file, subject)))
+    }
+
+    /// `None` if no file is wanted.
+    pub fn open(mut self, subject: Subject) -> Result<Option<Outputs>> {
+        if self.report.is_none() && self.trace.is_none() && self.record.is_none() {
+            return Ok(None);
+        }
+        ensure!(
+            !subject.network.is_real_time(),
+            "--report, --trace and --record need a simulated network, and --net none has none"
+        );
+        let report = self.report.take().map(Target::open).transpose()?;
+        let trace = self.trace.take().map(Target::open).transpose()?;
+        let recording = self.open_recording(&subject)?;
+        Ok(Some(Outputs {
+            analyst: (report.is_some() || trace.is_some())
+                .then(|| Analyst::new(subject.ranks, trace.is_some())),
+            recording: recording.map(|writer| LiveRecording::new(writer, subject.ranks)),
+            trace: trace.map(|file| Trace::new(file, &subject)),
+            subject,
+            report,
+        }))
+    }
+}
+
+impl Outputs {
+    pub fn recording(&self) -> Option<LiveRecording> {
+        self.recording.clone()
+    }
+
+    /// Gives up each output that would replace an existing file.
+    pub fn keep_old_files(&mut self) {
+        self.report.take_if(|report| report.would_replace());
+        self.trace.take_if(|trace| trace.would_replace());
+        self.recording.iter().for_each(LiveRecording::keep_old_file);
+    }
+
+    /// Completes the files, if the timeline has any, for a job that has ended or has `failed`.
+    /// First it plays the rest of the journals, for as long as `go_on` allows.
+    pub fn conclude(
+        timeline: &mut Timeline,
+        failed: Option<&str>,
+        go_on: impl Fn() -> bool,
+    ) -> Result<(), OutputError> {
+        // A rank whose journal has run out is halted, so that the others can be played further.
+        while let Status::HeldUpBy(process) = timeline.run_while(None, &go_on) {
+            timeline.halt(process);
+        }
+        let Some(mut outputs) = timeline.dismiss::<Self>() else {
+            return Ok(());
+        };
+        let recorded = (outputs.recording.take()).map(|recording| recording.close(failed));
+        let findings = (outputs.analyst.as_mut()).map(|analyst| analyst.finish(timeline.now()));
+        outputs.draw_marks();
+
+        let network = timeline.network();
+        let processes = (0..timeline.processes() as u32).map(ProcessId);
+        let hosts = processes.map(|process| network.host_name(network.host_of(process)));
+        let traced = outputs.trace.map(|trace| trace.close(hosts));
+        let reported = outputs.report.zip(findings).map(|(file, findings)| {
+            file.close_with(&Report::new(&outputs.subject, &findings, network, failed).page())
+        });
+        [recorded, traced, reported].into_iter().flatten().collect()
+    }
+
+    fn draw_marks(&mut self) {
+        if let (Some(analyst), Some(trace)) = (&mut self.analyst, &mut self.trace) {
+            analyst.drain_marks(|mark, call| trace.draw(mark, call));
+        }
+    }
+}
+
+impl Observer for Outputs {
+    fn observe(&mut self, now: Moment, happening: &Happening) {
+        if let Some(recording) = &mut self.recording {
+            recording.observe(now, happening);
+        }
+        if let Some(analyst) = &mut self.analyst {
+            analyst.observe(now, happening);
+        }
+        self.draw_marks();
+    }
+}

@@ -1,0 +1,303 @@
+//! Follows a simulation, and writes each rank's journal with the choices that were made.
+//!
+//! A wait is written when it ends. That gives its outcome, and puts the calls of a rank's threads
+//! in one order, in which they can be played by a single thread.
+
+use rustc_hash::FxHashMap;
+use smpi_coordinator::timeline::{Absence, Happening, Observer, Purpose};
+use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::journal::{Entry, Goal, Outcome, Probe, Query, RequestId, SiteId};
+use smpi_mpi_core::message::ContextId;
+use smpi_mpi_core::registry::{Lock, Petition};
+use smpi_mpi_core::time::{Moment, Span};
+
+use super::encoding::Encoder;
+use super::locks::Releases;
+use super::{Fate, Record};
+
+/// A replay holds one block of each rank.
+const BYTES_FOR_ALL_RANKS: usize = 4 << 20;
+
+pub struct Block {
+    pub process: ProcessId,
+    pub kind: BlockKind,
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BlockKind {
+    Journal,
+    /// The fates of receives that were still open when their block was written.
+    LateFates,
+}
+
+#[derive(Default)]
+struct Page {
+    journal: Encoder,
+    late_fates: Encoder,
+    /// This block's receives that have no fate yet, and whether each has a wildcard.
+    open: FxHashMap<RequestId, bool>,
+    site: SiteId,
+    written_site: SiteId,
+    /// Since when the rank has done nothing that an entry accounts for.
+    held_since: Option<Moment>,
+    computes_unmeasured: bool,
+    /// The last entry waited for the rank's turn.
+    took_turn: bool,
+    polls: bool,
+    /// Several threads call MPI, so the order of the waits depends on time.
+    threaded: bool,
+    failed_poll: Option<Goal>,
+    locks: Vec<(ContextId, Lock)>,
+    /// The rank asks to connect. If that ends a wait at the port, the two ranks get a `meeting`.
+    knocks: bool,
+    meeting: Option<u64>,
+}
+
+pub struct Recorder {
+    pages: Vec<Page>,
+    block_bytes: usize,
+    releases: Releases,
+    meetings: u64,
+    full: Vec<Block>,
+}
+
+impl Recorder {
+    pub fn new(ranks: usize) -> Self {
+        Self {
+            pages: std::iter::repeat_with(Page::default).take(ranks).collect(),
+            block_bytes: (BYTES_FOR_ALL_RANKS / ranks.max(1)).clamp(1 << 10, 32 << 10),
+            releases: Releases::default(),
+            meetings: 0,
+            full: Vec::new(),
+        }
+    }
+
+    /// The blocks that are ready to be stored, in order.
+    pub fn blocks(&mut self) -> impl Iterator<Item = Block> {
+        self.full.drain(..)
+    }
+
+    /// Makes all that has been played ready to be stored.
+    pub fn flush(&mut self) {
+        (0..self.pages.len() as u32).for_each(|rank| self.turn_page(ProcessId(rank)));
+    }
+
+    fn turn_page(&mut self, process: ProcessId) {
+        let page = &mut self.pages[process.index()];
+        for (request, _) in page.open.drain() {
+            page.journal.push(&Record::Fate(request, Fate::Later));
+        }
+        for (kind, encoder) in [
+            (BlockKind::LateFates, &mut page.late_fates),
+            (BlockKind::Journal, &mut page.journal),
+        ] {
+            let bytes = std::mem::take(encoder).bytes;
+            if !bytes.is_empty() {
+                self.full.push(Block {
+                    process,
+                    kind,
+                    bytes,
+                });
+            }
+        }
+    }
+
+    fn entry(&mut self, now: Moment, process: ProcessId, entry: &Entry) {
+        if self.pages[process.index()].journal.bytes.len() >= self.block_bytes {
+            self.turn_page(process);
+        }
+        let page = &mut self.pages[process.index()];
+        if let Some(since) = page.held_since.take().filter(|since| *since < now) {
+            page.push(Record::Entry(match page.computes_unmeasured {
+                true => Entry::Compute(now - since),
+                false => Entry::Sleep(now - since),
+            }));
+        }
+        if entry.is_call() {
+            page.write_site(page.site);
+            // Atomic operations take effect in the order of their turns.
+            if std::mem::take(&mut page.took_turn) && matches!(entry, Entry::Access { .. }) {
+                page.push(Record::Choice);
+            }
+        }
+        match entry {
+            Entry::Compute(_)
+            | Entry::Sleep(_)
+            | Entry::Define(_)
+            | Entry::Send { .. }
+            | Entry::ReceiveClaimed(_)
+            | Entry::Collective { .. }
+            | Entry::Access { .. } => page.push(Record::Entry(entry.clone())),
+            Entry::Site(site) => page.site = *site,
+            &Entry::Receive {
+                request, pattern, ..
+            } => {
+                let wildcard = pattern.source.is_none() || pattern.tag.is_none();
+                page.open.insert(request, wildcard);
+                if pattern.source.is_none() {
+                    page.push(Record::Choice);
+                }
+                page.push(Record::Entry(Entry::Receive {
+                    request,
+                    pattern,
+                    open: false,
+                }));
+            }
+            Entry::Reading(_) => page.push(Record::Reading),
+            Entry::Delay(span) => page.push(match page.failed_poll.clone() {
+                Some(goal) => Record::Polled(goal, *span),
+                None => Record::Entry(Entry::Sleep(*span)),
+            }),
+            Entry::Wait { patience, .. } => {
+                (page.held_since, page.polls) = (Some(now), patience.is_some());
+            }
+            Entry::Ask { query, .. } => match query {
+                Query::Clock => page.took_turn = true,
+                Query::Cancel(_) => page.push(Record::Choice),
+                Query::Freed(_) => {}
+                Query::Registry(petition) => {
+                    page.held_since = Some(now);
+                    page.knocks = matches!(**petition, Petition::Knock { .. });
+                    if let Petition::Unlock { window, target } = **petition {
+                        let released = |held: &mut (ContextId, Lock)| {
+                            (held.0, held.1.target) == (window, target)
+                        };
+                        for (window, lock) in page.locks.extract_if(.., released) {
+                            self.releases.add(window, lock);
+                            page.journal.push(&Record::Unlock { window, lock });
+                        }
+                    }
+                }
+            },
+            Entry::Threaded { .. } => page.threaded = true,
+            Entry::Checkpoint
+            | Entry::ThreadsAllowed
+            | Entry::OthersParked
+            | Entry::Idle { .. } => {}
+        }
+    }
+
+    fn ruled(&mut self, process: ProcessId, petition: &Petition, outcome: Option<&Outcome>) {
+        let page = &mut self.pages[process.index()];
+        match *petition {
+            Petition::Finalize => page.push(Record::Finalize),
+            Petition::Lock { window, lock } => {
+                let turn = outcome.map_or(u64::MAX, |_| self.releases.conflicting(window, lock));
+                if lock.exclusive || turn > 0 {
+                    page.push(Record::Choice);
+                }
+                page.locks.push((window, lock));
+                page.push(Record::Lock { window, lock, turn });
+            }
+            Petition::Meet { .. } | Petition::Knock { .. } => {
+                let meeting = page.meeting.take();
+                page.push(meeting.map_or(Record::Choice, Record::Meet));
+            }
+            Petition::Unlock { .. }
+            | Petition::Spawn(_)
+            | Petition::OpenPort { .. }
+            | Petition::ClosePort { .. } => {}
+            _ => page.push(Record::Choice),
+        }
+    }
+}
+
+impl Page {
+    fn push(&mut self, record: Record) {
+        self.journal.push(&record);
+    }
+
+    fn write_site(&mut self, site: SiteId) {
+        if std::mem::replace(&mut self.written_site, site) != site {
+            self.push(Record::Entry(Entry::Site(site)));
+        }
+    }
+
+    fn decide(&mut self, request: RequestId, fate: Fate) {
+        match self.open.remove(&request) {
+            Some(false) if fate != Fate::Cancelled => {}
+            Some(_) => self.push(Record::Fate(request, fate)),
+            None => self.late_fates.push(&Record::Fate(request, fate)),
+        }
+    }
+
+    fn waited(&mut self, goal: &Goal, outcome: Option<&Outcome>, span: Span) {
+        let had_choice = match goal {
+            Goal::All(_) => false,
+            Goal::Any(requests) => requests.len() > 1,
+            Goal::Probe(probe) => probe.pattern.source.is_none(),
+        };
+        if had_choice || self.polls || self.threaded {
+            self.push(Record::Choice);
+        }
+        let probe = |pattern, claim| Goal::Probe(Box::new(Probe { pattern, claim }));
+        let goal = match (outcome, goal) {
+            (Some(Outcome::Failed { .. }), _) => {
+                let goal = match goal {
+                    Goal::Probe(failed) => probe(failed.pattern, None),
+                    _ => goal.clone(),
+                };
+                self.failed_poll = Some(goal.clone());
+                return self.push(Record::Polled(goal, span));
+            }
+            (None, _) if self.polls => return,
+            (Some(Outcome::Complete(requests)), _) => Goal::All(requests.clone()),
+            (Some(Outcome::Found(found)), Goal::Probe(asked)) => {
+                probe(found.envelope.into(), asked.claim)
+            }
+            _ => goal.clone(),
+        };
+        self.push(Record::Entry(Entry::Wait {
+            goal,
+            patience: None,
+            question: None,
+        }));
+    }
+}
+
+impl Observer for Recorder {
+    fn observe(&mut self, now: Moment, happening: &Happening) {
+        match *happening {
+            Happening::Entry(process, entry) => self.entry(now, process, entry),
+            Happening::Absent(process, absence) => {
+                let page = &mut self.pages[process.index()];
+                page.held_since.get_or_insert(now);
+                page.computes_unmeasured = absence == Absence::Computing;
+            }
+            Happening::Spawned { parent, count } => {
+                let first = ProcessId(self.pages.len() as u32);
+                self.pages[parent.index()].push(Record::Spawn { first, count });
+                self.pages.resize_with(first.index() + count, Page::default);
+            }
+            Happening::Matched(process, request, envelope) => self.pages[process.index()]
+                .decide(request, Fate::Matched(envelope.source, envelope.tag)),
+            Happening::Released { process, by } if self.pages[by.index()].knocks => {
+                self.meetings += 1;
+                for rank in [process, by] {
+                    self.pages[rank.index()].meeting = Some(self.meetings);
+                }
+            }
+            Happening::Cancelled(process, request) => {
+                let page = &mut self.pages[process.index()];
+                page.decide(request, Fate::Cancelled);
+                page.push(Record::Cancel(request));
+            }
+            Happening::WaitEnded {
+                process,
+                site,
+                purpose,
+                outcome,
+            } => {
+                let page = &mut self.pages[process.index()];
+                let span = now - page.held_since.take().unwrap_or(now);
+                page.write_site(site);
+                match purpose {
+                    Purpose::Goal(goal) => page.waited(goal, outcome, span),
+                    Purpose::Ruling(petition) => self.ruled(process, petition, outcome),
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! `smpi replay`: simulates a recording without its program.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use smpi_coordinator::network::Scenario;
+use smpi_coordinator::timeline::Timeline;
+use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::journal::Pacing;
+use smpi_mpi_core::time::Moment;
+use smpi_scenario::NetworkArgs;
+use smpi_scenario::units::parse_limit;
+
+use crate::input::{Input, Reader};
+use crate::output_file::Target;
+use crate::outputs::{OutputArgs, Outputs};
+use crate::recording::encoding::Encoder;
+use crate::recording::{self, Block, BlockKind, Closure, Ending, Player, Record, Source};
+use crate::standstill::{describe_deadlock, describe_order_not_kept};
+use crate::status_line::{StatusLine, describe_progress};
+use crate::subject::Subject;
+use crate::summary::{Summary, Totals, describe_hosts};
+use crate::text::counted;
+
+/// Reading the real clock costs as much as a short step.
+const STEPS_BETWEEN_LOOKS: u32 = 16;
+
+/// Simulate a recording, or a trace of SimGrid's, without the program
+///
+/// The simulated machine is the recorded one, but for the flags that are given here.
+#[derive(Debug, clap::Args)]
+#[command(args_override_self = true)]
+pub struct Replay {
+    /// Written by `smpi-launch --record`, or by `smpirun -trace-ti`
+    pub file: PathBuf,
+
+    /// Must be the number of ranks in the file.
+    #[arg(short = 'n', long = "np", hide = true)]
+    pub ranks: Option<usize>,
+
+    /// A replay always prints its summary.
+    #[arg(long, hide = true)]
+    pub summary: bool,
+
+    /// Give up after this long; a bare number is seconds
+    #[arg(long, value_name = "TIME", value_parser = parse_limit)]
+    pub timeout: Option<Duration>,
+
+    /// Write the summary as JSON
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub json: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub outputs: OutputArgs,
+
+    #[command(flatten)]
+    pub network: NetworkArgs,
+}
+
+/// One pass through an input.
+pub(crate) struct Playback<'a> {
+    pub player: Player,
+    source: Copying<'a>,
+    measures_compute: bool,
+    warnings: Vec<String>,
+}
+
+/// Stores what it reads, if there is a recording to write.
+struct Copying<'a> {
+    reader: Reader<'a>,
+    copy: Option<recording::Writer>,
+}
+
+/// Why a replay has not got to the program's end.
+pub(crate) enum Shortfall {
+    /// The recorded job did not either.
+    JobFailed(String),
+    /// The file does not tell how the job ended.
+    Unclosed(String),
+    /// On this machine, the program cannot.
+    Stuck(String),
+}
+
+impl Source for Copying<'_> {
+    type Error = anyhow::Error;
+
+    fn next_block(&mut self, process: ProcessId) -> Result<Option<Vec<Record>>> {
+        let records = self.reader.next_block(process)?;
+        if let (Some(copy), Some(records)) = (&mut self.copy, &records) {
+            let mut encoder = Encoder::default();
+            records.iter().for_each(|record| encoder.push(record));
+            copy.add(&Block {
+                process,
+                kind: BlockKind::Journal,
+                bytes: encoder.bytes,
+            });
+        }
+        Ok(records)
+    }
+}
+
+impl<'a> Playback<'a> {
+    pub fn new(input: &'a Input, mut scenario: Scenario) -> Result<Self> {
+        Ok(Self {
+            measures_compute: scenario.measure_compute,
+            warnings: std::mem::take(&mut scenario.warnings),
+            player: Player::new(Timeline::new(
+                scenario,
+                Pacing::RunAhead,
+                input.subject.ranks,
+            )),
+            source: Copying {
+                reader: input.reader()?,
+                copy: None,
+            },
+        })
+    }
+
+    pub fn play(&mut self, mut look: impl FnMut(&Timeline)) -> Result<Option<Shortfall>> {
+        let ending = 'playing: loop {
+            for _ in 0..STEPS_BETWEEN_LOOKS {
+                if let Some(ending) = self.player.step(&mut self.source)? {
+                    break 'playing ending;
+                }
+            }
+            look(&self.player.timeline);
+        };
+        Ok(match (self.source.reader.closure()?, ending) {
+            (Closure::Missing(cause), _) => Some(Shortfall::Unclosed(format!(
+                "{cause}, so the replay ends where its contents do"
+            ))),
+            (Closure::JobFailed(cause), _) => Some(Shortfall::JobFailed(cause)),
+            (Closure::Complete, ending) => self.describe(ending).map(Shortfall::Stuck),
+        })
+    }
+
+    /// `None` if the replay has played all that there is.
+    fn describe(&self, ending: Ending) -> Option<String> {
+        let now = self.player.timeline.now();
+        Some(match (ending, self.player.choices) {
+            (Ending::Finished | Ending::CutShort, _) => return None,
+            (Ending::Failed(cause), _) => cause.to_string(),
+            (Ending::OrderNotKept(stuck), _) => describe_order_not_kept(stuck, now),
+            (Ending::Deadlock(stuck), 0) => describe_deadlock(stuck, now),
+            (Ending::Deadlock(stuck), choices) => format!(
+                "{}\nUp to there the replay kept {} of the recorded run. A live run may choose otherwise.",
+                describe_deadlock(stuck, now),
+                counted(choices, "choice")
+            ),
+        })
+    }
+
+    /// What the reader of the time should know, after the replay.
+    pub fn warnings(&self, input: &Input, shortfall: Option<&Shortfall>) -> Vec<String> {
+        let mut warnings = self.warnings.clone();
+        if self.measures_compute && !self.player.computed && input.was_recorded_without_compute() {
+            warnings.push(
+                "the run was recorded with --compute off, so it has no computing to time".into(),
+            );
+        }
+        if let Some(Shortfall::JobFailed(cause)) = shortfall {
+            warnings.push(format!(
+                "the recorded job failed, so the replay goes only as far as it got: {cause}"
+            ));
+        }
+        warnings
+    }
+}
+
+impl Replay {
+    pub fn run(self) -> Result<()> {
+        let started = Instant::now();
+        let input = Input::open(&self.file)?;
+        let ranks = input.subject.ranks;
+        let asked = self.ranks.unwrap_or(ranks);
+        ensure!(
+            asked == ranks,
+            "{} has {ranks} ranks, not {asked}",
+            self.file.display()
+        );
+        let network = input.machine(self.network);
+        let scenario = input.scenario(&network)?;
+        if network.map {
+            eprintln!("{}", describe_hosts(&scenario, ranks));
+        }
+        let (description, mut plan) = (network.describe(), input.output_plan(&network));
+        let json = self
+            .json
+            .map(|path| plan.add("--json", &path))
+            .transpose()?;
+        let mut targets = self.outputs.check(&mut plan)?;
+        let json = json.map(Target::open).transpose()?;
+        let subject = Subject {
+            network,
+            ..input.subject.clone()
+        };
+
+        let mut playback = Playback::new(&input, scenario)?;
+        playback.source.copy = targets.open_recording(&subject)?;
+        if let Some(outputs) = targets.open(subject)? {
+            playback.player.timeline.observe(outputs);
+        }
+        let (mut line, mut shown) = (StatusLine::default(), started);
+        let shortfall = playback.play(|timeline| {
+            if shown.elapsed() > StatusLine::INTERVAL {
+                shown = Instant::now();
+                let (simulated, traffic) = (timeline.now() - Moment::START, timeline.traffic());
+                line.show(&describe_progress(
+                    Some(simulated),
+                    started.elapsed(),
+                    traffic.messages,
+                ));
+            }
+        })?;
+        line.clear();
+
+        let warnings = playback.warnings(&input, shortfall.as_ref());
+        let Playback {
+            mut player, source, ..
+        } = playback;
+        let cause = shortfall.as_ref().map(Shortfall::cause);
+        let written = Outputs::conclude(&mut player.timeline, cause, || true)
+            .and(source.copy.map_or(Ok(()), |copy| copy.close(cause)));
+        let mut summary = Summary::new(ranks, 1, description, started.elapsed());
+        summary.add(Totals {
+            simulated: Some(player.timeline.now() - Moment::START),
+            messages: player.timeline.traffic().messages,
+            bytes: player.timeline.traffic().bytes,
+            warnings,
+            reproducible: true,
+            caveat: None,
+        });
+        (summary.recorded_choices, summary.records) = (Some(player.choices), Some(player.records));
+        summary.error = match shortfall {
+            Some(Shortfall::Unclosed(cause) | Shortfall::Stuck(cause)) => Some(cause),
+            _ => written
+                .err()
+                .map(|error| format!("{:#}", anyhow::Error::from(error))),
+        };
+        summary.exit_status = summary.error.is_some().into();
+
+        for warning in &summary.warnings {
+            eprintln!("smpi: warning: {warning}");
+        }
+        if let Some(json) = json {
+            json.close_with(&summary.json())?;
+        }
+        match plan.takes_standard_output() {
+            true => eprintln!("{summary}"),
+            false => writeln!(io::stdout(), "{summary}")?,
+        }
+        summary.error.map_or(Ok(()), |cause| bail!(cause))
+    }
+}
+
+impl Shortfall {
+    pub fn cause(&self) -> &str {
+        let (Self::JobFailed(cause) | Self::Unclosed(cause) | Self::Stuck(cause)) = self;
+        cause
+    }
+}

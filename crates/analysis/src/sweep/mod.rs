@@ -1,0 +1,294 @@
+//! `smpi sweep`: replays one recording on many machines.
+
+mod axis;
+mod plot;
+mod results;
+mod thresholds;
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{OnceLock, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use smpi_coordinator::network::Scenario;
+use smpi_mpi_core::time::{Moment, Span};
+use smpi_scenario::NetworkArgs;
+use smpi_scenario::units::parse_limit;
+
+use self::axis::{Axis, Setting};
+use self::results::Results;
+use crate::input::Input;
+use crate::output_file::OutputError;
+use crate::replay::{Playback, Shortfall};
+use crate::status_line::StatusLine;
+
+const MAX_POINTS: usize = 100_000;
+const BAR_WIDTH: usize = 30;
+
+/// Writes the results in one file format.
+type Form = fn(&Results) -> String;
+
+/// The launcher's flags that take several values here, in the order of the table's columns.
+const VARIED: [(&str, &str, &str); 5] = [
+    (
+        "net",
+        "NAMES",
+        "Kinds of network, such as 1gbe,10gbe, or `all`",
+    ),
+    (
+        "collective",
+        "CALL=ALGORITHMS",
+        "Algorithms, such as allreduce=ring,auto or allreduce=all",
+    ),
+    (
+        "compute",
+        "SPEEDS",
+        "How many times faster the hosts are, such as 0.5..8 or 1,2,off",
+    ),
+    (
+        "bandwidth",
+        "RATES",
+        "Bandwidths, such as 100Mbps..100Gbps or 1Gbps,10Gbps",
+    ),
+    (
+        "latency",
+        "TIMES",
+        "Latencies, such as 1us..10ms or 1us,25us",
+    ),
+];
+
+/// Replay a recording on many networks, and say how much the network matters
+///
+/// Every combination of the values is replayed. A flag with one value holds for all of them.
+#[derive(Debug, Args)]
+#[command(args_override_self = true)]
+pub struct Sweep {
+    /// Written by `smpi-launch --record`, or by `smpirun -trace-ti`
+    file: PathBuf,
+
+    /// Points in each range [default: at every 1, 2 and 5 times a power of ten]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(2..))]
+    points: Option<u16>,
+
+    /// Replays at a time [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+
+    /// Give up after this long; a bare number is seconds
+    #[arg(long, value_name = "TIME", value_parser = parse_limit)]
+    pub timeout: Option<Duration>,
+
+    /// Write the table as CSV
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    csv: Option<PathBuf>,
+
+    /// Write the table and the findings as JSON
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    json: Option<PathBuf>,
+
+    /// Draw the table
+    #[arg(long, value_name = "FILE.svg", help_heading = "Output")]
+    plot: Option<PathBuf>,
+
+    #[command(flatten)]
+    machines: Machines,
+}
+
+#[derive(Debug)]
+struct Machines {
+    fixed: NetworkArgs,
+    /// What was given to each flag of [`VARIED`].
+    varied: [Vec<String>; 5],
+}
+
+impl Args for Machines {
+    fn augment_args(command: Command) -> Command {
+        let command = NetworkArgs::augment_args(command);
+        VARIED
+            .into_iter()
+            .fold(command, |command, (flag, value, help)| {
+                command.mut_arg(flag, |flag| {
+                    let flag = flag
+                        .value_parser(clap::value_parser!(String))
+                        .action(ArgAction::Append);
+                    flag.value_name(value).help(help).help_heading("Varied")
+                })
+            })
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Machines {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut rest = matches.clone();
+        let varied =
+            VARIED.map(|(flag, ..)| rest.remove_many(flag).into_iter().flatten().collect());
+        let fixed = NetworkArgs::from_arg_matches_mut(&mut rest)?;
+        Ok(Self { fixed, varied })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|machines| *self = machines)
+    }
+}
+
+/// Replays the input with some settings changed.
+struct Bench {
+    input: Input,
+    flags: NetworkArgs,
+    jobs: usize,
+    /// What is the same in every replay: the choices, the warnings, and a file's lack of an end.
+    remarks: OnceLock<(u64, Vec<String>, Option<String>)>,
+}
+
+impl Sweep {
+    pub fn run(self) -> Result<()> {
+        let (mut flags, mut axes) = (self.machines.fixed, Vec::<Axis>::new());
+        for ((flag, ..), words) in VARIED.iter().zip(&self.machines.varied) {
+            let parsed = axis::parse(flag, words, self.points.map(usize::from));
+            for axis in parsed.with_context(|| format!("--{flag} {}", words.join(",")))? {
+                match &axis[..] {
+                    [] => {}
+                    [only] => only.apply(&mut flags),
+                    _ => axes.push(axis),
+                }
+            }
+        }
+        ensure!(
+            !axes.is_empty(),
+            "nothing to vary: give a range or a list, such as --latency 1us..10ms or --net all"
+        );
+        let count = axes
+            .iter()
+            .fold(1usize, |count, axis| count.saturating_mul(axis.len()));
+        ensure!(
+            count <= MAX_POINTS,
+            "a sweep has at most {MAX_POINTS} points, not {count}"
+        );
+
+        let bench = Bench {
+            input: Input::open(&self.file)?,
+            flags,
+            jobs: (self.jobs.or(thread::available_parallelism().ok())).map_or(1, usize::from),
+            remarks: OnceLock::new(),
+        };
+        let points = axis::combinations(&axes);
+        // Only resolving a machine tells which files it reads.
+        let mut plan = bench.input.output_plan(&bench.machine(&points[0])?.0);
+        let forms: [(_, _, Form); 3] = [
+            ("--csv", self.csv, Results::csv),
+            ("--json", self.json, Results::json),
+            ("--plot", self.plot, plot::draw),
+        ];
+        let mut targets = Vec::new();
+        for (flag, path, form) in forms {
+            if let Some(path) = path {
+                targets.push((plan.add(flag, &path)?, form));
+            }
+        }
+        let files = (targets.into_iter())
+            .map(|(target, form)| Ok((target.open()?, form)))
+            .collect::<Result<Vec<_>, OutputError>>()?;
+
+        let times = bench.in_parallel("replaying", &points, |point| bench.time(point))?;
+        let points: Vec<_> = points.into_iter().zip(times).collect();
+        let thresholds = thresholds::find(&bench, &axes, &points)?;
+        let (choices, warnings, unclosed) = bench.remarks.into_inner().unwrap_or_default();
+        let results = Results {
+            subject: bench.input.subject,
+            axes,
+            points,
+            thresholds,
+            choices,
+            warnings,
+        };
+        for (file, form) in files {
+            file.close_with(&form(&results))?;
+        }
+        for warning in &results.warnings {
+            eprintln!("smpi: warning: {warning}");
+        }
+        match plan.takes_standard_output() {
+            true => eprint!("{}", results.text()),
+            false => write!(io::stdout(), "{}", results.text())?,
+        }
+        unclosed.map_or(Ok(()), |cause| bail!(cause))
+    }
+}
+
+fn at(settings: &[Setting]) -> String {
+    format!("with {}", results::describe(settings))
+}
+
+impl Bench {
+    fn machine(&self, settings: &[Setting]) -> Result<(NetworkArgs, Scenario)> {
+        let mut flags = self.flags.clone();
+        settings
+            .iter()
+            .for_each(|setting| setting.apply(&mut flags));
+        let network = self.input.machine(flags);
+        let scenario = self
+            .input
+            .scenario(&network)
+            .with_context(|| at(settings))?;
+        Ok((network, scenario))
+    }
+
+    fn time(&self, settings: &[Setting]) -> Result<Span> {
+        let (_, scenario) = self.machine(settings)?;
+        let mut playback = Playback::new(&self.input, scenario)?;
+        let shortfall = playback.play(|_| {})?;
+        let warnings = playback.warnings(&self.input, shortfall.as_ref());
+        let unclosed = match shortfall {
+            Some(Shortfall::Stuck(cause)) => bail!("{}: {cause}", at(settings)),
+            Some(Shortfall::Unclosed(cause)) => Some(cause),
+            Some(Shortfall::JobFailed(_)) | None => None,
+        };
+        self.remarks
+            .get_or_init(|| (playback.player.choices, warnings, unclosed));
+        Ok(playback.player.timeline.now() - Moment::START)
+    }
+
+    /// Stops at the first failure.
+    fn in_parallel<T: Sync, R: Send>(
+        &self,
+        label: &str,
+        tasks: &[T],
+        work: impl Fn(&T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let (next, work) = (&AtomicUsize::new(0), &work);
+        thread::scope(|scope| {
+            let (sender, finished) = mpsc::channel();
+            for sender in vec![sender; self.jobs.min(tasks.len())] {
+                scope.spawn(move || {
+                    let take = || Some(next.fetch_add(1, Ordering::Relaxed));
+                    let indices = std::iter::from_fn(take).take_while(|index| *index < tasks.len());
+                    indices
+                        .map(|index| (index, work(&tasks[index])))
+                        .try_for_each(|done| sender.send(done).ok())
+                });
+            }
+            let (mut line, mut results) = (StatusLine::default(), Vec::new());
+            while results.len() < tasks.len() {
+                let bar = "#".repeat(BAR_WIDTH * results.len() / tasks.len());
+                line.show(&format!(
+                    "{label} [{bar:BAR_WIDTH$}] {}/{}",
+                    results.len(),
+                    tasks.len()
+                ));
+                let (index, result) = finished.recv()?;
+                results.push((index, result?));
+            }
+            results.sort_by_key(|(index, _)| *index);
+            Ok(results.into_iter().map(|(_, result)| result).collect())
+        })
+    }
+}

@@ -1,0 +1,18 @@
+//! The scenario: the simulated machine as flags and files describe it, for live runs and replays.
+#![forbid(unsafe_code)]
+
+mod disturbance;
+mod files;
+mod flags;
+pub mod hostfile;
+mod preset;
+mod resolve;
+#[cfg(test)]
+mod tests;
+mod topology;
+pub mod units;
+
+pub use self::files::Files;
+pub use self::flags::{Compute, NetworkArgs};
+pub use self::preset::{PRESETS, Preset};
+pub use self::topology::TopologyFlag;
