@@ -5,7 +5,7 @@ use smpi_mpi_core::message::SendMode;
 use smpi_mpi_core::time::{Moment, Span};
 
 use super::platform::Path;
-use super::{Network, NetworkError, Sharing};
+use super::{Network, NetworkError, Reach, Sharing};
 
 pub struct RouteLink {
     pub name: String,
@@ -33,6 +33,8 @@ pub struct Explanation {
     pub receive_overhead: Span,
     pub mean_jitter: Option<Span>,
     pub departs_at_once: bool,
+    /// Under the cluster model, the steps in their order. They add up to the total.
+    pub cluster_terms: Vec<(String, Span)>,
 }
 
 /// What limits the rate.
@@ -66,10 +68,13 @@ impl Network {
             .take()
             .filter(|_| source != target)
             .map(|jitter| jitter.mean());
-        let send_overhead = self.send_overhead(from, bytes, SendMode::Standard, true);
+        let send_overhead = self.send_overhead(from, to, bytes, SendMode::Standard, true);
         let posted = Moment::START + send_overhead;
         let transfer = self.plan_transfer(posted, from, to, bytes, SendMode::Standard)?;
-        let start = posted + transfer.latency;
+        let handshake = (transfer.protocol.filter(|_| !transfer.departs_at_once))
+            .map_or(Span::ZERO, |protocol| protocol.control_trip.times(2));
+        let latency = handshake + transfer.latency;
+        let start = posted + if transfer.protocol.is_some() { handshake } else { latency };
         let (mut end, mut finished) = (start, Vec::new());
         if !self.start_flow(start, &transfer, 0) {
             while finished.is_empty() {
@@ -114,7 +119,19 @@ impl Network {
             bandwidth: fabric.state(link, start).1,
             sharing: links.spec(link).sharing,
         };
+        let cluster_terms = transfer.protocol.map_or_else(Vec::new, |protocol| {
+            let channel = if protocol.reach == Reach::Network { "network" } else { "memory" };
+            let terms = [
+                ("send overhead".to_owned(), send_overhead),
+                ("handshake".to_owned(), handshake),
+                (format!("leaving through the {channel}"), end - start),
+                ("trip".to_owned(), transfer.latency),
+                ("receive overhead".to_owned(), transfer.receive_overhead),
+            ];
+            terms.into()
+        });
         Ok(Explanation {
+            cluster_terms,
             links: path.links.iter().map(crossing).collect(),
             distance_latency: Span::from_seconds(path.distance_latency),
             route_latency: Span::from_seconds(route_latency),
@@ -124,7 +141,7 @@ impl Network {
             limit,
             bandwidth_factor: model.bandwidth_factors.at(transfer.wire_bytes),
             send_overhead,
-            latency: transfer.latency,
+            latency,
             flow: end - start,
             receive_overhead: transfer.receive_overhead,
             mean_jitter,

@@ -114,6 +114,10 @@ impl Hosts {
         }
     }
 
+    pub fn ranks_per_slot(&self) -> u32 {
+        self.placement.per_slot
+    }
+
     pub fn processor(&self, platform: &Platform, process: ProcessId) -> Processor {
         let host = self.host_of(process);
         let known = self.processors.get(host as usize).copied().flatten();

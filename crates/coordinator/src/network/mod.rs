@@ -1,5 +1,6 @@
 //! The simulated machine: hosts, links, and the flows that share them.
 
+mod cluster;
 mod disturbance;
 mod error;
 mod explanation;
@@ -20,6 +21,7 @@ use smpi_mpi_core::collective::Algorithms;
 use smpi_mpi_core::message::SendMode;
 use smpi_mpi_core::time::{Moment, Span};
 
+pub use cluster::{Channel, ClusterFigures, Curve, Progress, Protocol, Reach};
 pub use disturbance::{Distribution, Disturbances, Jitter, Slowdown};
 pub use error::{NetworkError, NoRoute};
 pub use explanation::{Explanation, Limit, RouteLink};
@@ -33,6 +35,7 @@ pub use platform::link::{Family, Sharing};
 pub use platform::{MAX_HOSTS, Platform};
 pub use source::{Location, Source, suggestion};
 
+use cluster::Cluster;
 use fabric::Fabric;
 use flows::Flows;
 use hosts::Hosts;
@@ -112,6 +115,10 @@ pub struct Transfer {
     pub departs_at_once: bool,
     /// What the receiver pays once the flow has ended.
     pub receive_overhead: Span,
+    /// Whether the send is complete as soon as it is posted.
+    pub completes_at_once: bool,
+    /// Under the cluster model, whose `latency` comes after the flow.
+    pub protocol: Option<Protocol>,
     hosts: (u32, u32),
     wire_bytes: u64,
 }
@@ -123,6 +130,7 @@ pub struct Network {
     hosts: Hosts,
     flows: Flows,
     jitter: Option<Jitter>,
+    cluster: Option<Cluster>,
 }
 
 impl Network {
@@ -130,7 +138,7 @@ impl Network {
     pub fn new(spec: NetworkSpec) -> Result<Self, NetworkError> {
         let NetworkSpec {
             platform,
-            model,
+            mut model,
             disturbances,
             ..
         } = spec;
@@ -142,12 +150,17 @@ impl Network {
             spec.speed_factor,
         );
         hosts.place_ranks(&platform, spec.ranks, &disturbances.hosts, &mut flows)?;
+        let cluster = model.cluster.clone().map(|figures| Cluster::new(*figures));
+        if let Some(cluster) = &cluster {
+            model.eager_limit = cluster.least_eager_limit(hosts.ranks_per_slot() > 1);
+        }
         let fabric = Fabric::new(platform, model, &disturbances.links)?;
         Ok(Self {
             fabric,
             hosts,
             flows,
             jitter: disturbances.jitter,
+            cluster,
         })
     }
 
@@ -187,10 +200,14 @@ impl Network {
     pub fn send_overhead(
         &self,
         from: ProcessId,
+        to: ProcessId,
         bytes: u64,
         mode: SendMode,
         blocking: bool,
     ) -> Span {
+        if let Some((_, costs)) = self.cluster_costs(from, to, bytes) {
+            return Span::from_seconds(costs.send_overhead);
+        }
         match blocking {
             true if mode == SendMode::Standard && bytes >= self.eager_limit() => Span::ZERO,
             true => self.overhead(from, bytes, |overheads| &overheads.send),
@@ -208,10 +225,15 @@ impl Network {
     ) -> Result<Transfer, NetworkError> {
         let hosts = (self.host_of(from), self.host_of(to));
         let route = self.fabric.route(hosts.0, hosts.1, &mut self.flows)?;
+        let route_latency = self.fabric.terms(&route, now).latency;
+        if let Some(transfer) = self.plan_on_cluster((from, to), bytes, mode, route_latency) {
+            return Ok(transfer);
+        }
         let model = &self.fabric.model;
+        let completes_at_once = mode.completes_at_once(bytes, model.eager_limit);
         let wire_bytes = bytes.saturating_add(model.envelope_bytes);
         let mut latency = Span::from_seconds(
-            self.fabric.terms(&route, now).latency * model.latency_factors.at(wire_bytes),
+            route_latency * model.latency_factors.at(wire_bytes),
         );
         if let Some(jitter) = self.jitter.as_mut().filter(|_| hosts.0 != hosts.1) {
             latency += jitter.draw(from);
@@ -232,10 +254,12 @@ impl Network {
             },
             latency,
             departs_at_once: model.departs_at_once(bytes, mode),
-            receive_overhead: match mode.completes_at_once(bytes, model.eager_limit) {
+            receive_overhead: match completes_at_once {
                 true => self.overhead(to, bytes, |overheads| &overheads.receive),
                 false => Span::ZERO,
             },
+            completes_at_once,
+            protocol: None,
             hosts,
             wire_bytes,
         })
@@ -255,13 +279,18 @@ impl Network {
                 self.fabric.least_latency(here, there),
                 self.fabric.least_latency(there, here),
             );
-            Span::from_seconds(out.min(back) * factor)
+            (self.least_cluster_trip(process, other, out.min(back)))
+                .unwrap_or_else(|| Span::from_seconds(out.min(back) * factor))
         });
         delays.min().unwrap_or(Span::ZERO)
     }
 
     /// Starts a transfer whose latency has passed. True if it is over at once.
     pub fn start_flow(&mut self, now: Moment, transfer: &Transfer, token: u64) -> bool {
+        if let Some(protocol) = &transfer.protocol {
+            self.start_on_cluster(now, transfer, protocol, token);
+            return false;
+        }
         let Transfer {
             hosts: (from, to),
             wire_bytes,

@@ -3,6 +3,8 @@
 use smpi_mpi_core::message::SendMode;
 use smpi_mpi_core::time::Span;
 
+use super::cluster::ClusterFigures;
+
 /// Rows that apply to sizes strictly above their boundary, up to the next one.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct BySize<T>(Vec<(u64, T)>);
@@ -81,6 +83,8 @@ pub struct Model {
     /// profile raises them later.
     pub keeps_first_bandwidth: bool,
     pub overheads: Overheads,
+    /// The cluster model's figures, which then decide in place of the fields above.
+    pub cluster: Option<Box<ClusterFigures>>,
 }
 
 impl Model {
@@ -101,6 +105,17 @@ impl Model {
             share_penalty: None,
             keeps_first_bandwidth: false,
             overheads: Overheads::default(),
+            cluster: None,
+        }
+    }
+
+    /// A real machine, with its overheads, queues and handshakes.
+    pub fn cluster(figures: ClusterFigures) -> Self {
+        let eager_limit = figures.network.eager_limit;
+        Self {
+            name: "cluster",
+            cluster: Some(Box::new(figures)),
+            ..Self::plain(eager_limit)
         }
     }
 

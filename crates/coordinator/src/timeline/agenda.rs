@@ -7,12 +7,19 @@ use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::RequestId;
 use smpi_mpi_core::time::Moment;
 
+use super::protocol::Packet;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Event {
     /// A message's envelope reaches its receiver.
     Envelope(usize),
     /// A message's latency has passed, and its bytes start to flow.
     Flow(usize),
+    /// Under the cluster model, a sender has paid its overhead and hands the message over.
+    HandOver(usize),
+    Packet(usize, Packet),
+    /// A synchronous sender learns that its eager message is received.
+    Acknowledgement(ProcessId, RequestId),
     /// A collective goes on after paying its overheads.
     Round(ProcessId, RequestId),
     /// Something that a rank waits for may have happened.

@@ -1,4 +1,4 @@
-//! Expands a collective into its messages, round by round, whatever the rank does meanwhile.
+//! Expands a collective into its messages, round by round.
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use smpi_mpi_core::time::{Moment, Span};
 use smpi_mpi_core::{Group, ProcessId};
 
 use super::agenda::Event;
+use super::progress::Step;
 use super::rank::Pending;
 use super::{EntryError, Origin, Timeline};
 
@@ -92,6 +93,9 @@ impl Timeline {
             if run.next_round == run.schedule.rounds() {
                 return self.retire_request(process, request);
             }
+            if !self.is_in_mpi(process) {
+                return self.when_in_mpi(process, Step::NextRound(request));
+            }
             self.post_round(process, request);
         }
     }
@@ -149,14 +153,18 @@ impl Timeline {
                 members.process(peer),
                 SendMode::Standard,
             );
-            posted += self.network.send_overhead(process, bytes, mode, false);
+            posted += self.network.send_overhead(process, to, bytes, mode, false);
             let origin = Origin::Collective(request);
             let Some(key) = self.create(envelope, to, bytes, mode, posted, origin) else {
                 return;
             };
-            if !mode.completes_at_once(bytes, self.settings.eager_limit) {
+            if !self.messages[key].transfer.completes_at_once {
                 self.messages[key].sender = Some(request);
                 unfinished_sends += 1;
+            }
+            let has_protocol = self.messages[key].transfer.protocol.is_some();
+            if has_protocol {
+                self.agenda.add(posted, Event::HandOver(key));
             }
             // Nothing can probe for these or take them by wildcard, so their envelopes need no event.
             match self.ranks[to.index()]
@@ -164,6 +172,7 @@ impl Timeline {
                 .arrive(envelope, key)
             {
                 Some((receiver, _)) => self.attach_receiver(key, receiver, now),
+                None if has_protocol => {}
                 None => self.depart_if_eager(key),
             }
         }

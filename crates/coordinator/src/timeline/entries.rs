@@ -9,6 +9,12 @@ use super::rank::Activity;
 use super::waits::Deadline;
 use super::{COMPUTATION, Happening, Timeline};
 
+/// Whether a real library would look at its network in this call.
+fn communicates(entry: &Entry) -> bool {
+    use Entry::*;
+    matches!(entry, Send { .. } | Receive { .. } | ReceiveClaimed(_) | Collective { .. } | Access { .. })
+}
+
 impl Timeline {
     pub(super) fn play(&mut self, process: ProcessId, entry: Entry) {
         let rank = &mut self.ranks[process.index()];
@@ -17,6 +23,10 @@ impl Timeline {
             self.onlooker
                 .tell(self.now, Happening::Entry(process, &entry));
         }
+        if !rank.delayed_steps.is_empty() && communicates(&entry) {
+            self.make_progress(process);
+        }
+        let rank = &mut self.ranks[process.index()];
         match entry {
             Entry::Reading(Span::ZERO) => {}
             Entry::Compute(measured) => self.compute(process, measured),
@@ -34,7 +44,7 @@ impl Timeline {
                 mode,
                 blocking,
             } => {
-                let overhead = self.network.send_overhead(process, bytes, mode, blocking);
+                let overhead = self.network.send_overhead(process, to, bytes, mode, blocking);
                 if overhead > Span::ZERO && !std::mem::replace(&mut rank.overhead_paid, true) {
                     rank.journal.push_front(entry);
                     return self.pause(process, overhead);

@@ -7,6 +7,7 @@ use smpi_mpi_core::message::{ContextId, Envelope, Pattern, SendMode};
 use smpi_mpi_core::time::{Moment, Span};
 
 use super::agenda::Event;
+use super::progress::Step;
 use super::rank::Pending;
 use super::{EntryError, Happening, Origin, Timeline};
 use crate::network::Transfer;
@@ -19,25 +20,35 @@ pub(super) struct Message {
     pub to: ProcessId,
     pub bytes: u64,
     pub sequence: u64,
-    transfer: Transfer,
+    pub kind: MessageKind,
+    pub transfer: Transfer,
     posted: Moment,
     /// The sender's request, if it completes only with the transfer.
     pub sender: Option<RequestId>,
-    receiver: Option<RequestId>,
+    pub receiver: Option<RequestId>,
     /// For a one-sided operation: the origin's request, and the size of the reply that ends it.
     reply: Option<(RequestId, u64)>,
-    stage: Stage,
+    pub stage: Stage,
 }
 
 impl Message {
-    fn ends(&self) -> [ProcessId; 2] {
+    pub fn ends(&self) -> [ProcessId; 2] {
         [self.envelope.source, self.to]
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
+pub(super) enum MessageKind {
+    PointToPoint,
+    Collective,
+    OneSided,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
     Held,
+    /// Its request to send has arrived.
+    Announced,
     Underway,
     Delivered,
 }
@@ -63,7 +74,7 @@ impl Timeline {
             return;
         };
         let message = &mut self.messages[key];
-        if !mode.completes_at_once(bytes, self.settings.eager_limit) {
+        if !message.transfer.completes_at_once {
             message.sender = Some(request);
             self.ranks[envelope.source.index()]
                 .pending
@@ -72,16 +83,23 @@ impl Timeline {
         let pair = self.pairs.entry((envelope.source, to)).or_default();
         message.sequence = pair.sent;
         pair.sent += 1;
-        // Whatever the jitter, envelopes arrive in the order of sending.
-        pair.last_envelope = pair
-            .last_envelope
-            .max(self.now + message.transfer.envelope_delay);
-        self.agenda.add(pair.last_envelope, Event::Envelope(key));
-        if message.transfer.departs_at_once
-            && self.now + message.transfer.latency < pair.last_envelope
-        {
+        let transfer = message.transfer;
+        if transfer.protocol.is_some() {
+            return self.hand_over(key);
+        }
+        let arrival = self.keep_envelope_order(key, self.now + transfer.envelope_delay);
+        self.agenda.add(arrival, Event::Envelope(key));
+        if transfer.departs_at_once && self.now + transfer.latency < arrival {
             self.depart(key, self.now);
         }
+    }
+
+    /// Whatever their sizes and the jitter, envelopes arrive in the order of sending.
+    pub(super) fn keep_envelope_order(&mut self, key: usize, arrival: Moment) -> Moment {
+        let [from, to] = self.messages[key].ends();
+        let pair = self.pairs.entry((from, to)).or_default();
+        pair.last_envelope = pair.last_envelope.max(arrival);
+        pair.last_envelope
     }
 
     pub(super) fn envelope_arrives(&mut self, key: usize) {
@@ -186,6 +204,10 @@ impl Timeline {
             to,
             bytes,
             sequence: 0,
+            kind: match origin {
+                Origin::Collective(_) => MessageKind::Collective,
+                Origin::Program | Origin::Reply => MessageKind::PointToPoint,
+            },
             transfer,
             posted,
             sender,
@@ -206,6 +228,9 @@ impl Timeline {
     pub(super) fn attach_receiver(&mut self, key: usize, request: RequestId, posted: Moment) {
         let message = &mut self.messages[key];
         message.receiver = Some(request);
+        if message.transfer.protocol.is_some() {
+            return self.attach_on_cluster(key, request, posted);
+        }
         let departure = if message.transfer.departs_at_once {
             message.posted
         } else {
@@ -218,13 +243,31 @@ impl Timeline {
         }
         match message.stage {
             Stage::Held => self.depart(key, departure),
-            Stage::Underway => {}
+            Stage::Announced | Stage::Underway => {}
+            Stage::Delivered => self.retire(key),
+        }
+    }
+
+    fn attach_on_cluster(&mut self, key: usize, receiver: RequestId, posted: Moment) {
+        let Message { stage, to, .. } = self.messages[key];
+        match stage {
+            Stage::Announced => {
+                if posted == self.now {
+                    self.tell(Happening::HeldBack { key, at: posted, receiver });
+                }
+                self.when_in_mpi(to, Step::ClearToSend(key));
+            }
+            Stage::Held | Stage::Underway => {}
             Stage::Delivered => self.retire(key),
         }
     }
 
     pub(super) fn start_flow(&mut self, key: usize) {
-        self.tell(Happening::Flowing(key));
+        self.tell(Happening::LatencyPassed(key));
+        self.start_leaving(key);
+    }
+
+    pub(super) fn start_leaving(&mut self, key: usize) {
         if self
             .network
             .start_flow(self.now, &self.messages[key].transfer, key as u64)
@@ -242,19 +285,19 @@ impl Timeline {
         for end in self.messages[key].ends() {
             self.ranks[end.index()].flows -= 1;
         }
-        self.deliver(key);
+        match self.messages[key].transfer.protocol {
+            Some(_) => self.finish_leaving(key),
+            None => self.deliver(key),
+        }
     }
 
-    fn deliver(&mut self, key: usize) {
+    pub(super) fn deliver(&mut self, key: usize) {
         let message = &mut self.messages[key];
         message.stage = Stage::Delivered;
         let earliest_reply = message.posted + QUICKEST_ACCESS;
-        let (from, to, sender, reply) = (
-            message.envelope.source,
-            message.to,
-            message.sender.take(),
-            message.reply,
-        );
+        let ([from, to], reply) = (message.ends(), message.reply);
+        let needs_acknowledgement = message.transfer.protocol.is_some() && message.transfer.departs_at_once;
+        let sender = message.sender.take_if(|_| !needs_acknowledgement);
         self.onlooker
             .tell(self.now, Happening::Delivered(key, sender));
         if message.receiver.is_some() || reply.is_some() {
@@ -286,11 +329,16 @@ impl Timeline {
             tag: 0,
         };
         let key = self.create(envelope, to, bytes, SendMode::Standard, self.now, origin)?;
-        self.messages[key].stage = Stage::Underway;
-        self.agenda.add(
-            earliest.max(self.now + self.messages[key].transfer.latency),
-            Event::Flow(key),
-        );
+        let message = &mut self.messages[key];
+        (message.kind, message.stage) = (MessageKind::OneSided, Stage::Underway);
+        let (transfer, now) = (message.transfer, self.now);
+        if transfer.protocol.is_none() {
+            self.agenda.add(earliest.max(now + transfer.latency), Event::Flow(key));
+        } else if matches!(origin, Origin::Reply) {
+            self.agenda.add(earliest.max(now), Event::HandOver(key));
+        } else {
+            self.hand_over(key);
+        }
         Some(key)
     }
 
@@ -339,6 +387,10 @@ impl Timeline {
         let sender = &mut self.ranks[message.envelope.source.index()];
         sender.in_flight.remove(message.bytes);
         self.tell(Happening::Retired(key, message.receiver));
+        if let (Some(request), Some(protocol)) = (message.sender, message.transfer.protocol) {
+            let acknowledgement = Event::Acknowledgement(message.envelope.source, request);
+            self.agenda.add(self.now + protocol.control_trip, acknowledgement);
+        }
         if let Some(request) = message.receiver {
             self.complete(message.to, request, message.transfer.receive_overhead);
         }

@@ -14,6 +14,8 @@ mod foresight;
 mod freed;
 mod messages;
 mod observer;
+mod progress;
+mod protocol;
 mod rank;
 mod steering;
 mod waits;
@@ -32,7 +34,7 @@ pub use self::deadlock::Stuck;
 pub use self::error::{EntryError, TimelineError};
 use self::messages::{Message, Pairs};
 use self::observer::Onlooker;
-pub use self::observer::{Absence, Happening, MessageKey, Observer, Origin, Purpose};
+pub use self::observer::{Absence, Delayed, Happening, MessageKey, Observer, Origin, Purpose};
 use self::rank::Rank;
 use crate::network::{Network, Scenario};
 
@@ -350,6 +352,9 @@ impl Timeline {
         match event {
             Event::Envelope(message) => self.envelope_arrives(message),
             Event::Flow(message) => self.start_flow(message),
+            Event::HandOver(message) => self.hand_over(message),
+            Event::Packet(message, packet) => self.packet_arrives(message, packet),
+            Event::Acknowledgement(process, request) => self.retire_request(process, request),
             Event::Round(process, request) => self.start_rounds(process, request),
             Event::Review(process) => self.review(process),
             Event::Resume(process) => self.resume(process),

@@ -46,8 +46,13 @@ pub enum Happening<'a> {
         at: Moment,
         receiver: RequestId,
     },
-    /// The message's latency has passed.
-    Flowing(MessageKey),
+    /// The message's latency has passed, or under the cluster model that of one of its packets.
+    LatencyPassed(MessageKey),
+    /// Under the cluster model, one of the message's packets has left. With the sender's request,
+    /// if that completes it.
+    Departed(MessageKey, Option<RequestId>),
+    /// The rank has made the MPI call for which this was waiting.
+    Progressed(ProcessId, Delayed),
     /// With the sender's request, if the delivery completes it.
     Delivered(MessageKey, Option<RequestId>),
     /// The message is delivered and, unless it is a one-sided operation, has its receive.
@@ -67,6 +72,12 @@ pub enum Happening<'a> {
         purpose: Purpose<'a>,
         outcome: Option<&'a Outcome>,
     },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Delayed {
+    Message(MessageKey),
+    Collective(RequestId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -18,6 +18,8 @@ use smpi_mpi_core::{Group, ProcessId};
 use super::collectives::Run;
 use super::credit::{Checkpoints, InFlight};
 use super::freed::Freed;
+use super::progress::Step;
+use super::protocol::SendQueues;
 use super::waits::Wait;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -73,6 +75,9 @@ pub(super) struct Rank {
     pub receive_overheads: FxHashMap<RequestId, Span>,
     pub matcher: Matcher<RequestId, usize>,
     pub collective_matcher: Matcher<RequestId, usize>,
+    pub send_queues: SendQueues,
+    /// What waits for the rank's next MPI call.
+    pub delayed_steps: Vec<Step>,
     pub waits: Vec<Wait>,
     pub watched: Watched,
     pub freed: Freed,

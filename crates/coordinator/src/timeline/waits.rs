@@ -162,6 +162,9 @@ impl Timeline {
         deadline: Option<Deadline>,
         question: Option<QuestionId>,
     ) -> bool {
+        if matches!(awaited, Awaited::Goal { .. }) {
+            self.make_progress(process);
+        }
         let rank = &self.ranks[process.index()];
         let mut wait = Wait {
             awaited,
@@ -175,6 +178,7 @@ impl Timeline {
         let lasts = !self.try_to_end(process, &mut wait);
         if lasts {
             self.ranks[process.index()].waits.push(wait);
+            self.make_progress(process);
             self.wake(process);
         }
         lasts
