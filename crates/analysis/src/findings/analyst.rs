@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use smpi_coordinator::timeline::{
-    Absence, Happening, MessageKey, Observer, Origin, Purpose, Traffic,
+    Absence, Delayed, Happening, MessageKey, Observer, Origin, Purpose, Traffic,
 };
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{Definition, Entry, Goal, Outcome, Query, RequestId, SiteId};
@@ -399,8 +399,19 @@ impl Observer for Analyst {
                 lead.path.extend(overhead, at);
                 message.lead = lead;
             }
-            Happening::Flowing(key) => self.messages[key].travel(Cost::Latency, now),
-            Happening::Delivered(key, sender) => {
+            Happening::LatencyPassed(key) => self.messages[key].travel(Cost::Latency, now),
+            Happening::Progressed(process, delayed) => {
+                self.settle(process, now);
+                let rank = &mut self.ranks[process.index()];
+                let lead = rank.lead();
+                match delayed {
+                    Delayed::Message(key) => self.messages[key].lead = lead,
+                    Delayed::Collective(request) => {
+                        rank.requests.entry(request).or_default().1 = lead;
+                    }
+                }
+            }
+            Happening::Departed(key, sender) | Happening::Delivered(key, sender) => {
                 self.messages[key].travel(Cost::Bandwidth, now);
                 if let Some(request) = sender {
                     self.serve(key, self.messages[key].from, request);

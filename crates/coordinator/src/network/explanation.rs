@@ -74,7 +74,12 @@ impl Network {
         let handshake = (transfer.protocol.filter(|_| !transfer.departs_at_once))
             .map_or(Span::ZERO, |protocol| protocol.control_trip.times(2));
         let latency = handshake + transfer.latency;
-        let start = posted + if transfer.protocol.is_some() { handshake } else { latency };
+        let start = posted
+            + if transfer.protocol.is_some() {
+                handshake
+            } else {
+                latency
+            };
         let (mut end, mut finished) = (start, Vec::new());
         if !self.start_flow(start, &transfer, 0) {
             while finished.is_empty() {
@@ -120,7 +125,11 @@ impl Network {
             sharing: links.spec(link).sharing,
         };
         let cluster_terms = transfer.protocol.map_or_else(Vec::new, |protocol| {
-            let channel = if protocol.reach == Reach::Network { "network" } else { "memory" };
+            let channel = if protocol.reach == Reach::Network {
+                "network"
+            } else {
+                "memory"
+            };
             let terms = [
                 ("send overhead".to_owned(), send_overhead),
                 ("handshake".to_owned(), handshake),

@@ -232,9 +232,7 @@ impl Network {
         let model = &self.fabric.model;
         let completes_at_once = mode.completes_at_once(bytes, model.eager_limit);
         let wire_bytes = bytes.saturating_add(model.envelope_bytes);
-        let mut latency = Span::from_seconds(
-            route_latency * model.latency_factors.at(wire_bytes),
-        );
+        let mut latency = Span::from_seconds(route_latency * model.latency_factors.at(wire_bytes));
         if let Some(jitter) = self.jitter.as_mut().filter(|_| hosts.0 != hosts.1) {
             latency += jitter.draw(from);
         }

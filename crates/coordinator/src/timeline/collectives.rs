@@ -93,7 +93,7 @@ impl Timeline {
             if run.next_round == run.schedule.rounds() {
                 return self.retire_request(process, request);
             }
-            if !self.is_in_mpi(process) {
+            if run.next_round > 0 && !self.is_in_mpi(process) {
                 return self.when_in_mpi(process, Step::NextRound(request));
             }
             self.post_round(process, request);

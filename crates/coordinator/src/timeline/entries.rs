@@ -12,7 +12,10 @@ use super::{COMPUTATION, Happening, Timeline};
 /// Whether a real library would look at its network in this call.
 fn communicates(entry: &Entry) -> bool {
     use Entry::*;
-    matches!(entry, Send { .. } | Receive { .. } | ReceiveClaimed(_) | Collective { .. } | Access { .. })
+    matches!(
+        entry,
+        Send { .. } | Receive { .. } | ReceiveClaimed(_) | Collective { .. } | Access { .. }
+    )
 }
 
 impl Timeline {
@@ -44,7 +47,9 @@ impl Timeline {
                 mode,
                 blocking,
             } => {
-                let overhead = self.network.send_overhead(process, to, bytes, mode, blocking);
+                let overhead = self
+                    .network
+                    .send_overhead(process, to, bytes, mode, blocking);
                 if overhead > Span::ZERO && !std::mem::replace(&mut rank.overhead_paid, true) {
                     rank.journal.push_front(entry);
                     return self.pause(process, overhead);

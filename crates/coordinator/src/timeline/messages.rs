@@ -253,7 +253,11 @@ impl Timeline {
         match stage {
             Stage::Announced => {
                 if posted == self.now {
-                    self.tell(Happening::HeldBack { key, at: posted, receiver });
+                    self.tell(Happening::HeldBack {
+                        key,
+                        at: posted,
+                        receiver,
+                    });
                 }
                 self.when_in_mpi(to, Step::ClearToSend(key));
             }
@@ -296,7 +300,8 @@ impl Timeline {
         message.stage = Stage::Delivered;
         let earliest_reply = message.posted + QUICKEST_ACCESS;
         let ([from, to], reply) = (message.ends(), message.reply);
-        let needs_acknowledgement = message.transfer.protocol.is_some() && message.transfer.departs_at_once;
+        let needs_acknowledgement =
+            message.transfer.protocol.is_some() && message.transfer.departs_at_once;
         let sender = message.sender.take_if(|_| !needs_acknowledgement);
         self.onlooker
             .tell(self.now, Happening::Delivered(key, sender));
@@ -333,7 +338,8 @@ impl Timeline {
         (message.kind, message.stage) = (MessageKind::OneSided, Stage::Underway);
         let (transfer, now) = (message.transfer, self.now);
         if transfer.protocol.is_none() {
-            self.agenda.add(earliest.max(now + transfer.latency), Event::Flow(key));
+            self.agenda
+                .add(earliest.max(now + transfer.latency), Event::Flow(key));
         } else if matches!(origin, Origin::Reply) {
             self.agenda.add(earliest.max(now), Event::HandOver(key));
         } else {
@@ -389,7 +395,8 @@ impl Timeline {
         self.tell(Happening::Retired(key, message.receiver));
         if let (Some(request), Some(protocol)) = (message.sender, message.transfer.protocol) {
             let acknowledgement = Event::Acknowledgement(message.envelope.source, request);
-            self.agenda.add(self.now + protocol.control_trip, acknowledgement);
+            self.agenda
+                .add(self.now + protocol.control_trip, acknowledgement);
         }
         if let Some(request) = message.receiver {
             self.complete(message.to, request, message.transfer.receive_overhead);

@@ -145,11 +145,15 @@ impl Timeline {
             Packet::ClearToSend => true,
             // Within a node, the receiver's own core copies a large message.
             Packet::Data => {
-                let was_cleared = !message.transfer.departs_at_once && message.kind != MessageKind::OneSided;
+                let was_cleared =
+                    !message.transfer.departs_at_once && message.kind != MessageKind::OneSided;
                 is_local && protocol.rdma && was_cleared
             }
         };
-        (message.ends()[usize::from(by_receiver)], usize::from(is_local))
+        (
+            message.ends()[usize::from(by_receiver)],
+            usize::from(is_local),
+        )
     }
 
     fn protocol_of(&self, key: usize) -> Protocol {

@@ -55,7 +55,10 @@ impl ChannelModel {
             .unwrap_or(channel.rank_gap.max(for_pair))
             .max(host_time);
         let leaving = channel.shortened_by_burst(rank_time, bytes, channel.burst as f64);
-        let slope = self.without_handshake.last_slope().max(1.0 / channel.pair_bandwidth);
+        let slope = self
+            .without_handshake
+            .last_slope()
+            .max(1.0 / channel.pair_bandwidth);
         let one_way = self.without_handshake.at(bytes, slope);
         let one_way = one_way.unwrap_or(channel.latency + for_pair.max(for_host).min(leaving));
 
@@ -65,10 +68,19 @@ impl ChannelModel {
         let fixed = channel.send_overhead + channel.receive_overhead;
         let total = one_way + handshake - leaving;
         let handshake_trip = ((total - fixed - least) / 2.0).clamp(least, channel.latency);
-        let rest = total - if handshake > 0.0 { 2.0 * handshake_trip } else { 0.0 };
+        let rest = total
+            - if handshake > 0.0 {
+                2.0 * handshake_trip
+            } else {
+                0.0
+            };
         // An eager message is copied at both ends, as far as the measured times have room for it.
         let room = ((rest - fixed - least) / 2.0).min(rank_time - channel.send_overhead);
-        let copy = if handshake > 0.0 { 0.0 } else { (size / self.copy_bandwidth).min(room).max(0.0) };
+        let copy = if handshake > 0.0 {
+            0.0
+        } else {
+            (size / self.copy_bandwidth).min(room).max(0.0)
+        };
         Costs {
             send_overhead: channel.send_overhead + copy,
             handshake_trip,

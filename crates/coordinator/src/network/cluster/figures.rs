@@ -39,7 +39,11 @@ impl Curve {
 
     pub(super) fn map(&self, change: impl Fn(u64, f64) -> f64) -> Self {
         let points = self.0.iter();
-        Self(points.map(|&(bytes, time)| (bytes, change(bytes, time))).collect())
+        Self(
+            points
+                .map(|&(bytes, time)| (bytes, change(bytes, time)))
+                .collect(),
+        )
     }
 }
 
@@ -97,7 +101,11 @@ impl Channel {
             receive_overhead: gap,
             rank_gap: gap,
             host_gap: gap / 8.0,
-            eager_limit: if rdma { Self::RDMA_EAGER_LIMIT } else { Self::TCP_EAGER_LIMIT },
+            eager_limit: if rdma {
+                Self::RDMA_EAGER_LIMIT
+            } else {
+                Self::TCP_EAGER_LIMIT
+            },
             rdma,
             burst: 0,
             one_way: Curve::default(),
@@ -121,21 +129,34 @@ impl Channel {
 
     /// What the handshake adds to a message's time.
     pub(super) fn handshake(&self, bytes: u64) -> f64 {
-        if bytes < self.eager_limit { 0.0 } else { 2.0 * self.latency }
+        if bytes < self.eager_limit {
+            0.0
+        } else {
+            2.0 * self.latency
+        }
     }
 
     /// The same channel with another eager limit. Measured times gain or lose the handshake.
     pub fn with_eager_limit(self, eager_limit: u64) -> Self {
-        let changed = Self { eager_limit, ..self.clone() };
-        let shift = |bytes, time: f64| (time - self.handshake(bytes) + changed.handshake(bytes)).max(self.latency);
-        Self { one_way: self.one_way.map(shift), ..changed }
+        let changed = Self {
+            eager_limit,
+            ..self.clone()
+        };
+        let shift = |bytes, time: f64| {
+            (time - self.handshake(bytes) + changed.handshake(bytes)).max(self.latency)
+        };
+        Self {
+            one_way: self.one_way.map(shift),
+            ..changed
+        }
     }
 
     /// The same channel with another latency. Measured times shift, once for each trip.
     pub fn with_latency(self, latency: f64) -> Self {
         let shrink = (latency / self.latency).min(1.0);
         let trips = |bytes| if bytes < self.eager_limit { 1.0 } else { 3.0 };
-        let shift = |bytes, time: f64| (time + trips(bytes) * (latency - self.latency)).max(latency);
+        let shift =
+            |bytes, time: f64| (time + trips(bytes) * (latency - self.latency)).max(latency);
         Self {
             latency,
             // They are part of the latency, so they must fit in a shorter one.
@@ -158,7 +179,9 @@ impl Channel {
             bandwidth,
             duplex_bandwidth: self.duplex_bandwidth / slowdown,
             pair_bandwidth: self.pair_bandwidth / slowdown,
-            one_way: self.one_way.map(|bytes, time| scale(trips(bytes) * self.latency, time)),
+            one_way: self
+                .one_way
+                .map(|bytes, time| scale(trips(bytes) * self.latency, time)),
             rank_stream: self.rank_stream.map(|_, time| scale(self.rank_gap, time)),
             host_stream: self.host_stream.map(|_, time| scale(self.host_gap, time)),
             ..self
@@ -213,7 +236,9 @@ impl ClusterFigures {
         Self {
             network: self.network.with_eager_limit(limit),
             node: self.node.with_eager_limit(limit),
-            between_sockets: self.between_sockets.map(|channel| channel.with_eager_limit(limit)),
+            between_sockets: self
+                .between_sockets
+                .map(|channel| channel.with_eager_limit(limit)),
             ..self
         }
     }

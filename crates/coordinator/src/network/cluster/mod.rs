@@ -126,7 +126,8 @@ impl Network {
 
     fn socket_of(&self, cluster: &Cluster, process: ProcessId) -> u32 {
         let ranks = self.hosts.ranks_per_slot();
-        (u64::from(process.0 % ranks) * u64::from(cluster.figures.sockets) / u64::from(ranks)) as u32
+        (u64::from(process.0 % ranks) * u64::from(cluster.figures.sockets) / u64::from(ranks))
+            as u32
     }
 
     fn reach(&self, cluster: &Cluster, from: ProcessId, to: ProcessId) -> Reach {
@@ -140,7 +141,12 @@ impl Network {
     }
 
     /// `None` under another model.
-    pub(super) fn cluster_costs(&self, from: ProcessId, to: ProcessId, bytes: u64) -> Option<(Reach, Costs)> {
+    pub(super) fn cluster_costs(
+        &self,
+        from: ProcessId,
+        to: ProcessId,
+        bytes: u64,
+    ) -> Option<(Reach, Costs)> {
         let cluster = self.cluster.as_ref()?;
         let reach = self.reach(cluster, from, to);
         Some((reach, cluster.channels[reach as usize].costs(bytes)))
@@ -160,7 +166,10 @@ impl Network {
         let mut further = Span::ZERO;
         if reach == Reach::Network {
             further = Span::from_seconds((route_latency - channel.latency).max(0.0));
-            further += self.jitter.as_mut().map_or(Span::ZERO, |jitter| jitter.draw(from));
+            further += self
+                .jitter
+                .as_mut()
+                .map_or(Span::ZERO, |jitter| jitter.draw(from));
         }
         Some(Transfer {
             envelope_delay: Span::ZERO,
@@ -189,7 +198,9 @@ impl Network {
         to: ProcessId,
         trip: Span,
     ) -> Result<Moment, NetworkError> {
-        let route = self.fabric.route(self.host_of(from), self.host_of(to), &mut self.flows)?;
+        let route = self
+            .fabric
+            .route(self.host_of(from), self.host_of(to), &mut self.flows)?;
         match route.varies {
             true => Ok(self.flows.up_from(self.fabric.hops(&route), now)? + trip),
             false => Ok(now + trip),
@@ -198,7 +209,12 @@ impl Network {
 
     /// A lower bound on any trip between two ranks whose route has this latency. `None` under
     /// another model.
-    pub(super) fn least_cluster_trip(&self, from: ProcessId, to: ProcessId, route_latency: f64) -> Option<Span> {
+    pub(super) fn least_cluster_trip(
+        &self,
+        from: ProcessId,
+        to: ProcessId,
+        route_latency: f64,
+    ) -> Option<Span> {
         let cluster = self.cluster.as_ref()?;
         let reach = self.reach(cluster, from, to);
         let model = &cluster.channels[reach as usize];
@@ -210,12 +226,23 @@ impl Network {
     }
 
     /// Starts the flow of a message that has reached the head of its queue.
-    pub(super) fn start_on_cluster(&mut self, now: Moment, transfer: &Transfer, protocol: &Protocol, token: u64) {
+    pub(super) fn start_on_cluster(
+        &mut self,
+        now: Moment,
+        transfer: &Transfer,
+        protocol: &Protocol,
+        token: u64,
+    ) {
         let (from, to) = transfer.hosts;
-        let route = (self.fabric.route(from, to, &mut self.flows)).expect("the plan found this route");
+        let route =
+            (self.fabric.route(from, to, &mut self.flows)).expect("the plan found this route");
         self.fabric.count(&route, transfer.wire_bytes);
-        let socket = (self.cluster.as_ref()).map_or(0, |cluster| self.socket_of(cluster, protocol.ends.1));
-        let (cluster, flows) = (self.cluster.as_mut().expect("it made the plan"), &mut self.flows);
+        let socket =
+            (self.cluster.as_ref()).map_or(0, |cluster| self.socket_of(cluster, protocol.ends.1));
+        let (cluster, flows) = (
+            self.cluster.as_mut().expect("it made the plan"),
+            &mut self.flows,
+        );
 
         // An empty message still takes its turn, so it counts as one byte.
         let size = transfer.wire_bytes.max(1) as f64;
@@ -224,21 +251,42 @@ impl Network {
         match protocol.reach {
             Reach::Network => {
                 hops.extend_from_slice(self.fabric.hops(&route));
-                let Channel { bandwidth, duplex_bandwidth, .. } = cluster.figures.network;
+                let Channel {
+                    bandwidth,
+                    duplex_bandwidth,
+                    ..
+                } = cluster.figures.network;
                 // Otherwise the host's link is the limit, and another resource would only cost time.
                 if host_load * bandwidth > 1.0 + 1e-9 {
                     hops.push(cluster.hop(from, Shared::Sending, host_load, flows));
                     hops.push(cluster.hop(to, Shared::Receiving, host_load, flows));
                 }
-                for host in [from, to].into_iter().filter(|_| duplex_bandwidth.is_finite()) {
-                    hops.push(cluster.hop(host, Shared::BothDirections, 1.0 / duplex_bandwidth, flows));
+                for host in [from, to]
+                    .into_iter()
+                    .filter(|_| duplex_bandwidth.is_finite())
+                {
+                    hops.push(cluster.hop(
+                        host,
+                        Shared::BothDirections,
+                        1.0 / duplex_bandwidth,
+                        flows,
+                    ));
                 }
                 time = cluster.spend_burst(now, from, transfer.wire_bytes, time);
             }
             Reach::Socket | Reach::Node => {
-                let ClusterFigures { sockets, node, between_sockets, .. } = &cluster.figures;
+                let ClusterFigures {
+                    sockets,
+                    node,
+                    between_sockets,
+                    ..
+                } = &cluster.figures;
                 let has_link = protocol.reach == Reach::Node && between_sockets.is_some();
-                let load = if has_link { 1.0 / node.bandwidth } else { host_load } * f64::from(*sockets);
+                let load = if has_link {
+                    1.0 / node.bandwidth
+                } else {
+                    host_load
+                } * f64::from(*sockets);
                 hops.push(cluster.hop(to, Shared::Memory { socket }, load, flows));
                 if has_link {
                     hops.push(cluster.hop(to, Shared::SocketLink, host_load, flows));
