@@ -93,12 +93,14 @@ pub fn run_under(
 ) -> (Run, Timeline, Vec<Usage>) {
     let seed = conditions.seed;
     timeline.set_send_window(conditions.send_window);
+    let host_of = |rank| timeline.network().host_of(ProcessId(rank));
+    let hosts: Vec<u32> = (0..programs.len() as u32).map(host_of).collect();
     let member = |(rank, ops): (usize, &Vec<Op>)| {
         let settings = Settings {
             checkpoint_interval: conditions.checkpoint_interval,
             ..timeline.settings(ProcessId(rank as u32))
         };
-        let mut rank = Rank::new(rank, programs.len(), settings, ops);
+        let mut rank = Rank::new(rank, &hosts, settings, ops);
         let gauge = Gauge::default();
         rank.engine.set_overflow(gauge.overflow());
         Member {
@@ -156,6 +158,16 @@ pub fn run_under(
 
 /// Runs the programs in lockstep, and checks that they do the same when running ahead.
 pub fn run_both_ways(programs: &[Vec<Op>], seeds: impl IntoIterator<Item = u64>) -> Run {
+    run_both_ways_on(timeline, programs, seeds)
+}
+
+pub fn run_both_ways_on(
+    timeline: impl Fn(Pacing, usize) -> Timeline,
+    programs: &[Vec<Op>],
+    seeds: impl IntoIterator<Item = u64>,
+) -> Run {
+    let run =
+        |programs, pacing, seed| run_on(timeline(pacing, <[_]>::len(programs)), programs, seed).0;
     let expected = run(programs, Pacing::Lockstep, 0);
     assert!(
         matches!(expected.status, Status::Finished | Status::Deadlock(_)),

@@ -3,6 +3,7 @@
 //! These tests drive the real engines and the real timeline in one thread.
 
 mod back_pressure;
+mod cluster;
 mod job;
 mod many_requests;
 mod memory;

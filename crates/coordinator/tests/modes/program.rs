@@ -132,6 +132,7 @@ pub struct Rank {
     /// Everything that the program has seen.
     pub seen: Vec<String>,
     roster: Roster,
+    hierarchy: Arc<Hierarchy>,
     ops: VecDeque<Op>,
     current: Op,
     blocked: Option<Blocked>,
@@ -142,7 +143,8 @@ pub struct Rank {
 }
 
 impl Rank {
-    pub fn new(rank: usize, size: usize, settings: Settings, ops: &[Op]) -> Self {
+    pub fn new(rank: usize, hosts: &[u32], settings: Settings, ops: &[Op]) -> Self {
+        let size = hosts.len();
         let mut engine = Engine::new(ProcessId(rank as u32), settings);
         let (id, context, members) = (
             TeamId(0),
@@ -172,6 +174,7 @@ impl Rank {
             engine,
             seen: Vec::new(),
             roster,
+            hierarchy: Arc::new(Hierarchy::new(hosts.iter().copied())),
             ops,
             current: Op::Clock,
             blocked: None,
@@ -220,7 +223,7 @@ impl Rank {
             commutative: true,
             calls_user: false,
         };
-        let hierarchy = || Arc::new(Hierarchy::new(0..self.roster.members.size() as u32));
+        let hierarchy = || self.hierarchy.clone();
         self.engine
             .collective(
                 (&self.roster, &hierarchy),

@@ -67,7 +67,12 @@ impl ChannelModel {
         let (least, handshake) = (self.least_trip(), channel.handshake(bytes));
         let fixed = channel.send_overhead + channel.receive_overhead;
         let total = one_way + handshake - leaving;
-        let handshake_trip = ((total - fixed - least) / 2.0).clamp(least, channel.latency);
+        let longest = if handshake > 0.0 {
+            (total - fixed - least) / 2.0
+        } else {
+            channel.latency
+        };
+        let handshake_trip = longest.clamp(least, channel.latency);
         let rest = total
             - if handshake > 0.0 {
                 2.0 * handshake_trip
