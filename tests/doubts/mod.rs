@@ -51,3 +51,20 @@ fn data_that_bypasses_mpi_gets_a_warning() {
         );
     }
 }
+
+#[test]
+fn a_job_that_never_calls_mpi_gets_a_warning() {
+    let (reproducible, warnings) = verdict(launcher(FLAGS).arg("true"));
+    assert!(!reproducible);
+    assert!(
+        warnings.contains("no rank called MPI_Init") && warnings.contains("not simulated"),
+        "{warnings}"
+    );
+}
+
+#[test]
+fn a_report_repeats_the_warning_and_gives_no_advice_on_the_network() {
+    let page = run(launcher("-n 2 --report /dev/stdout").arg("true")).success();
+    assert!(page.contains("Warning: no rank called MPI_Init"));
+    assert!(page.contains("says nothing about the network"));
+}

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use smpi_coordinator::timeline::{Happening, Observer, Status, Timeline};
+use smpi_coordinator::timeline::{Observer, Status, Timeline, TraceEvent};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::Moment;
 
@@ -111,6 +111,7 @@ impl Outputs {
     pub fn conclude(
         timeline: &mut Timeline,
         failed: Option<&str>,
+        warnings: &[String],
         go_on: impl Fn() -> bool,
     ) -> Result<(), OutputError> {
         // A rank whose journal has run out is halted, so that the others can be played further.
@@ -129,7 +130,9 @@ impl Outputs {
         let hosts = processes.map(|process| network.host_name(network.host_of(process)));
         let traced = outputs.trace.map(|trace| trace.close(hosts));
         let reported = outputs.report.zip(findings).map(|(file, findings)| {
-            file.close_with(&Report::new(&outputs.subject, &findings, network, failed).page())
+            file.close_with(
+                &Report::new(&outputs.subject, &findings, network, failed, warnings).page(),
+            )
         });
         [recorded, traced, reported].into_iter().flatten().collect()
     }
@@ -142,12 +145,12 @@ impl Outputs {
 }
 
 impl Observer for Outputs {
-    fn observe(&mut self, now: Moment, happening: &Happening) {
+    fn observe(&mut self, now: Moment, event: &TraceEvent) {
         if let Some(recording) = &mut self.recording {
-            recording.observe(now, happening);
+            recording.observe(now, event);
         }
         if let Some(analyst) = &mut self.analyst {
-            analyst.observe(now, happening);
+            analyst.observe(now, event);
         }
         self.draw_marks();
     }

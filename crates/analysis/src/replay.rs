@@ -221,7 +221,7 @@ impl Replay {
             mut player, source, ..
         } = playback;
         let cause = shortfall.as_ref().map(Shortfall::cause);
-        let written = Outputs::conclude(&mut player.timeline, cause, || true)
+        let written = Outputs::conclude(&mut player.timeline, cause, &[], || true)
             .and(source.copy.map_or(Ok(()), |copy| copy.close(cause)));
         let mut summary = Summary::new(ranks, 1, description, started.elapsed());
         summary.add(Totals {

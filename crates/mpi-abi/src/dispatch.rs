@@ -4,7 +4,7 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use smpi_rank_daemon::Daemon;
-use smpi_rank_daemon::float_environment::LibraryEnvironment;
+use smpi_rank_daemon::environment::LibraryEnvironment;
 use smpi_rank_daemon::mpi::{self, ErrhandlerSlot, ErrorClass, Failure};
 
 use crate::abi::{Abi, STANDARD};

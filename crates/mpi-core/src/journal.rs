@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::collective::{Algorithms, Collective};
 pub use crate::identifiers::{Lane, QuestionId, RequestId, SiteId, TeamId};
 use crate::message::{ContextId, Envelope, Pattern, SendMode, Tag};
-use crate::registry::{Petition, Ruling};
+use crate::registry::{RegistryReply, RegistryRequest};
 use crate::time::{Moment, Span};
 use crate::{Group, ProcessId};
 
@@ -198,7 +198,7 @@ pub struct Probe {
 pub enum Query {
     Clock,
     Cancel(RequestId),
-    Registry(Box<Petition>),
+    Registry(Box<RegistryRequest>),
     /// Which freed requests have completed since this was last asked? These are newly freed.
     Freed(Requests),
 }
@@ -253,7 +253,7 @@ pub enum Outcome {
     Failed {
         quiet_until: Moment,
     },
-    Ruling(Ruling),
+    RegistryReply(RegistryReply),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

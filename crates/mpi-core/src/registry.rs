@@ -1,7 +1,7 @@
 //! State that the whole job shares, and that must change in one agreed order: shared file pointers,
 //! window locks, published names, ports, and who has finalized.
 //!
-//! The coordinator applies petitions in simulated order. They take no simulated time themselves.
+//! The coordinator applies requests in simulated order. They take no simulated time themselves.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::OsString;
@@ -14,7 +14,7 @@ use crate::message::ContextId;
 use crate::{Group, ProcessId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Petition {
+pub enum RegistryRequest {
     /// Granted once every process has asked.
     Finalize,
     FetchAdd {
@@ -57,7 +57,7 @@ pub enum Petition {
         port: String,
     },
     /// Queues at a port. Whoever takes the caller from the queue sends it a message.
-    Knock {
+    Connect {
         port: String,
         party: Party,
     },
@@ -67,7 +67,7 @@ pub enum Petition {
         context: ContextId,
     },
     /// Waits for the port's next caller.
-    Meet {
+    Accept {
         port: String,
     },
 }
@@ -103,7 +103,7 @@ pub struct Program {
 
 /// Processes that have their numbers, and that the launcher has to start.
 #[derive(Clone, Debug)]
-pub struct Brood {
+pub struct SpawnedWorld {
     pub world: Group,
     pub spawn: Spawn,
 }
@@ -124,7 +124,7 @@ impl Lock {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Ruling {
+pub enum RegistryReply {
     Granted,
     Finalized,
     Number(i64),
@@ -136,7 +136,7 @@ pub enum Ruling {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Petitioner {
+pub struct Requester {
     pub process: ProcessId,
     pub question: QuestionId,
 }
@@ -144,25 +144,25 @@ pub struct Petitioner {
 #[derive(Debug, Default)]
 struct WindowLocks {
     held: Vec<(ProcessId, Lock)>,
-    wanted: VecDeque<(Petitioner, Lock)>,
+    wanted: VecDeque<(Requester, Lock)>,
 }
 
 /// At most one of the queues is in use.
 #[derive(Debug, Default)]
 struct Port {
     callers: VecDeque<Caller>,
-    acceptors: VecDeque<Petitioner>,
+    acceptors: VecDeque<Requester>,
 }
 
 #[derive(Debug)]
 pub struct Registry {
     processes: usize,
-    finalizing: Vec<Petitioner>,
+    finalizing: Vec<Requester>,
     counters: BTreeMap<ContextId, i64>,
     locks: BTreeMap<ContextId, WindowLocks>,
     names: BTreeMap<String, String>,
     ports: BTreeMap<String, Port>,
-    broods: VecDeque<Brood>,
+    spawned_worlds: VecDeque<SpawnedWorld>,
 }
 
 impl Registry {
@@ -174,7 +174,7 @@ impl Registry {
             locks: BTreeMap::new(),
             names: BTreeMap::new(),
             ports: BTreeMap::new(),
-            broods: VecDeque::new(),
+            spawned_worlds: VecDeque::new(),
         }
     }
 
@@ -182,12 +182,12 @@ impl Registry {
     /// lack the one to this request.
     pub fn apply(
         &mut self,
-        petitioner: Petitioner,
-        petition: &Petition,
-    ) -> Vec<(Petitioner, Ruling)> {
-        let ruling = match petition {
-            Petition::Finalize => {
-                self.finalizing.push(petitioner);
+        requester: Requester,
+        request: &RegistryRequest,
+    ) -> Vec<(Requester, RegistryReply)> {
+        let reply = match request {
+            RegistryRequest::Finalize => {
+                self.finalizing.push(requester);
                 let released = if self.finalizing.len() == self.processes {
                     &self.finalizing[..]
                 } else {
@@ -195,62 +195,62 @@ impl Registry {
                 };
                 return released
                     .iter()
-                    .map(|&petitioner| (petitioner, Ruling::Finalized))
+                    .map(|&requester| (requester, RegistryReply::Finalized))
                     .collect();
             }
-            Petition::FetchAdd { counter, delta } => {
+            RegistryRequest::FetchAdd { counter, delta } => {
                 self.update_counter(*counter, |old| old.wrapping_add(*delta))
             }
-            Petition::Swap { counter, value } => self.update_counter(*counter, |_| *value),
-            Petition::Lock { window, lock } => {
+            RegistryRequest::Swap { counter, value } => self.update_counter(*counter, |_| *value),
+            RegistryRequest::Lock { window, lock } => {
                 self.locks
                     .entry(*window)
                     .or_default()
                     .wanted
-                    .push_back((petitioner, *lock));
+                    .push_back((requester, *lock));
                 return self.grant_locks(*window);
             }
-            Petition::Unlock { window, target } => {
+            RegistryRequest::Unlock { window, target } => {
                 let held = &mut self.locks.entry(*window).or_default().held;
                 held.retain(|(holder, lock)| {
-                    (*holder, lock.target) != (petitioner.process, *target)
+                    (*holder, lock.target) != (requester.process, *target)
                 });
-                let mut rulings = self.grant_locks(*window);
-                rulings.push((petitioner, Ruling::Granted));
-                return rulings;
+                let mut replies = self.grant_locks(*window);
+                replies.push((requester, RegistryReply::Granted));
+                return replies;
             }
-            Petition::Publish { name, port } => {
+            RegistryRequest::Publish { name, port } => {
                 let earlier = self.names.get(name).cloned();
                 self.names.entry(name.clone()).or_insert(port.clone());
-                Ruling::Text(earlier)
+                RegistryReply::Text(earlier)
             }
-            Petition::Unpublish { name, port } => {
+            RegistryRequest::Unpublish { name, port } => {
                 let published = self.names.get(name) == Some(port);
                 if published {
                     self.names.remove(name);
                 }
-                Ruling::Number(published.into())
+                RegistryReply::Number(published.into())
             }
-            Petition::Lookup { name } => Ruling::Text(self.names.get(name).cloned()),
-            Petition::Spawn(spawn) => self.spawn(spawn),
-            Petition::OpenPort { port } => {
+            RegistryRequest::Lookup { name } => RegistryReply::Text(self.names.get(name).cloned()),
+            RegistryRequest::Spawn(spawn) => self.spawn(spawn),
+            RegistryRequest::OpenPort { port } => {
                 self.ports.insert(port.clone(), Port::default());
-                Ruling::Granted
+                RegistryReply::Granted
             }
-            Petition::ClosePort { port }
-            | Petition::Knock { port, .. }
-            | Petition::Withdraw { port, .. }
-            | Petition::Meet { port } => return self.use_port(petitioner, port, petition),
+            RegistryRequest::ClosePort { port }
+            | RegistryRequest::Connect { port, .. }
+            | RegistryRequest::Withdraw { port, .. }
+            | RegistryRequest::Accept { port } => return self.use_port(requester, port, request),
         };
-        vec![(petitioner, ruling)]
+        vec![(requester, reply)]
     }
 
     pub fn processes(&self) -> usize {
         self.processes
     }
 
-    pub fn poll_brood(&mut self) -> Option<Brood> {
-        self.broods.pop_front()
+    pub fn poll_spawned_world(&mut self) -> Option<SpawnedWorld> {
+        self.spawned_worlds.pop_front()
     }
 
     /// The processes whose locks keep this one from being granted.
@@ -264,7 +264,7 @@ impl Registry {
             .map(|(holder, _)| *holder)
     }
 
-    fn spawn(&mut self, spawn: &Spawn) -> Ruling {
+    fn spawn(&mut self, spawn: &Spawn) -> RegistryReply {
         let (first, count) = (
             self.processes,
             spawn
@@ -274,79 +274,85 @@ impl Registry {
                 .sum(),
         );
         if first + count > MAX_PROCESSES {
-            return Ruling::Refused(format!("a job can have at most {MAX_PROCESSES} processes"));
+            return RegistryReply::Refused(format!(
+                "a job can have at most {MAX_PROCESSES} processes"
+            ));
         }
         self.processes += count;
-        self.broods.push_back(Brood {
+        self.spawned_worlds.push_back(SpawnedWorld {
             world: Group::consecutive(ProcessId(first as u32), count),
             spawn: spawn.clone(),
         });
-        Ruling::Number(first as i64)
+        RegistryReply::Number(first as i64)
     }
 
     fn use_port(
         &mut self,
-        petitioner: Petitioner,
+        requester: Requester,
         name: &str,
-        petition: &Petition,
-    ) -> Vec<(Petitioner, Ruling)> {
+        request: &RegistryRequest,
+    ) -> Vec<(Requester, RegistryReply)> {
         let Some(port) = self.ports.get_mut(name) else {
-            return vec![(petitioner, Ruling::Partner(None))];
+            return vec![(requester, RegistryReply::Partner(None))];
         };
-        let mut rulings = Vec::new();
-        match petition {
-            Petition::Knock { party, .. } => {
-                let (root, party) = (petitioner.process, party.clone());
+        let mut replies = Vec::new();
+        match request {
+            RegistryRequest::Connect { party, .. } => {
+                let (root, party) = (requester.process, party.clone());
                 port.callers.push_back(Caller { root, party });
-                rulings.push((petitioner, Ruling::Granted));
+                replies.push((requester, RegistryReply::Granted));
             }
-            Petition::Withdraw { context, .. } => {
+            RegistryRequest::Withdraw { context, .. } => {
                 let mut callers = port.callers.iter();
                 let place = callers.position(|caller| caller.party.context == *context);
                 let withdrawn = place.and_then(|place| port.callers.remove(place));
-                rulings.push((petitioner, Ruling::Number(withdrawn.is_some().into())));
+                replies.push((requester, RegistryReply::Number(withdrawn.is_some().into())));
             }
-            Petition::Meet { .. } => port.acceptors.push_back(petitioner),
+            RegistryRequest::Accept { .. } => port.acceptors.push_back(requester),
             _ => {
                 let Port { callers, acceptors } = std::mem::take(port);
                 self.ports.remove(name);
                 let refusals = acceptors
                     .into_iter()
-                    .map(|other| (other, Ruling::Partner(None)));
-                let own = (petitioner, Ruling::Callers(callers.into()));
+                    .map(|other| (other, RegistryReply::Partner(None)));
+                let own = (requester, RegistryReply::Callers(callers.into()));
                 return refusals.chain([own]).collect();
             }
         }
         if let Some(acceptor) = port.acceptors.pop_front_if(|_| !port.callers.is_empty()) {
-            rulings.push((acceptor, Ruling::Partner(port.callers.pop_front())));
+            replies.push((acceptor, RegistryReply::Partner(port.callers.pop_front())));
         }
-        rulings
+        replies
     }
 
-    fn update_counter(&mut self, counter: ContextId, update: impl FnOnce(i64) -> i64) -> Ruling {
+    fn update_counter(
+        &mut self,
+        counter: ContextId,
+        update: impl FnOnce(i64) -> i64,
+    ) -> RegistryReply {
         let old = self.counters.remove(&counter).unwrap_or(0);
         self.counters
             .extend(Some((counter, update(old))).filter(|(_, new)| *new != 0));
-        Ruling::Number(old)
+        RegistryReply::Number(old)
     }
 
-    fn grant_locks(&mut self, window: ContextId) -> Vec<(Petitioner, Ruling)> {
+    fn grant_locks(&mut self, window: ContextId) -> Vec<(Requester, RegistryReply)> {
         let WindowLocks { mut held, wanted } = self.locks.remove(&window).unwrap_or_default();
-        let mut still_wanted: VecDeque<(Petitioner, Lock)> = VecDeque::new();
-        let mut rulings = Vec::new();
-        for (petitioner, lock) in wanted {
+        let mut still_wanted: VecDeque<(Requester, Lock)> = VecDeque::new();
+        let mut replies = Vec::new();
+        for (requester, lock) in wanted {
             // A process that holds a lock skips the queue, since an earlier request may be waiting
             // for it to unlock.
-            let may_pass = held.iter().any(|(holder, _)| *holder == petitioner.process);
+            let may_pass = held.iter().any(|(holder, _)| *holder == requester.process);
             let queued = !may_pass
                 && still_wanted
                     .iter()
                     .any(|(_, earlier)| earlier.conflicts_with(&lock));
             if queued || held.iter().any(|(_, held)| held.conflicts_with(&lock)) {
-                still_wanted.push_back((petitioner, lock));
+                still_wanted.push_back((requester, lock));
             } else {
-                held.push((petitioner.process, lock));
-                rulings.push((petitioner, Ruling::Granted));
+                held.push((requester.process, lock));
+                replies.push((requester, RegistryReply::Granted));
             }
         }
         if !held.is_empty() {
@@ -358,7 +364,7 @@ impl Registry {
                 },
             );
         }
-        rulings
+        replies
     }
 }
 
@@ -370,18 +376,18 @@ mod tests {
     fn readers_do_not_starve_a_writer() {
         let mut registry = Registry::new(4);
         let (window, target) = (ContextId(2), Some(ProcessId(0)));
-        let mut granted = |process: u32, petition: Petition| -> Vec<u32> {
-            let petitioner = Petitioner {
+        let mut granted = |process: u32, request: RegistryRequest| -> Vec<u32> {
+            let requester = Requester {
                 process: ProcessId(process),
                 question: QuestionId(0),
             };
             registry
-                .apply(petitioner, &petition)
+                .apply(requester, &request)
                 .iter()
-                .map(|(petitioner, _)| petitioner.process.0)
+                .map(|(requester, _)| requester.process.0)
                 .collect()
         };
-        let lock = |target, exclusive| Petition::Lock {
+        let lock = |target, exclusive| RegistryRequest::Lock {
             window,
             lock: Lock { target, exclusive },
         };
@@ -392,13 +398,16 @@ mod tests {
         assert_eq!(
             granted(
                 0,
-                Petition::Unlock {
+                RegistryRequest::Unlock {
                     window,
                     target: None
                 }
             ),
             [1, 0]
         );
-        assert_eq!(granted(1, Petition::Unlock { window, target }), [2, 1]);
+        assert_eq!(
+            granted(1, RegistryRequest::Unlock { window, target }),
+            [2, 1]
+        );
     }
 }

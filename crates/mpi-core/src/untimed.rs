@@ -2,32 +2,32 @@
 
 use crate::ProcessId;
 use crate::journal::{Answer, Entry, Notice, Outcome, Query};
-use crate::registry::{Petitioner, Registry};
+use crate::registry::{Registry, Requester};
 use crate::time::Moment;
 
 impl Registry {
-    /// Answers a plain MPI's petitions in the order in which they come.
+    /// Answers a plain MPI's requests in the order in which they come.
     pub fn serve_untimed(
         &mut self,
         process: ProcessId,
         entries: Vec<Entry>,
     ) -> Vec<(ProcessId, Notice)> {
-        let rulings = entries.into_iter().flat_map(|entry| match entry {
+        let replies = entries.into_iter().flat_map(|entry| match entry {
             Entry::Ask {
-                query: Query::Registry(petition),
+                query: Query::Registry(request),
                 question,
-            } => self.apply(Petitioner { process, question }, &petition),
+            } => self.apply(Requester { process, question }, &request),
             _ => Vec::new(),
         });
-        let answer = |question, ruling| Answer {
+        let answer = |question, reply| Answer {
             question,
             now: Moment::START,
             matches: Vec::new(),
             backlog: Vec::new(),
-            outcome: Outcome::Ruling(ruling),
+            outcome: Outcome::RegistryReply(reply),
         };
-        rulings
-            .map(|(to, ruling)| (to.process, Notice::Answer(answer(to.question, ruling))))
+        replies
+            .map(|(to, reply)| (to.process, Notice::Answer(answer(to.question, reply))))
             .collect()
     }
 }

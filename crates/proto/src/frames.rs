@@ -20,10 +20,10 @@ pub const COORDINATOR: ProcessId = ProcessId(u32::MAX);
 pub enum ToCoordinator {
     /// The rank has called `MPI_Init`, and takes messages at this address.
     Join(SocketAddr),
-    /// With `forthcoming`, the rank will send more whenever it blocks, without being prompted.
+    /// With `unprompted`, the rank will send more whenever it blocks, without being prompted.
     Journal {
         entries: Vec<Entry>,
-        forthcoming: bool,
+        unprompted: bool,
         /// Under the wall clock, the real time that the rank has spent between calls since its last batch.
         outside: Span,
     },

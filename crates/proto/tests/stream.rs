@@ -68,7 +68,7 @@ fn journal() -> Vec<u8> {
     encode(&[(
         ToCoordinator::Journal {
             entries,
-            forthcoming: false,
+            unprompted: false,
             outside: Span::ZERO,
         },
         Vec::new(),

@@ -13,7 +13,7 @@ pub use smpi_proto::observation::Nondeterminism;
 pub use self::daemon::{
     CallGuard, Daemon, Identity, REAL_CLOCKS_VARIABLE, Team, abort, is_in_call,
 };
-pub use self::guest::float_environment;
+pub use self::guest::environment;
 pub use self::guest::observation::note as note_nondeterminism;
 pub use self::guest::preload::PRELOADED_LIBRARY;
 pub use self::guest::recycler::Recycler;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use smpi_coordinator::timeline::{
-    Absence, Delayed, Happening, MessageKey, Observer, Origin, Purpose, Traffic,
+    Absence, Delayed, MessageKey, Observer, Origin, Purpose, TraceEvent, Traffic,
 };
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{Definition, Entry, Goal, Outcome, Query, RequestId, SiteId};
@@ -18,7 +18,7 @@ const SLOTS: u64 = 1 << 21;
 
 /// A chain that has left the program, and now runs through messages.
 #[derive(Clone, Default)]
-struct Lead {
+struct Chain {
     path: Path,
     /// When the last program on it made its call. Whoever waits before that has a late partner.
     ready: Moment,
@@ -26,7 +26,7 @@ struct Lead {
 
 #[derive(Clone, Default)]
 struct Message {
-    lead: Lead,
+    chain: Chain,
     from: ProcessId,
     to: ProcessId,
     bytes: u64,
@@ -44,9 +44,9 @@ struct Rank {
     next_call: CallId,
     calls: FxHashMap<SiteId, CallId>,
     /// For each request that is not complete: its call, and the chain that it has followed last.
-    requests: FxHashMap<RequestId, (CallId, Lead)>,
+    requests: FxHashMap<RequestId, (CallId, Chain)>,
     /// What has ended at the latest moment: requests, or something else that the rank waits for.
-    ended: Vec<(Option<RequestId>, Lead)>,
+    ended: Vec<(Option<RequestId>, Chain)>,
     history: History,
 }
 
@@ -169,7 +169,7 @@ impl Analyst {
         let rank = &mut self.ranks[process.index()];
         rank.call = rank.next_call;
         if let Some(request) = request {
-            rank.requests.insert(request, (rank.call, rank.lead()));
+            rank.requests.insert(request, (rank.call, rank.chain()));
         }
     }
 
@@ -251,16 +251,16 @@ impl Analyst {
             (Purpose::Goal(Goal::All(requests) | Goal::Any(requests)), Some(request)) => {
                 requests.contains(&request)
             }
-            (Purpose::Goal(Goal::Probe(_)) | Purpose::Ruling(_), None) => true,
+            (Purpose::Goal(Goal::Probe(_)) | Purpose::RegistryReply(_), None) => true,
             _ => false,
         };
         let since = rank.path.end;
         let mut causes = rank.ended.iter().rev();
         let cause = (since < now)
-            .then(|| causes.find(|(request, lead)| lead.path.end == now && awaited(*request)));
-        if let Some((_, lead)) = cause.flatten() {
-            let ready = lead.ready.clamp(since, now);
-            rank.path = lead.path.clone();
+            .then(|| causes.find(|(request, chain)| chain.path.end == now && awaited(*request)));
+        if let Some((_, chain)) = cause.flatten() {
+            let ready = chain.ready.clamp(since, now);
+            rank.path = chain.path.clone();
             self.account(process, Activity::Waiting, since, ready);
             self.account(process, Activity::Transferring, ready, now);
         }
@@ -269,20 +269,20 @@ impl Analyst {
 
     fn post(&mut self, key: MessageKey, mut message: Message, origin: Origin, now: Moment) {
         let sender = message.from;
-        (message.call, message.lead) = match origin {
+        (message.call, message.chain) = match origin {
             Origin::Program => {
                 self.settle(sender, now);
                 let rank = &self.ranks[sender.index()];
-                (rank.call, rank.lead())
+                (rank.call, rank.chain())
             }
             Origin::Collective(request) => self.ranks[sender.index()].request(request),
             Origin::Reply => {
                 let asked = &self.messages[self.last_retired];
-                (asked.call, asked.lead.clone())
+                (asked.call, asked.chain.clone())
             }
         };
         let overhead = own_step(Cost::Overhead, sender, message.call);
-        message.lead.path.extend(overhead, message.sent);
+        message.chain.path.extend(overhead, message.sent);
 
         let Findings {
             calls,
@@ -308,10 +308,10 @@ impl Analyst {
     /// A message has done its part for a request, which follows it unless another one was later.
     fn serve(&mut self, key: MessageKey, process: ProcessId, request: RequestId) {
         let (message, rank) = (&self.messages[key], &mut self.ranks[process.index()]);
-        let new = || (message.call, Lead::default());
-        let (_, lead) = rank.requests.entry(request).or_insert_with(new);
-        if message.lead.path.end >= lead.path.end {
-            *lead = message.lead.clone();
+        let new = || (message.call, Chain::default());
+        let (_, chain) = rank.requests.entry(request).or_insert_with(new);
+        if message.chain.path.end >= chain.path.end {
+            *chain = message.chain.clone();
         }
     }
 }
@@ -332,36 +332,36 @@ impl Message {
             peer: self.to,
             ..own_step(cost, self.from, self.call)
         };
-        self.lead.path.extend(step, to);
+        self.chain.path.extend(step, to);
     }
 }
 
 impl Rank {
-    fn lead(&self) -> Lead {
-        Lead {
+    fn chain(&self) -> Chain {
+        Chain {
             path: self.path.clone(),
             ready: self.path.end,
         }
     }
 
-    fn request(&self, request: RequestId) -> (CallId, Lead) {
+    fn request(&self, request: RequestId) -> (CallId, Chain) {
         self.requests.get(&request).cloned().unwrap_or_default()
     }
 
-    fn note_end(&mut self, request: Option<RequestId>, lead: Lead) {
-        let earlier = |(_, other): &(_, Lead)| other.path.end < lead.path.end;
+    fn note_end(&mut self, request: Option<RequestId>, chain: Chain) {
+        let earlier = |(_, other): &(_, Chain)| other.path.end < chain.path.end;
         if self.ended.first().is_some_and(earlier) {
             self.ended.clear();
         }
-        self.ended.push((request, lead));
+        self.ended.push((request, chain));
     }
 }
 
 impl Observer for Analyst {
-    fn observe(&mut self, now: Moment, happening: &Happening) {
-        match *happening {
-            Happening::Entry(process, entry) => self.entry(now, process, entry),
-            Happening::Absent(process, absence) => {
+    fn observe(&mut self, now: Moment, event: &TraceEvent) {
+        match *event {
+            TraceEvent::Entry(process, entry) => self.entry(now, process, entry),
+            TraceEvent::Absent(process, absence) => {
                 let cost = match absence {
                     Absence::Waiting => Cost::Polling,
                     Absence::Computing => Cost::Computing,
@@ -371,11 +371,11 @@ impl Observer for Analyst {
                     self.turn_to(process, cost, now);
                 }
             }
-            Happening::Spawned { parent, count } => {
+            TraceEvent::Spawned { parent, count } => {
                 self.settle(parent, now);
                 self.add_ranks(count, &self.ranks[parent.index()].path.clone());
             }
-            Happening::Posted {
+            TraceEvent::Posted {
                 key,
                 from,
                 to,
@@ -392,32 +392,32 @@ impl Observer for Analyst {
                 };
                 self.post(key, message, origin, now);
             }
-            Happening::HeldBack { key, at, receiver } => {
+            TraceEvent::HeldBack { key, at, receiver } => {
                 let message = &mut self.messages[key];
-                let (call, mut lead) = self.ranks[message.to.index()].request(receiver);
+                let (call, mut chain) = self.ranks[message.to.index()].request(receiver);
                 let overhead = own_step(Cost::Overhead, message.to, call);
-                lead.path.extend(overhead, at);
-                message.lead = lead;
+                chain.path.extend(overhead, at);
+                message.chain = chain;
             }
-            Happening::LatencyPassed(key) => self.messages[key].travel(Cost::Latency, now),
-            Happening::Progressed(process, delayed) => {
+            TraceEvent::LatencyPassed(key) => self.messages[key].travel(Cost::Latency, now),
+            TraceEvent::Progressed(process, delayed) => {
                 self.settle(process, now);
                 let rank = &mut self.ranks[process.index()];
-                let lead = rank.lead();
+                let chain = rank.chain();
                 match delayed {
-                    Delayed::Message(key) => self.messages[key].lead = lead,
+                    Delayed::Message(key) => self.messages[key].chain = chain,
                     Delayed::Collective(request) => {
-                        rank.requests.entry(request).or_default().1 = lead;
+                        rank.requests.entry(request).or_default().1 = chain;
                     }
                 }
             }
-            Happening::Departed(key, sender) | Happening::Delivered(key, sender) => {
+            TraceEvent::Departed(key, sender) | TraceEvent::Delivered(key, sender) => {
                 self.messages[key].travel(Cost::Bandwidth, now);
                 if let Some(request) = sender {
                     self.serve(key, self.messages[key].from, request);
                 }
             }
-            Happening::Retired(key, receiver) => {
+            TraceEvent::Retired(key, receiver) => {
                 let message = &self.messages[key];
                 let to = message.to;
                 self.mark(Mark::Message {
@@ -431,35 +431,35 @@ impl Observer for Analyst {
                 self.last_retired = key;
                 if let Some(request) = receiver {
                     self.serve(key, to, request);
-                    self.messages[key].lead = Lead::default();
+                    self.messages[key].chain = Chain::default();
                 }
             }
-            Happening::Completed(process, request) => {
+            TraceEvent::Completed(process, request) => {
                 let rank = &mut self.ranks[process.index()];
-                if let Some((call, mut lead)) = rank.requests.remove(&request) {
+                if let Some((call, mut chain)) = rank.requests.remove(&request) {
                     let overhead = own_step(Cost::Overhead, process, call);
-                    lead.path.extend(overhead, now);
-                    rank.note_end(Some(request), lead);
+                    chain.path.extend(overhead, now);
+                    rank.note_end(Some(request), chain);
                 }
             }
-            Happening::Found(key) => {
+            TraceEvent::Found(key) => {
                 let mut message = self.messages[key].clone();
                 message.travel(Cost::Latency, now);
-                self.ranks[message.to.index()].note_end(None, message.lead);
+                self.ranks[message.to.index()].note_end(None, message.chain);
             }
-            Happening::Released { process, by } => {
+            TraceEvent::Released { process, by } => {
                 self.settle(by, now);
-                let lead = self.ranks[by.index()].lead();
-                self.ranks[process.index()].note_end(None, lead);
+                let chain = self.ranks[by.index()].chain();
+                self.ranks[process.index()].note_end(None, chain);
             }
-            Happening::WaitEnded {
+            TraceEvent::WaitEnded {
                 outcome: None | Some(Outcome::Failed { .. }),
                 ..
             } => {}
-            Happening::WaitEnded {
+            TraceEvent::WaitEnded {
                 process, purpose, ..
             } => self.end_wait(now, process, purpose),
-            Happening::Matched(..) | Happening::Cancelled(..) => {}
+            TraceEvent::Matched(..) | TraceEvent::Cancelled(..) => {}
         }
     }
 }

@@ -42,7 +42,7 @@ impl BindingChoices {
                 self.in_chosen_wait = std::mem::take(&mut self.announced) && !is_open;
             }
             // After an `MPI_Cancel` that failed, the choice shows only in the next wait.
-            Record::Entry(_) | Record::Fate(..) | Record::Reading => {}
+            Record::Entry(_) | Record::ReceiveResult(..) | Record::Reading => {}
             _ => self.announced = false,
         }
     }

@@ -12,7 +12,7 @@ use smpi_mpi_core::registry::Lock;
 use smpi_mpi_core::time::Span;
 use smpi_mpi_core::{Group, ProcessId};
 
-use super::{Fate, Record};
+use super::{ReceiveResult, Record};
 
 /// Writes one block. Requests and lanes count up, so each is stored as its distance from the last.
 #[derive(Default)]
@@ -120,7 +120,7 @@ variants! {
             Self::Entry(Entry::Access { request, to, bytes, reply_bytes })
         }
         10 goal => { Self::Entry(Entry::Wait { goal, patience: None, question: None }) }
-        11 request fate => { Self::Fate(request, fate) }
+        11 request result => { Self::ReceiveResult(request, result) }
         12 => { Self::Reading }
         13 goal span => { Self::Polled(goal, span) }
         14 request => { Self::Cancel(request) }
@@ -129,7 +129,7 @@ variants! {
         17 first count => { Self::Spawn { first, count } }
         18 => { Self::Finalize }
         19 => { Self::Choice }
-        20 meeting => { Self::Meet(meeting) }
+        20 connection => { Self::Connection(connection) }
     }
     [] Definition {
         1 id site => { Self::Site { id, site } }
@@ -142,7 +142,7 @@ variants! {
         2 requests => { Self::Any(requests) }
         3 probe => { Self::Probe(probe) }
     }
-    [] Fate {
+    [] ReceiveResult {
         1 source tag => { Self::Matched(source, tag) }
         2 => { Self::Cancelled }
         3 => { Self::Later }

@@ -18,7 +18,7 @@ use smpi_mpi_core::group::MAX_PROCESSES;
 use smpi_mpi_core::journal::RequestId;
 use smpi_scenario::NetworkArgs;
 
-use super::{Block, BlockKind, Fate, Record, encoding};
+use super::{Block, BlockKind, ReceiveResult, Record, encoding};
 use crate::output_file::{OutputError, OutputFile};
 use crate::signature::RECORDING_SIGNATURE;
 use crate::subject::Subject;
@@ -29,7 +29,7 @@ const HEADER_BYTES: usize = 13;
 
 const SETTINGS: u8 = b'S';
 const JOURNAL: u8 = b'J';
-const LATE_FATES: u8 = b'L';
+const LATE_RESULTS: u8 = b'L';
 const END: u8 = b'E';
 
 const MAX_SETTINGS_BYTES: u64 = 256 << 20;
@@ -93,7 +93,7 @@ impl Writer {
     pub fn add(&mut self, block: &Block) {
         let kind = match block.kind {
             BlockKind::Journal => JOURNAL,
-            BlockKind::LateFates => LATE_FATES,
+            BlockKind::LateResults => LATE_RESULTS,
         };
         self.add_frame(kind, block.process, &block.bytes);
     }
@@ -140,7 +140,7 @@ pub struct Reader {
     size: u64,
     next_frame: u64,
     blocks: FxHashMap<ProcessId, VecDeque<Extent>>,
-    late_fates: FxHashMap<(ProcessId, RequestId), Fate>,
+    late_results: FxHashMap<(ProcessId, RequestId), ReceiveResult>,
     closure: Option<Closure>,
 }
 
@@ -155,7 +155,7 @@ impl Reader {
             file,
             next_frame: PREAMBLE_BYTES,
             blocks: FxHashMap::default(),
-            late_fates: FxHashMap::default(),
+            late_results: FxHashMap::default(),
             closure: None,
         };
         let mut version = VERSION.to_le_bytes();
@@ -188,9 +188,9 @@ impl Reader {
         };
         let mut records = self.read_records(extent)?;
         for record in &mut records {
-            if let Record::Fate(request, fate @ Fate::Later) = record {
-                let take = |reader: &mut Self| reader.late_fates.remove(&(process, *request));
-                *fate = self.search(take)?.unwrap_or(Fate::Later);
+            if let Record::ReceiveResult(request, result @ ReceiveResult::Later) = record {
+                let take = |reader: &mut Self| reader.late_results.remove(&(process, *request));
+                *result = self.search(take)?.unwrap_or(ReceiveResult::Later);
             }
         }
         Ok(Some(records))
@@ -212,10 +212,10 @@ impl Reader {
                 Ok((JOURNAL, process, extent)) => {
                     self.blocks.entry(process).or_default().push_back(extent);
                 }
-                Ok((LATE_FATES, process, extent)) => {
+                Ok((LATE_RESULTS, process, extent)) => {
                     for record in self.read_records(extent)? {
-                        if let Record::Fate(request, fate) = record {
-                            self.late_fates.insert((process, request), fate);
+                        if let Record::ReceiveResult(request, result) = record {
+                            self.late_results.insert((process, request), result);
                         }
                     }
                 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{io, thread};
 
-use smpi_coordinator::timeline::{Happening, Observer};
+use smpi_coordinator::timeline::{Observer, TraceEvent};
 use smpi_mpi_core::time::Moment;
 
 use super::{Recorder, Writer};
@@ -63,9 +63,9 @@ impl LiveRecording {
 }
 
 impl Observer for LiveRecording {
-    fn observe(&mut self, now: Moment, happening: &Happening) {
+    fn observe(&mut self, now: Moment, event: &TraceEvent) {
         if let Some(open) = &mut *self.lock() {
-            open.recorder.observe(now, happening);
+            open.recorder.observe(now, event);
             open.write_blocks();
         }
     }

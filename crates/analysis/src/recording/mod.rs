@@ -25,8 +25,8 @@ pub use self::recorder::{Block, BlockKind, Recorder};
 pub enum Record {
     /// An entry that asks nothing and means the same on every network.
     Entry(Entry),
-    /// What became of a receive of the same block. One without a fate keeps its pattern.
-    Fate(RequestId, Fate),
+    /// What became of a receive of the same block. One without a result keeps its pattern.
+    ReceiveResult(RequestId, ReceiveResult),
     /// The program read the clock.
     Reading,
     /// Polls for the goal failed for this long.
@@ -48,16 +48,16 @@ pub enum Record {
         count: usize,
     },
     /// The two ranks that have this number wait for each other, as at a port.
-    Meet(u64),
+    Connection(u64),
     Finalize,
     /// The program's course here depended on time.
     Choice,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fate {
+pub enum ReceiveResult {
     Matched(ProcessId, Tag),
     Cancelled,
-    /// It was still open when its block was written. A block of late fates may tell.
+    /// It was still open when its block was written. A block of late results may tell.
     Later,
 }

@@ -9,19 +9,19 @@ use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::group::MAX_PROCESSES;
 use smpi_mpi_core::journal::{Entry, Query, QuestionId, RequestId};
 use smpi_mpi_core::message::ContextId;
-use smpi_mpi_core::registry::{Lock, Petition};
+use smpi_mpi_core::registry::{Lock, RegistryRequest};
 use smpi_mpi_core::time::ClockReadings;
 
 use super::choices::{BindingChoices, NO_TAG};
 use super::locks::Releases;
-use super::{Fate, Record};
+use super::{ReceiveResult, Record};
 
 const AT_PORT: &str = "for its recorded partner at a port";
 
 pub trait Source {
     type Error;
 
-    /// The next records of a rank, with the fates of their receives. `None` at its journal's end.
+    /// The next records of a rank, with the results of their receives. `None` at its journal's end.
     fn next_block(&mut self, process: ProcessId) -> Result<Option<Vec<Record>>, Self::Error>;
 }
 
@@ -69,7 +69,7 @@ pub struct Player {
     cursors: Vec<Cursor>,
     releases: Releases,
     gated: Vec<(ProcessId, Gate)>,
-    meetings: FxHashMap<u64, ProcessId>,
+    connections: FxHashMap<u64, ProcessId>,
     cut_short: bool,
     batch: Vec<Entry>,
 }
@@ -85,7 +85,7 @@ impl Player {
             cursors: Vec::new(),
             releases: Releases::default(),
             gated: Vec::new(),
-            meetings: FxHashMap::default(),
+            connections: FxHashMap::default(),
             cut_short: false,
             batch: Vec::new(),
         }
@@ -124,7 +124,10 @@ impl Player {
         // Plain entries go in a batch. The others need the simulation to have got to them.
         let (before, computes) = (records.len(), self.timeline.measures_compute());
         let is_plain = |record: &Record| {
-            matches!(record, Record::Entry(_) | Record::Fate(..) | Record::Choice)
+            matches!(
+                record,
+                Record::Entry(_) | Record::ReceiveResult(..) | Record::Choice
+            )
         };
         (cursor.choices).forget_complete(|request| self.timeline.is_pending(process, request));
         while let Some(record) = records.next_if(is_plain) {
@@ -162,7 +165,7 @@ impl Player {
         match gate.filter(|gate| !gate.is_open(&self.releases, processes)) {
             Some(gate) => {
                 self.gated.push((process, gate));
-                self.timeline.hold(process, gate.petition());
+                self.timeline.hold(process, gate.request());
             }
             None => {
                 self.records += 1;
@@ -187,12 +190,11 @@ impl Player {
                     .read(self.timeline.now(), self.timeline.clock_tick());
                 self.timeline.submit(process, [Entry::Reading(cost)]);
             }
-            Record::Polled(goal, span) => self.timeline.linger(process, goal, span),
+            Record::Polled(goal, span) => self.timeline.poll_for(process, goal, span),
             Record::Cancel(request) => self.timeline.submit(process, ask(Query::Cancel(request))),
             Record::Finalize => {
-                let petition = Box::new(Petition::Finalize);
-                self.timeline
-                    .submit(process, ask(Query::Registry(petition)));
+                let request = Box::new(RegistryRequest::Finalize);
+                self.timeline.submit(process, ask(Query::Registry(request)));
             }
             Record::Unlock { window, lock } => {
                 self.releases.add(window, lock);
@@ -202,14 +204,15 @@ impl Player {
                 self.timeline.spawn(process, count);
                 self.open_gates(process);
             }
-            Record::Meet(meeting) => match self.meetings.remove(&meeting) {
+            Record::Connection(connection) => match self.connections.remove(&connection) {
                 Some(other) => self.timeline.release(other, process),
                 None => {
-                    self.meetings.insert(meeting, process);
-                    self.timeline.hold(process, nameless_petition());
+                    self.connections.insert(connection, process);
+                    self.timeline.hold(process, nameless_request());
                 }
             },
-            Record::Lock { .. } | Record::Entry(_) | Record::Fate(..) | Record::Choice => {}
+            Record::Lock { .. } | Record::Entry(_) | Record::ReceiveResult(..) | Record::Choice => {
+            }
         }
     }
 
@@ -218,7 +221,7 @@ impl Player {
             .gated
             .iter()
             .map(|(process, gate)| (*process, gate.purpose()));
-        let at_ports = self.meetings.values().map(|process| (*process, AT_PORT));
+        let at_ports = self.connections.values().map(|process| (*process, AT_PORT));
         let held: FxHashMap<_, _> = gated.chain(at_ports).collect();
         for stuck in &mut stuck {
             if let Some(purpose) = held.get(&stuck.process) {
@@ -259,34 +262,34 @@ impl Gate {
     }
 
     /// What observers are told that the rank waits for.
-    fn petition(self) -> Petition {
+    fn request(self) -> RegistryRequest {
         match self {
-            Self::Lock(window, lock, _) => Petition::Lock { window, lock },
-            Self::Processes(_) => nameless_petition(),
+            Self::Lock(window, lock, _) => RegistryRequest::Lock { window, lock },
+            Self::Processes(_) => nameless_request(),
         }
     }
 }
 
-fn nameless_petition() -> Petition {
+fn nameless_request() -> RegistryRequest {
     let name = String::new();
-    Petition::Lookup { name }
+    RegistryRequest::Lookup { name }
 }
 
 /// Gives each receive the envelope that it matched. That decides the message too, since messages
 /// with the same envelope never overtake each other.
 fn pin_receives(mut records: Vec<Record>) -> Peekable<vec::IntoIter<Record>> {
-    let mut fates: FxHashMap<RequestId, Fate> = FxHashMap::default();
+    let mut results: FxHashMap<RequestId, ReceiveResult> = FxHashMap::default();
     for record in records.iter_mut().rev() {
         match record {
-            Record::Fate(request, fate) => drop(fates.insert(*request, *fate)),
+            Record::ReceiveResult(request, result) => drop(results.insert(*request, *result)),
             Record::Entry(Entry::Receive {
                 request, pattern, ..
-            }) if !fates.is_empty() => match fates.remove(request) {
-                Some(Fate::Matched(source, tag)) => {
+            }) if !results.is_empty() => match results.remove(request) {
+                Some(ReceiveResult::Matched(source, tag)) => {
                     (pattern.source, pattern.tag) = (Some(source), Some(tag));
                 }
-                Some(Fate::Cancelled) => pattern.tag = Some(NO_TAG),
-                Some(Fate::Later) | None => {}
+                Some(ReceiveResult::Cancelled) => pattern.tag = Some(NO_TAG),
+                Some(ReceiveResult::Later) | None => {}
             },
             _ => {}
         }

@@ -4,16 +4,16 @@
 //! in one order, in which they can be played by a single thread.
 
 use rustc_hash::FxHashMap;
-use smpi_coordinator::timeline::{Absence, Happening, Observer, Purpose};
+use smpi_coordinator::timeline::{Absence, Observer, Purpose, TraceEvent};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{Entry, Goal, Outcome, Probe, Query, RequestId, SiteId};
 use smpi_mpi_core::message::ContextId;
-use smpi_mpi_core::registry::{Lock, Petition};
+use smpi_mpi_core::registry::{Lock, RegistryRequest};
 use smpi_mpi_core::time::{Moment, Span};
 
 use super::encoding::Encoder;
 use super::locks::Releases;
-use super::{Fate, Record};
+use super::{ReceiveResult, Record};
 
 /// A replay holds one block of each rank.
 const BYTES_FOR_ALL_RANKS: usize = 4 << 20;
@@ -27,15 +27,15 @@ pub struct Block {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum BlockKind {
     Journal,
-    /// The fates of receives that were still open when their block was written.
-    LateFates,
+    /// The results of receives that were still open when their block was written.
+    LateResults,
 }
 
 #[derive(Default)]
 struct Page {
     journal: Encoder,
-    late_fates: Encoder,
-    /// This block's receives that have no fate yet, and whether each has a wildcard.
+    late_results: Encoder,
+    /// This block's receives that have no result yet, and whether each has a wildcard.
     open: FxHashMap<RequestId, bool>,
     site: SiteId,
     written_site: SiteId,
@@ -49,16 +49,16 @@ struct Page {
     threaded: bool,
     failed_poll: Option<Goal>,
     locks: Vec<(ContextId, Lock)>,
-    /// The rank asks to connect. If that ends a wait at the port, the two ranks get a `meeting`.
-    knocks: bool,
-    meeting: Option<u64>,
+    /// The rank asks to connect. If that ends a wait at the port, the two ranks get a `connection`.
+    connects: bool,
+    connection: Option<u64>,
 }
 
 pub struct Recorder {
     pages: Vec<Page>,
     block_bytes: usize,
     releases: Releases,
-    meetings: u64,
+    connections: u64,
     full: Vec<Block>,
 }
 
@@ -68,7 +68,7 @@ impl Recorder {
             pages: std::iter::repeat_with(Page::default).take(ranks).collect(),
             block_bytes: (BYTES_FOR_ALL_RANKS / ranks.max(1)).clamp(1 << 10, 32 << 10),
             releases: Releases::default(),
-            meetings: 0,
+            connections: 0,
             full: Vec::new(),
         }
     }
@@ -86,10 +86,11 @@ impl Recorder {
     fn turn_page(&mut self, process: ProcessId) {
         let page = &mut self.pages[process.index()];
         for (request, _) in page.open.drain() {
-            page.journal.push(&Record::Fate(request, Fate::Later));
+            page.journal
+                .push(&Record::ReceiveResult(request, ReceiveResult::Later));
         }
         for (kind, encoder) in [
-            (BlockKind::LateFates, &mut page.late_fates),
+            (BlockKind::LateResults, &mut page.late_results),
             (BlockKind::Journal, &mut page.journal),
         ] {
             let bytes = std::mem::take(encoder).bytes;
@@ -156,10 +157,10 @@ impl Recorder {
                 Query::Clock => page.took_turn = true,
                 Query::Cancel(_) => page.push(Record::Choice),
                 Query::Freed(_) => {}
-                Query::Registry(petition) => {
+                Query::Registry(request) => {
                     page.held_since = Some(now);
-                    page.knocks = matches!(**petition, Petition::Knock { .. });
-                    if let Petition::Unlock { window, target } = **petition {
+                    page.connects = matches!(**request, RegistryRequest::Connect { .. });
+                    if let RegistryRequest::Unlock { window, target } = **request {
                         let released = |held: &mut (ContextId, Lock)| {
                             (held.0, held.1.target) == (window, target)
                         };
@@ -178,11 +179,16 @@ impl Recorder {
         }
     }
 
-    fn ruled(&mut self, process: ProcessId, petition: &Petition, outcome: Option<&Outcome>) {
+    fn registry_replied(
+        &mut self,
+        process: ProcessId,
+        request: &RegistryRequest,
+        outcome: Option<&Outcome>,
+    ) {
         let page = &mut self.pages[process.index()];
-        match *petition {
-            Petition::Finalize => page.push(Record::Finalize),
-            Petition::Lock { window, lock } => {
+        match *request {
+            RegistryRequest::Finalize => page.push(Record::Finalize),
+            RegistryRequest::Lock { window, lock } => {
                 let turn = outcome.map_or(u64::MAX, |_| self.releases.conflicting(window, lock));
                 if lock.exclusive || turn > 0 {
                     page.push(Record::Choice);
@@ -190,14 +196,14 @@ impl Recorder {
                 page.locks.push((window, lock));
                 page.push(Record::Lock { window, lock, turn });
             }
-            Petition::Meet { .. } | Petition::Knock { .. } => {
-                let meeting = page.meeting.take();
-                page.push(meeting.map_or(Record::Choice, Record::Meet));
+            RegistryRequest::Accept { .. } | RegistryRequest::Connect { .. } => {
+                let connection = page.connection.take();
+                page.push(connection.map_or(Record::Choice, Record::Connection));
             }
-            Petition::Unlock { .. }
-            | Petition::Spawn(_)
-            | Petition::OpenPort { .. }
-            | Petition::ClosePort { .. } => {}
+            RegistryRequest::Unlock { .. }
+            | RegistryRequest::Spawn(_)
+            | RegistryRequest::OpenPort { .. }
+            | RegistryRequest::ClosePort { .. } => {}
             _ => page.push(Record::Choice),
         }
     }
@@ -214,11 +220,13 @@ impl Page {
         }
     }
 
-    fn decide(&mut self, request: RequestId, fate: Fate) {
+    fn decide(&mut self, request: RequestId, result: ReceiveResult) {
         match self.open.remove(&request) {
-            Some(false) if fate != Fate::Cancelled => {}
-            Some(_) => self.push(Record::Fate(request, fate)),
-            None => self.late_fates.push(&Record::Fate(request, fate)),
+            Some(false) if result != ReceiveResult::Cancelled => {}
+            Some(_) => self.push(Record::ReceiveResult(request, result)),
+            None => self
+                .late_results
+                .push(&Record::ReceiveResult(request, result)),
         }
     }
 
@@ -257,33 +265,35 @@ impl Page {
 }
 
 impl Observer for Recorder {
-    fn observe(&mut self, now: Moment, happening: &Happening) {
-        match *happening {
-            Happening::Entry(process, entry) => self.entry(now, process, entry),
-            Happening::Absent(process, absence) => {
+    fn observe(&mut self, now: Moment, event: &TraceEvent) {
+        match *event {
+            TraceEvent::Entry(process, entry) => self.entry(now, process, entry),
+            TraceEvent::Absent(process, absence) => {
                 let page = &mut self.pages[process.index()];
                 page.held_since.get_or_insert(now);
                 page.computes_unmeasured = absence == Absence::Computing;
             }
-            Happening::Spawned { parent, count } => {
+            TraceEvent::Spawned { parent, count } => {
                 let first = ProcessId(self.pages.len() as u32);
                 self.pages[parent.index()].push(Record::Spawn { first, count });
                 self.pages.resize_with(first.index() + count, Page::default);
             }
-            Happening::Matched(process, request, envelope) => self.pages[process.index()]
-                .decide(request, Fate::Matched(envelope.source, envelope.tag)),
-            Happening::Released { process, by } if self.pages[by.index()].knocks => {
-                self.meetings += 1;
+            TraceEvent::Matched(process, request, envelope) => self.pages[process.index()].decide(
+                request,
+                ReceiveResult::Matched(envelope.source, envelope.tag),
+            ),
+            TraceEvent::Released { process, by } if self.pages[by.index()].connects => {
+                self.connections += 1;
                 for rank in [process, by] {
-                    self.pages[rank.index()].meeting = Some(self.meetings);
+                    self.pages[rank.index()].connection = Some(self.connections);
                 }
             }
-            Happening::Cancelled(process, request) => {
+            TraceEvent::Cancelled(process, request) => {
                 let page = &mut self.pages[process.index()];
-                page.decide(request, Fate::Cancelled);
+                page.decide(request, ReceiveResult::Cancelled);
                 page.push(Record::Cancel(request));
             }
-            Happening::WaitEnded {
+            TraceEvent::WaitEnded {
                 process,
                 site,
                 purpose,
@@ -294,7 +304,9 @@ impl Observer for Recorder {
                 page.write_site(site);
                 match purpose {
                     Purpose::Goal(goal) => page.waited(goal, outcome, span),
-                    Purpose::Ruling(petition) => self.ruled(process, petition, outcome),
+                    Purpose::RegistryReply(request) => {
+                        self.registry_replied(process, request, outcome)
+                    }
                 }
             }
             _ => {}

@@ -22,6 +22,7 @@ pub struct Report<'a> {
     links: Vec<LinkUsage>,
     limit: Limit,
     failure: Option<&'a str>,
+    warnings: &'a [String],
 }
 
 /// One part of a bar: its style, its name and its length.
@@ -94,6 +95,7 @@ impl<'a> Report<'a> {
         findings: &'a Findings,
         network: &Network,
         failure: Option<&'a str>,
+        warnings: &'a [String],
     ) -> Self {
         let links = network.link_usage_until(Moment::START + findings.total);
         let route = |from, to| network.route_links(from, to).unwrap_or_default();
@@ -103,6 +105,7 @@ impl<'a> Report<'a> {
             findings,
             links,
             failure,
+            warnings,
         }
     }
 

@@ -20,6 +20,9 @@ impl Report<'_> {
             @if let Some(failure) = self.failure {
                 p.failure { "The job did not finish, so this page goes only as far as it got: " (format!("{failure:.4000}")) }
             }
+            @for warning in self.warnings {
+                p.failure { "Warning: " (warning) "." }
+            }
             p.answer { (reason) }
             @if total > Span::ZERO {
                 p {
@@ -61,6 +64,13 @@ impl Report<'_> {
 
     fn explain_limit(&self) -> (String, Markup) {
         let (findings, total) = (self.findings, self.findings.total);
+        if findings.pairs.is_empty() && findings.ranks.len() > 1 && self.failure.is_none() {
+            let reason = html! {
+                "The ranks sent no MPI message, so this run says nothing about the network. "
+                "If they exchange data over sockets of their own, that traffic is not simulated."
+            };
+            return (String::new(), reason);
+        }
         match &self.limit {
             Limit::Nothing => (
                 String::new(),

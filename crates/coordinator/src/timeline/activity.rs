@@ -4,13 +4,14 @@ use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{Pacing, Threading};
 use smpi_mpi_core::time::Span;
 
-use super::agenda::Event;
+use super::event_queue::Event;
 use super::rank::Activity;
-use super::{Absence, Happening, Timeline};
+use super::{Absence, Timeline, TraceEvent};
 
 impl Timeline {
     pub(super) fn pause(&mut self, process: ProcessId, span: Span) {
-        self.agenda.add(self.now + span, Event::Resume(process));
+        self.event_queue
+            .add(self.now + span, Event::Resume(process));
         self.stop(process, Activity::Busy);
     }
 
@@ -20,7 +21,7 @@ impl Timeline {
             Some(Pacing::Wall) => Absence::Computing,
             _ => Absence::Elsewhere,
         };
-        self.tell(Happening::Absent(process, absence));
+        self.notify(TraceEvent::Absent(process, absence));
         self.idle_ranks += 1;
         self.stop(process, Activity::Idle { all_waiting });
     }
@@ -35,7 +36,7 @@ impl Timeline {
                 rank.threading = Threading::Concurrent;
             }
             rank.activity = Activity::Busy;
-            self.agenda.add(self.now, Event::Resume(process));
+            self.event_queue.add(self.now, Event::Resume(process));
         }
     }
 

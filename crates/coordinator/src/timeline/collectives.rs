@@ -8,7 +8,7 @@ use smpi_mpi_core::message::{ContextId, Envelope, SendMode};
 use smpi_mpi_core::time::{Moment, Span};
 use smpi_mpi_core::{Group, ProcessId};
 
-use super::agenda::Event;
+use super::event_queue::Event;
 use super::progress::Step;
 use super::rank::Pending;
 use super::{EntryError, Origin, Timeline};
@@ -88,7 +88,9 @@ impl Timeline {
         {
             let free_at = run.free_at;
             if free_at > now {
-                return self.agenda.add(free_at, Event::Round(process, request));
+                return self
+                    .event_queue
+                    .add(free_at, Event::Round(process, request));
             }
             if run.next_round == run.schedule.rounds() {
                 return self.retire_request(process, request);
@@ -164,7 +166,7 @@ impl Timeline {
             }
             let has_protocol = self.messages[key].transfer.protocol.is_some();
             if has_protocol {
-                self.agenda.add(posted, Event::HandOver(key));
+                self.event_queue.add(posted, Event::HandOver(key));
             }
             // Nothing can probe for these or take them by wildcard, so their envelopes need no event.
             match self.ranks[to.index()]

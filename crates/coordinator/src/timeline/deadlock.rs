@@ -3,7 +3,7 @@
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{Goal, RequestId, Site};
 use smpi_mpi_core::message::{ContextId, Pattern};
-use smpi_mpi_core::registry::Petition;
+use smpi_mpi_core::registry::RegistryRequest;
 
 use super::Timeline;
 use super::rank::{Pending, Rank, Team};
@@ -115,16 +115,18 @@ impl Timeline {
                 goal: Goal::Probe(probe),
                 ..
             } => view(probe.pattern.context).message(&probe.pattern),
-            Awaited::Ruling { petition, .. } => match &**petition {
-                &Petition::Lock { window, lock } => {
+            Awaited::RegistryReply { request, .. } => match &**request {
+                &RegistryRequest::Lock { window, lock } => {
                     let holders = self
                         .registry
                         .holders(window, lock)
                         .map(|holder| format!("rank {holder}"));
                     format!("for a window lock held by {}", list(holders, ", "))
                 }
-                Petition::Finalize => "for the other ranks to finalize".to_owned(),
-                Petition::Meet { port, .. } => format!("for a partner at the port {port:?}"),
+                RegistryRequest::Finalize => "for the other ranks to finalize".to_owned(),
+                RegistryRequest::Accept { port, .. } => {
+                    format!("for a partner at the port {port:?}")
+                }
                 _ => "for the coordinator".to_owned(),
             },
         }

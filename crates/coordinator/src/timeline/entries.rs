@@ -7,7 +7,7 @@ use smpi_mpi_core::time::Span;
 
 use super::rank::Activity;
 use super::waits::Deadline;
-use super::{COMPUTATION, Happening, Timeline};
+use super::{COMPUTATION, Timeline, TraceEvent};
 
 /// Whether a real library would look at its network in this call.
 fn communicates(entry: &Entry) -> bool {
@@ -23,8 +23,8 @@ impl Timeline {
         let rank = &mut self.ranks[process.index()];
         if !rank.overhead_paid {
             self.unplayed -= 1;
-            self.onlooker
-                .tell(self.now, Happening::Entry(process, &entry));
+            self.observer
+                .notify(self.now, TraceEvent::Entry(process, &entry));
         }
         if !rank.delayed_steps.is_empty() && communicates(&entry) {
             self.make_progress(process);

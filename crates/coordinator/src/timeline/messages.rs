@@ -6,10 +6,10 @@ use smpi_mpi_core::journal::{Match, RequestId};
 use smpi_mpi_core::message::{ContextId, Envelope, Pattern, SendMode};
 use smpi_mpi_core::time::{Moment, Span};
 
-use super::agenda::Event;
+use super::event_queue::Event;
 use super::progress::Step;
 use super::rank::Pending;
-use super::{EntryError, Happening, Origin, Timeline};
+use super::{EntryError, Origin, Timeline, TraceEvent};
 use crate::network::Transfer;
 
 /// The least time of a one-sided operation, so that a loop of them moves the clock on any route.
@@ -88,7 +88,7 @@ impl Timeline {
             return self.hand_over(key);
         }
         let arrival = self.keep_envelope_order(key, self.now + transfer.envelope_delay);
-        self.agenda.add(arrival, Event::Envelope(key));
+        self.event_queue.add(arrival, Event::Envelope(key));
         if transfer.departs_at_once && self.now + transfer.latency < arrival {
             self.depart(key, self.now);
         }
@@ -190,7 +190,7 @@ impl Timeline {
             .ok()?;
         self.traffic.add(bytes);
         self.ranks[envelope.source.index()].in_flight.add(bytes);
-        self.tell(Happening::Posted {
+        self.notify(TraceEvent::Posted {
             key: self.messages.vacant_key(),
             from: envelope.source,
             to,
@@ -238,8 +238,8 @@ impl Timeline {
         };
         if departure > message.posted && message.stage == Stage::Held {
             let (at, receiver) = (departure, request);
-            self.onlooker
-                .tell(self.now, Happening::HeldBack { key, at, receiver });
+            self.observer
+                .notify(self.now, TraceEvent::HeldBack { key, at, receiver });
         }
         match message.stage {
             Stage::Held => self.depart(key, departure),
@@ -253,7 +253,7 @@ impl Timeline {
         match stage {
             Stage::Announced => {
                 if posted == self.now {
-                    self.tell(Happening::HeldBack {
+                    self.notify(TraceEvent::HeldBack {
                         key,
                         at: posted,
                         receiver,
@@ -267,7 +267,7 @@ impl Timeline {
     }
 
     pub(super) fn start_flow(&mut self, key: usize) {
-        self.tell(Happening::LatencyPassed(key));
+        self.notify(TraceEvent::LatencyPassed(key));
         self.start_leaving(key);
     }
 
@@ -303,8 +303,8 @@ impl Timeline {
         let needs_acknowledgement =
             message.transfer.protocol.is_some() && message.transfer.departs_at_once;
         let sender = message.sender.take_if(|_| !needs_acknowledgement);
-        self.onlooker
-            .tell(self.now, Happening::Delivered(key, sender));
+        self.observer
+            .notify(self.now, TraceEvent::Delivered(key, sender));
         if message.receiver.is_some() || reply.is_some() {
             self.retire(key);
         }
@@ -338,10 +338,11 @@ impl Timeline {
         (message.kind, message.stage) = (MessageKind::OneSided, Stage::Underway);
         let (transfer, now) = (message.transfer, self.now);
         if transfer.protocol.is_none() {
-            self.agenda
+            self.event_queue
                 .add(earliest.max(now + transfer.latency), Event::Flow(key));
         } else if matches!(origin, Origin::Reply) {
-            self.agenda.add(earliest.max(now), Event::HandOver(key));
+            self.event_queue
+                .add(earliest.max(now), Event::HandOver(key));
         } else {
             self.hand_over(key);
         }
@@ -356,7 +357,7 @@ impl Timeline {
             return;
         };
         let Message { to, envelope, .. } = self.messages[key];
-        self.tell(Happening::Matched(to, request, envelope));
+        self.notify(TraceEvent::Matched(to, request, envelope));
         if open {
             self.report_match(key, request);
         }
@@ -382,7 +383,7 @@ impl Timeline {
     fn depart(&mut self, key: usize, departure: Moment) {
         let message = &mut self.messages[key];
         message.stage = Stage::Underway;
-        self.agenda.add(
+        self.event_queue.add(
             self.now.max(departure + message.transfer.latency),
             Event::Flow(key),
         );
@@ -392,10 +393,10 @@ impl Timeline {
         let message = self.messages.remove(key);
         let sender = &mut self.ranks[message.envelope.source.index()];
         sender.in_flight.remove(message.bytes);
-        self.tell(Happening::Retired(key, message.receiver));
+        self.notify(TraceEvent::Retired(key, message.receiver));
         if let (Some(request), Some(protocol)) = (message.sender, message.transfer.protocol) {
             let acknowledgement = Event::Acknowledgement(message.envelope.source, request);
-            self.agenda
+            self.event_queue
                 .add(self.now + protocol.control_trip, acknowledgement);
         }
         if let Some(request) = message.receiver {

@@ -4,14 +4,14 @@
 //! that rank says more, so the order in which journals really arrive changes nothing.
 
 mod activity;
-mod agenda;
 mod collectives;
 mod credit;
 mod deadlock;
 mod entries;
 mod error;
-mod foresight;
+mod event_queue;
 mod freed;
+mod lookahead;
 mod messages;
 mod observer;
 mod progress;
@@ -26,15 +26,15 @@ use slab::Slab;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::collective::Algorithms;
 use smpi_mpi_core::journal::{Entry, Notice, Pacing, Query, Settings};
-use smpi_mpi_core::registry::{Brood, Petition, Registry};
+use smpi_mpi_core::registry::{Registry, RegistryRequest, SpawnedWorld};
 use smpi_mpi_core::time::Moment;
 
-use self::agenda::{Agenda, Event};
 pub use self::deadlock::Stuck;
 pub use self::error::{EntryError, TimelineError};
+use self::event_queue::{Event, EventQueue};
 use self::messages::{Message, Pairs};
-use self::observer::Onlooker;
-pub use self::observer::{Absence, Delayed, Happening, MessageKey, Observer, Origin, Purpose};
+use self::observer::ObserverSlot;
+pub use self::observer::{Absence, Delayed, MessageKey, Observer, Origin, Purpose, TraceEvent};
 use self::rank::Rank;
 use crate::network::{Network, Scenario};
 
@@ -84,7 +84,7 @@ pub struct Timeline {
     algorithms: Algorithms,
     settings: Settings,
     now: Moment,
-    agenda: Agenda,
+    event_queue: EventQueue,
     /// The network's next event, unless flows have changed since it was asked.
     next_flow_event: Option<Option<Moment>>,
     finished_flows: Vec<u64>,
@@ -107,7 +107,7 @@ pub struct Timeline {
     first_stall: Option<ProcessId>,
     has_threads: bool,
     failure: Option<TimelineError>,
-    onlooker: Onlooker,
+    observer: ObserverSlot,
 }
 
 impl Timeline {
@@ -129,7 +129,7 @@ impl Timeline {
             algorithms: scenario.algorithms,
             settings,
             now: Moment::START,
-            agenda: Agenda::default(),
+            event_queue: EventQueue::default(),
             next_flow_event: None,
             finished_flows: Vec::new(),
             ranks: Vec::new(),
@@ -147,7 +147,7 @@ impl Timeline {
             first_stall: None,
             has_threads: false,
             failure: None,
-            onlooker: Onlooker::default(),
+            observer: ObserverSlot::default(),
         };
         timeline.add_ranks(ranks);
         timeline
@@ -197,8 +197,8 @@ impl Timeline {
         self.notices.pop_front()
     }
 
-    pub fn poll_brood(&mut self) -> Option<Brood> {
-        self.registry.poll_brood()
+    pub fn poll_spawned_world(&mut self) -> Option<SpawnedWorld> {
+        self.registry.poll_spawned_world()
     }
 
     /// Appends to a rank's journal.
@@ -210,9 +210,9 @@ impl Timeline {
             self.held_up += usize::from(match &entry {
                 Entry::Wait { question, .. } => question.is_some(),
                 Entry::Ask {
-                    query: Query::Registry(petition),
+                    query: Query::Registry(request),
                     ..
-                } => **petition != Petition::Finalize,
+                } => **request != RegistryRequest::Finalize,
                 Entry::Ask { .. } => true,
                 _ => false,
             });
@@ -251,7 +251,7 @@ impl Timeline {
             if !go_on() {
                 return Status::Until(self.now);
             }
-            let planned = self.agenda.next_time();
+            let planned = self.event_queue.next_time();
             // Links are shared out anew only once everything in this instant has happened.
             let flow = if planned == Some(self.now) {
                 None
@@ -288,7 +288,7 @@ impl Timeline {
             self.now = next;
             if flow == Some(next) {
                 self.finish_flows();
-            } else if let Some(event) = self.agenda.pop() {
+            } else if let Some(event) = self.event_queue.pop() {
                 self.handle(event);
             }
         }
@@ -305,7 +305,7 @@ impl Timeline {
 
     fn add_ranks(&mut self, count: usize) {
         for _ in 0..count {
-            self.agenda
+            self.event_queue
                 .add(self.now, Event::Resume(ProcessId(self.ranks.len() as u32)));
             self.ranks.push(Rank::default());
         }
@@ -314,7 +314,7 @@ impl Timeline {
     fn admit_spawned(&mut self, parent: ProcessId) {
         let count = self.registry.processes() - self.ranks.len();
         if count > 0 {
-            self.tell(Happening::Spawned { parent, count });
+            self.notify(TraceEvent::Spawned { parent, count });
             self.add_ranks(count);
         }
     }
@@ -341,7 +341,7 @@ impl Timeline {
             match token & COMPUTATION {
                 0 => self.end_flow(token as usize),
                 _ => self
-                    .agenda
+                    .event_queue
                     .add(self.now, Event::Resume(ProcessId(token as u32))),
             }
         }

@@ -5,21 +5,21 @@ use std::any::Any;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{Entry, Goal, Outcome, RequestId, SiteId};
 use smpi_mpi_core::message::Envelope;
-use smpi_mpi_core::registry::Petition;
+use smpi_mpi_core::registry::RegistryRequest;
 use smpi_mpi_core::time::Moment;
 
 use super::Timeline;
 use super::waits::{Awaited, Wait};
 
 pub trait Observer: Any + Send {
-    fn observe(&mut self, now: Moment, happening: &Happening);
+    fn observe(&mut self, now: Moment, event: &TraceEvent);
 }
 
-/// Names a message from [`Happening::Posted`] until [`Happening::Retired`], and is then reused.
+/// Names a message from [`TraceEvent::Posted`] until [`TraceEvent::Retired`], and is then reused.
 pub type MessageKey = usize;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Happening<'a> {
+pub enum TraceEvent<'a> {
     /// The rank has got to this entry of its journal.
     Entry(ProcessId, &'a Entry),
     /// The simulation goes on without the rank, until its next entry or the end of a wait.
@@ -60,7 +60,7 @@ pub enum Happening<'a> {
     Completed(ProcessId, RequestId),
     /// A probe has found this message, and its wait is about to end.
     Found(MessageKey),
-    /// What `by` has just done ends a wait of `process` for a ruling.
+    /// What `by` has just done ends a wait of `process` for a reply.
     Released {
         process: ProcessId,
         by: ProcessId,
@@ -103,18 +103,18 @@ pub enum Origin {
 #[derive(Clone, Copy, Debug)]
 pub enum Purpose<'a> {
     Goal(&'a Goal),
-    Ruling(&'a Petition),
+    RegistryReply(&'a RegistryRequest),
 }
 
 /// Without an observer, each event costs one comparison.
 #[derive(Default)]
-pub(super) struct Onlooker(Option<Box<dyn Observer>>);
+pub(super) struct ObserverSlot(Option<Box<dyn Observer>>);
 
-impl Onlooker {
+impl ObserverSlot {
     #[inline]
-    pub fn tell(&mut self, now: Moment, happening: Happening) {
+    pub fn notify(&mut self, now: Moment, event: TraceEvent) {
         if let Some(observer) = &mut self.0 {
-            observer.observe(now, &happening);
+            observer.observe(now, &event);
         }
     }
 }
@@ -124,13 +124,13 @@ impl Wait {
         &'a self,
         process: ProcessId,
         outcome: Option<&'a Outcome>,
-    ) -> Happening<'a> {
-        Happening::WaitEnded {
+    ) -> TraceEvent<'a> {
+        TraceEvent::WaitEnded {
             process,
             site: self.site,
             purpose: match &self.awaited {
                 Awaited::Goal { goal, .. } => Purpose::Goal(goal),
-                Awaited::Ruling { petition, .. } => Purpose::Ruling(petition),
+                Awaited::RegistryReply { request, .. } => Purpose::RegistryReply(request),
             },
             outcome,
         }
@@ -140,26 +140,26 @@ impl Wait {
 impl Timeline {
     /// Call it before anything is played, and before the ranks get their settings.
     pub fn observe(&mut self, observer: impl Observer) {
-        self.onlooker = Onlooker(Some(Box::new(observer)));
+        self.observer = ObserverSlot(Some(Box::new(observer)));
         self.settings.observed = true;
     }
 
     pub fn observer<O: Observer>(&mut self) -> Option<&mut O> {
-        (self.onlooker.0.as_deref_mut()? as &mut dyn Any).downcast_mut()
+        (self.observer.0.as_deref_mut()? as &mut dyn Any).downcast_mut()
     }
 
     /// Tells the observer which waits have not ended, and hands it back.
     pub fn dismiss<O: Observer>(&mut self) -> Option<Box<O>> {
         for (process, rank) in (0..).map(ProcessId).zip(&self.ranks) {
             for wait in &rank.waits {
-                self.onlooker.tell(self.now, wait.ending(process, None));
+                self.observer.notify(self.now, wait.ending(process, None));
             }
         }
-        (self.onlooker.0.take()? as Box<dyn Any>).downcast().ok()
+        (self.observer.0.take()? as Box<dyn Any>).downcast().ok()
     }
 
     #[inline]
-    pub(super) fn tell(&mut self, happening: Happening) {
-        self.onlooker.tell(self.now, happening);
+    pub(super) fn notify(&mut self, event: TraceEvent) {
+        self.observer.notify(self.now, event);
     }
 }

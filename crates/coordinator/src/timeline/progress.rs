@@ -7,7 +7,7 @@ use smpi_mpi_core::journal::RequestId;
 
 use super::protocol::Packet;
 use super::rank::Activity;
-use super::{Delayed, Happening, Timeline};
+use super::{Delayed, Timeline, TraceEvent};
 
 #[derive(Clone, Copy)]
 pub(super) enum Step {
@@ -39,7 +39,7 @@ impl Timeline {
                 Step::ClearToSend(key) | Step::SendData(key) => Delayed::Message(key),
                 Step::NextRound(request) => Delayed::Collective(request),
             };
-            self.tell(Happening::Progressed(process, delayed));
+            self.notify(TraceEvent::Progressed(process, delayed));
             self.take_step(process, step);
         }
     }

@@ -8,10 +8,10 @@ use std::collections::VecDeque;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::{Moment, Span};
 
-use super::agenda::Event;
+use super::event_queue::Event;
 use super::messages::{MessageKind, Stage};
 use super::progress::Step;
-use super::{EntryError, Happening, Timeline};
+use super::{EntryError, Timeline, TraceEvent};
 use crate::network::{Protocol, Reach};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,7 +49,7 @@ impl Timeline {
         let is_done = !protocol.rdma && !message.transfer.departs_at_once;
         let (from, sender) = (message.envelope.source, message.sender.take_if(|_| is_done));
         let arrival = self.now + message.transfer.latency;
-        self.tell(Happening::Departed(key, sender));
+        self.notify(TraceEvent::Departed(key, sender));
         self.schedule_arrival(key, Packet::Data, arrival);
         self.serve_queue(queue);
         if let Some(request) = sender {
@@ -58,7 +58,7 @@ impl Timeline {
     }
 
     pub(super) fn packet_arrives(&mut self, key: usize, packet: Packet) {
-        self.tell(Happening::LatencyPassed(key));
+        self.notify(TraceEvent::LatencyPassed(key));
         let has_envelope = self.carries_envelope(key, packet);
         match packet {
             Packet::RequestToSend => self.messages[key].stage = Stage::Announced,
@@ -112,7 +112,7 @@ impl Timeline {
         if packet == Packet::ClearToSend {
             (from, to) = (to, from);
         }
-        self.tell(Happening::Departed(key, None));
+        self.notify(TraceEvent::Departed(key, None));
         let trip = self.protocol_of(key).control_trip;
         match self.network.control_arrival(self.now, from, to, trip) {
             Ok(arrival) => self.schedule_arrival(key, packet, arrival),
@@ -124,7 +124,7 @@ impl Timeline {
         if self.carries_envelope(key, packet) {
             arrival = self.keep_envelope_order(key, arrival);
         }
-        self.agenda.add(arrival, Event::Packet(key, packet));
+        self.event_queue.add(arrival, Event::Packet(key, packet));
     }
 
     /// Whether this is the first packet of one of the program's own messages.

@@ -3,13 +3,13 @@
 
 use smpi_mpi_core::journal::{Entry, Goal, Query, QuestionId, RequestId};
 use smpi_mpi_core::message::ContextId;
-use smpi_mpi_core::registry::{Party, Petition, Petitioner, Program, Ruling, Spawn};
+use smpi_mpi_core::registry::{Party, Program, RegistryReply, RegistryRequest, Requester, Spawn};
 use smpi_mpi_core::time::Span;
 use smpi_mpi_core::{Group, ProcessId};
 
 use super::rank::Activity;
 use super::waits::{Awaited, Deadline};
-use super::{Happening, Timeline};
+use super::{Timeline, TraceEvent};
 
 impl Timeline {
     pub fn processes(&self) -> usize {
@@ -31,28 +31,33 @@ impl Timeline {
 
     /// The rank does nothing more, and the others go on as far as they can.
     pub fn halt(&mut self, process: ProcessId) {
-        self.tell(Happening::Absent(process, super::Absence::Elsewhere));
+        self.notify(TraceEvent::Absent(process, super::Absence::Elsewhere));
         self.finished_ranks += 1;
         self.stop(process, Activity::Finished);
     }
 
     /// Waits until the goal is met, but no longer than `span`.
-    pub fn linger(&mut self, process: ProcessId, goal: Goal, span: Span) {
-        self.tell(Happening::Entry(process, &Entry::Delay(span)));
+    pub fn poll_for(&mut self, process: ProcessId, goal: Goal, span: Span) {
+        self.notify(TraceEvent::Entry(process, &Entry::Delay(span)));
         self.wait(process, goal, Some(Deadline::Firm(self.now + span)), None);
     }
 
-    /// Makes the rank wait, as if for this petition, until it is released.
-    pub fn hold(&mut self, process: ProcessId, petition: Petition) {
-        let petition = Box::new(petition);
-        let (query, question) = (Query::Registry(petition.clone()), QuestionId::default());
-        self.tell(Happening::Entry(process, &Entry::Ask { query, question }));
-        let ruling = None;
-        self.begin_wait(process, Awaited::Ruling { petition, ruling }, None, None);
+    /// Makes the rank wait, as if for this request, until it is released.
+    pub fn hold(&mut self, process: ProcessId, request: RegistryRequest) {
+        let request = Box::new(request);
+        let (query, question) = (Query::Registry(request.clone()), QuestionId::default());
+        self.notify(TraceEvent::Entry(process, &Entry::Ask { query, question }));
+        let reply = None;
+        self.begin_wait(
+            process,
+            Awaited::RegistryReply { request, reply },
+            None,
+            None,
+        );
     }
 
     pub fn release(&mut self, process: ProcessId, by: ProcessId) {
-        self.hand_ruling(process, None, Ruling::Granted, by);
+        self.hand_reply(process, None, RegistryReply::Granted, by);
     }
 
     pub fn spawn(&mut self, parent: ProcessId, count: usize) {
@@ -66,12 +71,13 @@ impl Timeline {
                 ..Program::default()
             }],
         };
-        let petitioner = Petitioner {
+        let requester = Requester {
             process: parent,
             question: QuestionId::default(),
         };
-        self.registry.apply(petitioner, &Petition::Spawn(spawn));
-        self.registry.poll_brood();
+        self.registry
+            .apply(requester, &RegistryRequest::Spawn(spawn));
+        self.registry.poll_spawned_world();
         self.admit_spawned(parent);
     }
 }

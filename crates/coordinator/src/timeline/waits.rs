@@ -4,13 +4,13 @@ use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{
     Answer, Found, Goal, Notice, Outcome, Query, QuestionId, RequestId, Requests, SiteId,
 };
-use smpi_mpi_core::registry::{Petition, Petitioner, Ruling};
+use smpi_mpi_core::registry::{RegistryReply, RegistryRequest, Requester};
 use smpi_mpi_core::time::{Moment, Span};
 use smpi_mpi_core::wait_any::FailedChecks;
 
-use super::agenda::Event;
+use super::event_queue::Event;
 use super::rank::{Activity, Pending};
-use super::{Happening, Timeline};
+use super::{Timeline, TraceEvent};
 
 /// How many waiting messages an answer lists.
 const BACKLOG: usize = 64;
@@ -51,9 +51,9 @@ pub(super) enum Awaited {
         goal: Goal,
         checked: Checked,
     },
-    Ruling {
-        petition: Box<Petition>,
-        ruling: Option<Ruling>,
+    RegistryReply {
+        request: Box<RegistryRequest>,
+        reply: Option<RegistryReply>,
     },
 }
 
@@ -75,7 +75,8 @@ impl Timeline {
             question,
         ) && let Some(deadline) = deadline
         {
-            self.agenda.add(deadline.moment(), Event::Review(process));
+            self.event_queue
+                .add(deadline.moment(), Event::Review(process));
         }
     }
 
@@ -89,7 +90,7 @@ impl Timeline {
                 let outcome = self.cancel(process, request);
                 self.answer(process, question, outcome, Span::ZERO);
             }
-            Query::Registry(petition) => self.petition(Petitioner { process, question }, petition),
+            Query::Registry(request) => self.ask_registry(Requester { process, question }, request),
             Query::Freed(requests) => {
                 let rank = &mut self.ranks[process.index()];
                 for request in requests {
@@ -118,7 +119,7 @@ impl Timeline {
         rank.pending.remove(&request);
         rank.watched.note_complete(request);
         rank.freed.note_complete(request);
-        self.tell(Happening::Completed(process, request));
+        self.notify(TraceEvent::Completed(process, request));
         self.schedule_review(process);
     }
 
@@ -139,11 +140,11 @@ impl Timeline {
                     .get(checked.complete)
                     .is_none_or(|next| !rank.pending.contains_key(next)),
                 Awaited::Goal { .. } => true,
-                Awaited::Ruling { ruling, .. } => ruling.is_some(),
+                Awaited::RegistryReply { reply, .. } => reply.is_some(),
             };
         }
         if may_end && !std::mem::replace(&mut rank.review_due, true) {
-            self.agenda.add(self.now, Event::Review(process));
+            self.event_queue.add(self.now, Event::Review(process));
         }
     }
 
@@ -187,9 +188,9 @@ impl Timeline {
     fn try_to_end(&mut self, process: ProcessId, wait: &mut Wait) -> bool {
         let met = match &mut wait.awaited {
             Awaited::Goal { goal, checked } => self.check(process, goal, checked),
-            Awaited::Ruling { ruling, .. } => ruling
+            Awaited::RegistryReply { reply, .. } => reply
                 .take()
-                .map(|ruling| (Outcome::Ruling(ruling), Span::ZERO)),
+                .map(|reply| (Outcome::RegistryReply(reply), Span::ZERO)),
         };
         let timed_out = || {
             wait.deadline
@@ -203,7 +204,7 @@ impl Timeline {
         let Some((outcome, overhead)) = met.or_else(timed_out) else {
             return false;
         };
-        self.tell(wait.ending(process, Some(&outcome)));
+        self.notify(wait.ending(process, Some(&outcome)));
         // `submit` did not count this question, because a rank that waits in `MPI_Finalize` is no
         // reason to prompt the others.
         self.held_up += usize::from(wait.is_finalize());
@@ -262,7 +263,7 @@ impl Timeline {
                     rank.matcher.take(&probe.pattern);
                     self.claim(key, request);
                 }
-                self.tell(Happening::Found(key));
+                self.notify(TraceEvent::Found(key));
                 let message = &self.messages[key];
                 Some((
                     Outcome::Found(Found {
@@ -281,7 +282,7 @@ impl Timeline {
             Some(&Pending::Receiving {
                 pattern, posting, ..
             }) if rank.matcher.cancel(pattern, posting) => {
-                self.tell(Happening::Cancelled(process, request));
+                self.notify(TraceEvent::Cancelled(process, request));
                 self.retire_request(process, request);
                 Outcome::Done
             }
@@ -291,43 +292,43 @@ impl Timeline {
         }
     }
 
-    fn petition(&mut self, petitioner: Petitioner, petition: Box<Petition>) {
+    fn ask_registry(&mut self, requester: Requester, request: Box<RegistryRequest>) {
         let mut own = None;
-        for (to, ruling) in self.registry.apply(petitioner, &petition) {
-            if to == petitioner {
-                own = Some(ruling);
+        for (to, reply) in self.registry.apply(requester, &request) {
+            if to == requester {
+                own = Some(reply);
                 continue;
             }
-            self.hand_ruling(to.process, Some(to.question), ruling, petitioner.process);
+            self.hand_reply(to.process, Some(to.question), reply, requester.process);
         }
-        self.admit_spawned(petitioner.process);
+        self.admit_spawned(requester.process);
         self.begin_wait(
-            petitioner.process,
-            Awaited::Ruling {
-                petition,
-                ruling: own,
+            requester.process,
+            Awaited::RegistryReply {
+                request,
+                reply: own,
             },
             None,
-            Some(petitioner.question),
+            Some(requester.question),
         );
     }
 
-    pub(super) fn hand_ruling(
+    pub(super) fn hand_reply(
         &mut self,
         process: ProcessId,
         question: Option<QuestionId>,
-        ruling: Ruling,
+        reply: RegistryReply,
         by: ProcessId,
     ) {
         let mut waits = self.ranks[process.index()].waits.iter_mut();
         if let Some(Wait {
-            awaited: Awaited::Ruling { ruling: slot, .. },
+            awaited: Awaited::RegistryReply { reply: slot, .. },
             ..
         }) = waits.find(|wait| wait.question == question)
         {
-            *slot = Some(ruling);
+            *slot = Some(reply);
         }
-        self.tell(Happening::Released { process, by });
+        self.notify(TraceEvent::Released { process, by });
         self.schedule_review(process);
     }
 
@@ -362,6 +363,6 @@ impl Timeline {
 
 impl Wait {
     pub fn is_finalize(&self) -> bool {
-        matches!(&self.awaited, Awaited::Ruling { petition, .. } if **petition == Petition::Finalize)
+        matches!(&self.awaited, Awaited::RegistryReply { request, .. } if **request == RegistryRequest::Finalize)
     }
 }

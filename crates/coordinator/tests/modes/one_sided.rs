@@ -7,7 +7,7 @@ use smpi_coordinator::timeline::{Status, Timeline};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{Entry, Goal, Notice, Outcome, Pacing, Query, QuestionId};
 use smpi_mpi_core::message::{ContextId, SendMode};
-use smpi_mpi_core::registry::Petition;
+use smpi_mpi_core::registry::RegistryRequest;
 use smpi_mpi_core::time::{Moment, Span};
 
 use crate::job::{LATENCY, run_both_ways};
@@ -27,7 +27,7 @@ fn programs(random: &mut ChaCha8Rng) -> Vec<Vec<Op>> {
                 program.extend(match (random.random_range(0..8), epoch) {
                     (0, _) => vec![Op::Compute(random.random_range(500..30_000))],
                     (1, _) => vec![WAIT_ALL, Op::Clock],
-                    (2, _) => vec![Op::Petition(Petition::FetchAdd {
+                    (2, _) => vec![Op::AskRegistry(RegistryRequest::FetchAdd {
                         counter: ContextId(0),
                         delta: 1,
                     })],

@@ -12,7 +12,7 @@ use smpi_mpi_core::engine::{
 use smpi_mpi_core::journal::{Definition, Lane, RequestId, Settings, TeamId};
 use smpi_mpi_core::message::{ContextId, Pattern, SendMode};
 use smpi_mpi_core::reducer::Reducer;
-use smpi_mpi_core::registry::{Lock, Petition};
+use smpi_mpi_core::registry::{Lock, RegistryRequest};
 use smpi_mpi_core::time::{Moment, Span};
 use smpi_mpi_core::{Group, ProcessId};
 
@@ -63,8 +63,8 @@ pub enum Op {
     /// Collects the freed requests that have finished.
     Reap,
     Clock,
-    Petition(Petition),
-    Announce(Petition),
+    AskRegistry(RegistryRequest),
+    Announce(RegistryRequest),
 }
 
 pub fn pattern(context: u64, source: Option<u32>, tag: Option<i64>) -> Pattern {
@@ -78,7 +78,7 @@ pub fn pattern(context: u64, source: Option<u32>, tag: Option<i64>) -> Pattern {
 pub fn locked(target: u32, exclusive: bool) -> [Op; 4] {
     let target_id = Some(ProcessId(target));
     [
-        Op::Petition(Petition::Lock {
+        Op::AskRegistry(RegistryRequest::Lock {
             window: WINDOW,
             lock: Lock {
                 target: target_id,
@@ -91,7 +91,7 @@ pub fn locked(target: u32, exclusive: bool) -> [Op; 4] {
             Op::Swap(target)
         },
         WAIT,
-        Op::Announce(Petition::Unlock {
+        Op::Announce(RegistryRequest::Unlock {
             window: WINDOW,
             target: target_id,
         }),
@@ -115,7 +115,7 @@ enum Blocked {
     Cancel(Asking, RequestId),
     Reaping(Reaping),
     Clock(ClockReading),
-    Ruling(Asking),
+    RegistryReply(Asking),
     Turn(Option<Asking>, u32),
 }
 
@@ -161,7 +161,11 @@ impl Rank {
         let ops = ops
             .iter()
             .cloned()
-            .chain([WAIT_ALL, Op::Clock, Op::Petition(Petition::Finalize)])
+            .chain([
+                WAIT_ALL,
+                Op::Clock,
+                Op::AskRegistry(RegistryRequest::Finalize),
+            ])
             .collect();
         let roster = Roster {
             id,
@@ -289,8 +293,8 @@ impl Rank {
             }
             Op::Swap(target) => return Some(Blocked::Turn(self.engine.begin_turn(), target)),
             Op::LoneSwap(target) => self.swap(target, false),
-            Op::Announce(petition) => {
-                self.engine.announce(petition);
+            Op::Announce(request) => {
+                self.engine.announce(request);
                 return None;
             }
             Op::Wait {
@@ -320,8 +324,10 @@ impl Rank {
             Op::Clock | Op::SpinUntil(_) => {
                 return Some(Blocked::Clock(self.engine.begin_reading()));
             }
-            Op::Petition(petition) => {
-                return Some(Blocked::Ruling(self.engine.begin_petition(petition)));
+            Op::AskRegistry(request) => {
+                return Some(Blocked::RegistryReply(
+                    self.engine.begin_registry_request(request),
+                ));
             }
         };
         self.requests.push(request);
@@ -372,13 +378,13 @@ impl Rank {
                 }
                 (now, _) => self.seen.push(format!("time {}", now.0)),
             },
-            Blocked::Ruling(asking) => {
-                let ruling = self.engine.poll_ruling(asking)?;
-                self.seen.push(format!("{ruling:?}"));
+            Blocked::RegistryReply(asking) => {
+                let reply = self.engine.poll_registry_reply(asking)?;
+                self.seen.push(format!("{reply:?}"));
             }
             Blocked::Turn(asking, target) => {
                 if let Some(asking) = asking {
-                    self.engine.poll_ruling(asking)?;
+                    self.engine.poll_registry_reply(asking)?;
                 }
                 let request = self.swap(*target, true);
                 self.requests.push(request);

@@ -6,7 +6,7 @@ use rand_chacha::ChaCha8Rng;
 use smpi_coordinator::timeline::Status;
 use smpi_mpi_core::engine::{Patience, Quorum};
 use smpi_mpi_core::message::{ContextId, SendMode};
-use smpi_mpi_core::registry::Petition;
+use smpi_mpi_core::registry::RegistryRequest;
 
 use crate::job::{EAGER_LIMIT, run_both_ways};
 use crate::program::{Op, WAIT, locked, pattern};
@@ -85,7 +85,7 @@ pub fn programs(random: &mut ChaCha8Rng) -> Vec<Vec<Op>> {
             }
             14 => vec![Op::Spin(30)],
             15 => vec![Op::Clock, Op::Clock, Op::Sleep(3000), Op::Clock],
-            16 => vec![Op::Petition(Petition::FetchAdd {
+            16 => vec![Op::AskRegistry(RegistryRequest::FetchAdd {
                 counter: ContextId(0),
                 delta: 1,
             })],

@@ -126,7 +126,7 @@ fn without_choices(mut programs: Vec<Vec<Op>>) -> Vec<Vec<Op>> {
                 patience: Patience::Block,
             }),
             Op::Spin(_) | Op::Cancel => Some(Op::Clock),
-            Op::Probe { .. } | Op::Petition(_) => None,
+            Op::Probe { .. } | Op::AskRegistry(_) => None,
             op => Some(op),
         };
         *program = program.drain(..).filter_map(steady).collect();

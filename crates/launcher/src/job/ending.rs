@@ -18,6 +18,7 @@ use super::roster::{Failure, GRACE_PERIOD};
 use super::supervisor::Supervisor;
 use crate::agent::protocol::Order;
 use crate::service::ServiceEvent;
+use crate::service::doubts::note_absence_of_mpi;
 use crate::watchdog::{Interruption, print_unless_stalled};
 
 /// Agents that say nothing for this long after the order to stop are given up.
@@ -54,9 +55,14 @@ impl Supervisor<'_> {
 
         let cause = failure.as_ref().map(|failure| self.describe(failure));
         let conclude = self.conclusion(cause.clone());
+        let never_called_mpi = failure.is_none() && self.start_up.joined == 0;
         let finished = spawn_blocking(move || {
-            let (totals, timeline) = finishing.join();
-            (totals, timeline.map_or(Ok(()), conclude))
+            let (mut totals, timeline) = finishing.join();
+            if never_called_mpi {
+                note_absence_of_mpi(&mut totals);
+            }
+            let written = timeline.map_or(Ok(()), |timeline| conclude(timeline, &totals.warnings));
+            (totals, written)
         });
         let watchdog = self.watchdog.clone();
         let (totals, written) = tokio::select! {
@@ -104,10 +110,10 @@ impl Supervisor<'_> {
     fn conclusion(
         &self,
         cause: Option<String>,
-    ) -> impl FnOnce(Box<Timeline>) -> Result<()> + use<> {
+    ) -> impl FnOnce(Box<Timeline>, &[String]) -> Result<()> + use<> {
         let (watchdog, could_not_start) = (self.watchdog.clone(), self.start_up.failed);
         let keeps_old_files = cause.is_some() && !self.has_joined();
-        move |mut timeline| {
+        move |mut timeline, warnings| {
             if could_not_start {
                 return Ok(());
             }
@@ -115,7 +121,7 @@ impl Supervisor<'_> {
                 timeline.observer().map(Outputs::keep_old_files);
             }
             let go_on = || !watchdog.is_overdue(PLAYING_LIMIT);
-            let written = Outputs::conclude(&mut timeline, cause.as_deref(), go_on);
+            let written = Outputs::conclude(&mut timeline, cause.as_deref(), warnings, go_on);
             // Freeing millions of messages one by one would only delay the exit.
             std::mem::forget(timeline);
             Ok(written?)

@@ -103,3 +103,15 @@ impl Doubts {
         totals
     }
 }
+
+pub fn note_absence_of_mpi(totals: &mut Totals) {
+    if totals.simulated.is_some() {
+        totals.reproducible = false;
+        totals.caveat = Some("no rank called MPI".into());
+        totals.warnings.push(
+            "no rank called MPI_Init. Only MPI's messages cross the simulated network: traffic \
+             over the program's own sockets, as in PyTorch's gloo and NCCL, is not simulated"
+                .into(),
+        );
+    }
+}

@@ -1,7 +1,7 @@
 //! Serves the coordinator to the ranks over QUIC, on a thread of its own.
 
-mod clockwork;
-mod doubts;
+pub mod doubts;
+mod driver;
 mod server;
 mod wall;
 

@@ -11,14 +11,14 @@ use bytes::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use smpi_coordinator::timeline::Timeline;
 use smpi_mpi_core::journal::{Answer, Notice, Outcome};
-use smpi_mpi_core::registry::{Brood, Party, Ruling};
+use smpi_mpi_core::registry::{Party, RegistryReply, SpawnedWorld};
 use smpi_mpi_core::{Group, ProcessId};
 use smpi_proto::frames::{Directory, Listing, ToCoordinator, ToRank, Welcome};
 use smpi_proto::{Event, Spinner, Transport};
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::clockwork::Clockwork;
 use super::doubts::Doubts;
+use super::driver::Driver;
 use super::{ServiceConfig, ServiceEvent, Shared};
 
 const PUBLISH_INTERVAL: Duration = Duration::from_millis(50);
@@ -38,7 +38,7 @@ pub(super) struct Server<T> {
     directory: Directory,
     /// The worlds after those, each with its parents and the number of ranks that have not joined.
     starting: VecDeque<(Group, Option<Party>, usize)>,
-    clockwork: Clockwork,
+    driver: Driver,
     doubts: Doubts,
     epoch: Option<Duration>,
     spinner: Spinner,
@@ -60,9 +60,9 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
                 address: None,
             })
             .collect();
-        let mut clockwork = Clockwork::new(config.scenario, config.pacing, members.len());
+        let mut driver = Driver::new(config.scenario, config.pacing, members.len());
         if let Some(outputs) = config.outputs {
-            clockwork.observe(outputs);
+            driver.observe(outputs);
         }
         let world = Group::consecutive(ProcessId(0), members.len());
         Self {
@@ -73,7 +73,7 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
             members,
             universe_size: config.universe_size,
             directory: Directory::default(),
-            clockwork,
+            driver,
             doubts: Doubts::default(),
             epoch: None,
             spinner: Spinner::default(),
@@ -90,8 +90,8 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
             ));
         }
         self.shared
-            .publish(self.doubts.qualify(self.clockwork.totals()));
-        self.clockwork.into_observed().filter(|_| !crashed)
+            .publish(self.doubts.qualify(self.driver.totals()));
+        self.driver.into_observed().filter(|_| !crashed)
     }
 
     fn serve(&mut self) {
@@ -109,7 +109,7 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
             self.transport.flush(Instant::now());
             if now - published > PUBLISH_INTERVAL {
                 published = now;
-                self.shared.publish(self.clockwork.totals());
+                self.shared.publish(self.driver.totals());
             }
         }
     }
@@ -120,7 +120,7 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
             .transport
             .deadline()
             .into_iter()
-            .chain(self.clockwork.deadline().filter(|_| !self.failed))
+            .chain(self.driver.deadline().filter(|_| !self.failed))
             .min();
         let mut sources = [
             PollFd::new(&self.shared.stop, PollFlags::IN),
@@ -162,12 +162,10 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
             ToCoordinator::Join(address) => self.join(process, address),
             ToCoordinator::Journal {
                 entries,
-                forthcoming,
+                unprompted,
                 outside,
-            } => self
-                .clockwork
-                .submit(process, entries, forthcoming, outside),
-            ToCoordinator::Tally(tally) => self.clockwork.add_tally(tally),
+            } => self.driver.submit(process, entries, unprompted, outside),
+            ToCoordinator::Tally(tally) => self.driver.add_tally(tally),
             ToCoordinator::OwnSockets(sockets) => self.doubts.add_sockets(process, sockets),
             ToCoordinator::Nondeterminism(cause) => self.doubts.add(process, cause),
             ToCoordinator::Abort { code, cause } => {
@@ -210,8 +208,8 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
         let mut newcomers = Directory::default();
         for process in world.iter() {
             if let Some(address) = self.members[process.index()].address {
-                let host = self.clockwork.host_of(process, address.ip());
-                let name = self.clockwork.host_name(process);
+                let host = self.driver.host_of(process, address.ip());
+                let name = self.driver.host_name(process);
                 newcomers.push(Listing { address, host }, name.as_deref());
             }
         }
@@ -225,7 +223,7 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
             .iter()
             .for_each(|process| self.send(process, &news));
         for process in world.iter() {
-            let settings = self.clockwork.introduce(process);
+            let settings = self.driver.introduce(process);
             let app_number = self.members[process.index()].app_number;
             let welcome = Welcome {
                 world: world.clone(),
@@ -233,7 +231,7 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
                 epoch,
                 app_number,
                 universe_size: self.universe_size,
-                host_name: self.clockwork.host_name(process),
+                host_name: self.driver.host_name(process),
                 settings,
             };
             self.send(process, &whole);
@@ -241,7 +239,7 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
         }
     }
 
-    fn spawn(&mut self, Brood { world, spawn }: Brood) {
+    fn spawn(&mut self, SpawnedWorld { world, spawn }: SpawnedWorld) {
         for (app_number, program) in (0..).zip(&spawn.programs) {
             self.members.extend((0..program.count).map(|_| Member {
                 app_number,
@@ -256,7 +254,7 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
                 programs: spawn.programs,
                 hosts: world
                     .iter()
-                    .map(|child| self.clockwork.host_name(child))
+                    .map(|child| self.driver.host_name(child))
                     .collect(),
             });
             self.starting
@@ -266,17 +264,17 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
 
     fn advance(&mut self) {
         let go_on = || !self.shared.stopping.load(Ordering::Relaxed);
-        if let Err(cause) = self.clockwork.advance(go_on) {
+        if let Err(cause) = self.driver.advance(go_on) {
             self.fail(cause);
         }
-        while let Some(brood) = self.clockwork.poll_brood() {
-            self.spawn(brood);
+        while let Some(spawned) = self.driver.poll_spawned_world() {
+            self.spawn(spawned);
         }
-        while let Some((process, notice)) = self.clockwork.poll_notice() {
+        while let Some((process, notice)) = self.driver.poll_notice() {
             if matches!(
                 notice,
                 Notice::Answer(Answer {
-                    outcome: Outcome::Ruling(Ruling::Finalized),
+                    outcome: Outcome::RegistryReply(RegistryReply::Finalized),
                     ..
                 })
             ) {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{Answer, Outcome};
-use smpi_mpi_core::registry::Ruling;
+use smpi_mpi_core::registry::RegistryReply;
 use smpi_mpi_core::time::{Moment, Span};
 
 /// The kernel wakes a sleeper late, so the last of a real delay is spent awake.
@@ -52,7 +52,10 @@ impl Wall {
     }
 
     pub fn note_answer(&mut self, process: ProcessId, answer: &Answer) {
-        if !matches!(answer.outcome, Outcome::Ruling(Ruling::Finalized)) {
+        if !matches!(
+            answer.outcome,
+            Outcome::RegistryReply(RegistryReply::Finalized)
+        ) {
             self.waits += 1;
             self.modelled +=
                 answer.now - std::mem::replace(&mut self.last_heard[process.index()], answer.now);

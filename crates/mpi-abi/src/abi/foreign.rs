@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::slice;
 
 use smpi_mpi_core::ErrorClass;
-use smpi_rank_daemon::float_environment::LibraryEnvironment;
+use smpi_rank_daemon::environment::LibraryEnvironment;
 
 use super::{Abi, StatusLayout, Translation};
 use crate::table::{CONSTANTS, Kind};

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::mem;
 
 use smpi_mpi_core::{ErrorClass, Result, ensure};
-use smpi_rank_daemon::float_environment::run_as_program;
+use smpi_rank_daemon::environment::run_as_program;
 use smpi_rank_daemon::mpi::Status;
 
 use super::{Args, Param};

@@ -3,7 +3,7 @@
 use super::{Completion, Engine, State};
 use crate::journal::{Found, Goal, Outcome, Probe, Query, QuestionId, RequestId, Requests};
 use crate::message::Pattern;
-use crate::registry::{Petition, Ruling};
+use crate::registry::{RegistryReply, RegistryRequest};
 use crate::time::Moment;
 use crate::wait_any::FailedChecks;
 
@@ -288,13 +288,13 @@ impl Engine {
         Some(())
     }
 
-    pub fn begin_petition(&mut self, petition: Petition) -> Asking {
-        Asking(self.journal.ask(Query::Registry(Box::new(petition))))
+    pub fn begin_registry_request(&mut self, request: RegistryRequest) -> Asking {
+        Asking(self.journal.ask(Query::Registry(Box::new(request))))
     }
 
-    /// For a petition that is always granted at once.
-    pub fn announce(&mut self, petition: Petition) {
-        let Asking(question) = self.begin_petition(petition);
+    /// For a request that is always granted at once.
+    pub fn announce(&mut self, request: RegistryRequest) {
+        let Asking(question) = self.begin_registry_request(request);
         self.journal.drop_question(question);
     }
 
@@ -306,12 +306,12 @@ impl Engine {
             .then(|| Asking(self.journal.ask(Query::Clock)))
     }
 
-    pub fn poll_ruling(&mut self, asking: &Asking) -> Option<Ruling> {
+    pub fn poll_registry_reply(&mut self, asking: &Asking) -> Option<RegistryReply> {
         let outcome = self.journal.take_answer(asking.0)?.outcome;
         self.journal.gain_turn();
         Some(match outcome {
-            Outcome::Ruling(ruling) => ruling,
-            _ => Ruling::Granted,
+            Outcome::RegistryReply(reply) => reply,
+            _ => RegistryReply::Granted,
         })
     }
 

@@ -11,7 +11,7 @@ use super::Daemon;
 use super::abort::{abort, block_signals, give_up};
 use super::reactor::Source;
 use super::state::Job;
-use crate::guest::float_environment::LibraryEnvironment;
+use crate::guest::environment::LibraryEnvironment;
 use crate::guest::real_time::RealTime;
 use crate::guest::{preload, threads};
 

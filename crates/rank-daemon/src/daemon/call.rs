@@ -57,7 +57,7 @@ impl Daemon {
     pub(crate) fn may_write_journal(&self) -> bool {
         has_called() && DEPTH.get() == 0 && {
             let state = self.lock();
-            state.engine.journal.is_threaded() || (state.inside == 0 && state.watch.is_caller())
+            state.engine.journal.is_concurrent() || (state.inside == 0 && state.watch.is_caller())
         }
     }
 
@@ -116,7 +116,7 @@ impl Daemon {
         }
         let mut computed = state.stopwatch.stop();
         // The stopwatch is under the lock, whose taking and releasing are not the program's work.
-        if !state.engine.journal.is_threaded() {
+        if !state.engine.journal.is_concurrent() {
             computed = computed.min(between_calls);
         }
         state.engine.journal.add_compute(computed);
@@ -133,7 +133,7 @@ impl Daemon {
         state.watch.leave();
         state.flush_after_call(&self.reactor);
         self.wake_if_changed(&mut state);
-        let others_call = state.engine.journal.is_threaded();
+        let others_call = state.engine.journal.is_concurrent();
         if self.timed && !self.simulated_clock {
             state.tally.in_calls += wall_time().saturating_sub(LAST_CROSSING.get()).into();
         }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use smpi_mpi_core::engine::Engine;
 use smpi_mpi_core::journal::Settings;
-use smpi_mpi_core::registry::{Petition, Registry};
+use smpi_mpi_core::registry::{Registry, RegistryRequest};
 use smpi_mpi_core::{ErrorClass, Group, ProcessId, Result};
 use smpi_proto::frames::{COORDINATOR, Directory, Listing, ToCoordinator, ToRank, Welcome};
 use smpi_proto::{Event, QuicTransport, Role, Spinner, Ticket, Transport, bind_udp, clock};
@@ -20,7 +20,7 @@ use super::operations::FIRST_SERIAL;
 use super::reactor::{Reactor, Source};
 use super::state::{Connections, Job, State};
 use super::{Daemon, Identity, background, host_names, program_clock};
-use crate::guest::float_environment::LibraryEnvironment;
+use crate::guest::environment::LibraryEnvironment;
 use crate::guest::real_time::RealTime;
 use crate::guest::{logging, observation, threads};
 
@@ -82,7 +82,7 @@ impl Daemon {
         state.tell_coordinator(&tally);
         state.tell_coordinator(&ToCoordinator::OwnSockets(sockets));
         drop(state);
-        self.petition(Petition::Finalize);
+        self.ask_registry(RegistryRequest::Finalize);
         let mut state = self.lock();
         state.flush(&self.reactor);
         state.job = Job::Left;
@@ -169,7 +169,7 @@ impl Daemon {
             started: clock::now(),
             epoch,
             serial: AtomicU64::new(FIRST_SERIAL),
-            has_orphans: AtomicBool::new(false),
+            has_freed_requests: AtomicBool::new(false),
             state: Mutex::new(state),
             reactor,
         })

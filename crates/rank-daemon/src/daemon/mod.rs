@@ -59,7 +59,7 @@ pub struct Daemon {
     epoch: Duration,
     /// Numbers contexts and teams.
     serial: AtomicU64,
-    has_orphans: AtomicBool,
+    has_freed_requests: AtomicBool,
     state: Mutex<State>,
     reactor: Reactor,
 }

@@ -7,7 +7,7 @@ use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::engine::{Completion, Engine, Patience, Quorum, Target};
 use smpi_mpi_core::journal::{Found, RequestId, Settings};
 use smpi_mpi_core::message::{ContextId, Pattern, SendMode, Tag};
-use smpi_mpi_core::registry::{Petition, Ruling};
+use smpi_mpi_core::registry::{RegistryReply, RegistryRequest};
 use smpi_mpi_core::time::Moment;
 use smpi_proto::clock;
 
@@ -96,8 +96,8 @@ impl Daemon {
     /// False if a poll failed. Otherwise [`Self::take`] gives what has completed.
     pub fn wait(&self, requests: &[RequestId], quorum: Quorum, patience: Patience) -> bool {
         let met = self.wait_for(requests, quorum, patience);
-        if met && self.has_orphans.load(Ordering::Relaxed) {
-            self.reap_orphans();
+        if met && self.has_freed_requests.load(Ordering::Relaxed) {
+            self.finish_freed_requests();
         }
         met
     }
@@ -139,8 +139,8 @@ impl Daemon {
     pub fn adopt(&self, request: RequestId, finish: Finish) {
         let mut state = self.lock();
         state.engine.free(request);
-        state.orphans.insert(request, finish);
-        self.has_orphans.store(true, Ordering::Relaxed);
+        state.freed_requests.insert(request, finish);
+        self.has_freed_requests.store(true, Ordering::Relaxed);
     }
 
     /// Waits for everything that is pending on a communicator.
@@ -149,25 +149,25 @@ impl Daemon {
         self.wait_all(&pending);
     }
 
-    pub fn petition(&self, petition: Petition) -> Ruling {
+    pub fn ask_registry(&self, request: RegistryRequest) -> RegistryReply {
         self.exchange(
-            |engine| engine.begin_petition(petition),
-            |engine, asking| engine.poll_ruling(asking),
+            |engine| engine.begin_registry_request(request),
+            |engine, asking| engine.poll_registry_reply(asking),
         )
     }
 
-    /// Does not wait for the ruling.
-    pub fn announce(&self, petition: Petition) {
-        self.lock_for_call().engine.announce(petition);
+    /// Does not wait for the reply.
+    pub fn announce(&self, request: RegistryRequest) {
+        self.lock_for_call().engine.announce(request);
     }
 
     /// Adds to the counter that all ranks share under this context, in simulated order.
     pub fn fetch_add(&self, counter: ContextId, delta: i64) -> i64 {
-        self.count(Petition::FetchAdd { counter, delta })
+        self.count(RegistryRequest::FetchAdd { counter, delta })
     }
 
     pub fn swap(&self, counter: ContextId, value: i64) -> i64 {
-        self.count(Petition::Swap { counter, value })
+        self.count(RegistryRequest::Swap { counter, value })
     }
 
     pub fn drop_counter(&self, counter: ContextId) {
@@ -204,7 +204,7 @@ impl Daemon {
     pub fn take_turn(&self) {
         if self.simulated_clock {
             self.exchange(Engine::begin_turn, |engine, asking| match asking {
-                Some(asking) => engine.poll_ruling(asking).map(drop),
+                Some(asking) => engine.poll_registry_reply(asking).map(drop),
                 None => Some(()),
             });
         }
@@ -257,23 +257,23 @@ impl Daemon {
         .is_some()
     }
 
-    fn reap_orphans(&self) {
+    fn finish_freed_requests(&self) {
         let finished = self.exchange(Engine::begin_reaping, Engine::poll_reaping);
         for (request, completion) in finished {
-            let finish = self.lock().orphans.remove(&request);
+            let finish = self.lock().freed_requests.remove(&request);
             if let Some(finish) = finish {
                 finish(completion);
             }
         }
         let state = self.lock();
-        self.has_orphans
-            .store(!state.orphans.is_empty(), Ordering::Relaxed);
+        self.has_freed_requests
+            .store(!state.freed_requests.is_empty(), Ordering::Relaxed);
     }
 
-    fn count(&self, petition: Petition) -> i64 {
-        match self.petition(petition) {
-            Ruling::Number(old) => old,
-            other => unreachable!("a counter's ruling is a number, not {other:?}"),
+    fn count(&self, request: RegistryRequest) -> i64 {
+        match self.ask_registry(request) {
+            RegistryReply::Number(old) => old,
+            other => unreachable!("a counter's reply is a number, not {other:?}"),
         }
     }
 

@@ -117,7 +117,7 @@ impl State {
             self.count_lap();
         }
         // Threads that all call MPI share one journal, which cannot follow the wait of each.
-        self.outside_waits.current = (!self.engine.journal.is_threaded()).then(|| TimedWait {
+        self.outside_waits.current = (!self.engine.journal.is_concurrent()).then(|| TimedWait {
             start: clock::now(),
             limit,
             counted: Duration::ZERO,

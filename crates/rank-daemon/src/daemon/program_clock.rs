@@ -16,7 +16,7 @@ use smpi_proto::observation::Nondeterminism;
 use super::Daemon;
 use super::call::has_called;
 use super::outside_waits::WaitEnd;
-use crate::guest::float_environment::LibraryEnvironment;
+use crate::guest::environment::LibraryEnvironment;
 use crate::guest::real_time::keeps_real_time;
 use crate::guest::{observation, preload, threads};
 

@@ -62,7 +62,7 @@ pub(crate) struct State {
     pub watch: Watch,
     pub outside_waits: OutsideWaits,
     /// Requests that the program has freed before they completed.
-    pub orphans: BTreeMap<RequestId, Finish>,
+    pub freed_requests: BTreeMap<RequestId, Finish>,
     /// Threads that are in an MPI call.
     pub inside: usize,
     pub calls: u64,
@@ -85,7 +85,7 @@ pub(crate) struct State {
     batch_deadline: Option<Instant>,
     /// When to look at the senders that wait for this rank's credit.
     stall_review: Option<Instant>,
-    forthcoming: u32,
+    unprompted: u32,
     blocks_since_prompt: u32,
 }
 
@@ -101,7 +101,7 @@ impl State {
             sites: Sites::default(),
             watch: Watch::default(),
             outside_waits: OutsideWaits::default(),
-            orphans: BTreeMap::new(),
+            freed_requests: BTreeMap::new(),
             inside: 0,
             calls: 0,
             polling: false,
@@ -115,7 +115,7 @@ impl State {
             journal_deadline: None,
             batch_deadline: None,
             stall_review: None,
-            forthcoming: 0,
+            unprompted: 0,
             blocks_since_prompt: u32::MAX,
         }
     }
@@ -167,8 +167,8 @@ impl State {
             return;
         }
         self.blocks_since_prompt = self.blocks_since_prompt.saturating_add(1);
-        if self.forthcoming > 0 {
-            self.forthcoming -= 1;
+        if self.unprompted > 0 {
+            self.unprompted -= 1;
             self.send_journal();
         } else if self.journal_deadline.is_none() {
             // With many ranks on few cores, long waits are ordinary.
@@ -262,7 +262,7 @@ impl State {
             let outside = std::mem::take(&mut self.outside);
             return self.tell_coordinator(&ToCoordinator::Journal {
                 entries,
-                forthcoming: self.forthcoming > 0,
+                unprompted: self.unprompted > 0,
                 outside,
             });
         };
@@ -317,7 +317,7 @@ impl State {
                     if matches!(notice, Notice::Prompt { .. })
                         && std::mem::take(&mut self.blocks_since_prompt) < CLOSE_PROMPTS
                     {
-                        self.forthcoming = UNPROMPTED_BLOCKS;
+                        self.unprompted = UNPROMPTED_BLOCKS;
                     }
                     self.engine.handle_notice(notice);
                 }

@@ -108,8 +108,8 @@ impl State {
         }
         let concurrent = (watch.asked_for_threads && (changed || self.inside > 1))
             || other_thread.is_some_and(|other| watch.in_calls.contains(&other));
-        if concurrent && !journal.is_threaded() {
-            journal.go_threaded(self.polling);
+        if concurrent && !journal.is_concurrent() {
+            journal.become_concurrent(self.polling);
             self.changed_locally = true;
         } else if other_thread.is_some() {
             journal.allow_threads();
@@ -125,7 +125,7 @@ impl State {
     /// Whether the simulation waits for this rank, and no call in progress will answer it.
     fn owes_report(&self) -> bool {
         let journal = &self.engine.journal;
-        journal.is_prompted() && (self.inside == 0 || journal.is_threaded())
+        journal.is_prompted() && (self.inside == 0 || journal.is_concurrent())
     }
 
     /// True if this set a deadline.
@@ -142,7 +142,7 @@ impl State {
         if !self.has_other_callers() {
             return;
         }
-        if self.engine.journal.is_threaded()
+        if self.engine.journal.is_concurrent()
             && (self.engine.journal.has_unsent() || self.engine.journal.is_prompted())
         {
             self.report_threads();
@@ -183,7 +183,7 @@ impl State {
         {
             journal.write_compute();
         }
-        if journal.is_threaded() {
+        if journal.is_concurrent() {
             self.report_threads();
         } else if lap > Span::from(pause / 8)
             || (pause == LONGEST_PAUSE && self.watch.survey() == ThreadState::Runnable)
@@ -198,7 +198,7 @@ impl State {
     /// Lets the simulation go on, or find a deadlock, if every thread waits.
     fn report_threads(&mut self) {
         let journal = &mut self.engine.journal;
-        if journal.is_threaded() && journal.unanswered() < self.inside {
+        if journal.is_concurrent() && journal.unanswered() < self.inside {
             return;
         }
         // The survey is no snapshot: one thread may wake another in the middle of it. So only a
@@ -228,7 +228,7 @@ impl State {
             return;
         }
         self.watch.reported = Some(report);
-        if journal.is_threaded() {
+        if journal.is_concurrent() {
             journal.go_idle(report.0 == ThreadState::Parked);
         } else if report.0 == ThreadState::Parked {
             journal.report_others_parked();

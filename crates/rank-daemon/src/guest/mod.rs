@@ -1,6 +1,6 @@
 //! Living inside the program's process: its threads, clocks, allocator and floating-point state.
 
-pub mod float_environment;
+pub mod environment;
 pub mod logging;
 pub mod observation;
 pub mod preload;

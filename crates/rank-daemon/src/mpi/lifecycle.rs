@@ -10,7 +10,7 @@ use std::thread::{self, ThreadId};
 use smpi_mpi_core::{ErrorClass, Result, ensure};
 
 use super::{Caching, Comm};
-use crate::float_environment::LibraryEnvironment;
+use crate::environment::LibraryEnvironment;
 use crate::{CallGuard, Daemon, is_in_call};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -71,7 +71,7 @@ impl Writer {
         self.threading
     }
 
-    pub fn is_threaded(&self) -> bool {
+    pub fn is_concurrent(&self) -> bool {
         self.threading == Threading::Concurrent
     }
 
@@ -116,7 +116,7 @@ impl Writer {
     }
 
     /// A second thread calls MPI. With `interrupts`, the first is blocked in a call.
-    pub fn go_threaded(&mut self, interrupts: bool) {
+    pub fn become_concurrent(&mut self, interrupts: bool) {
         if self.threading != Threading::Concurrent {
             self.threading = Threading::Concurrent;
             self.forget_clock();

@@ -1,6 +1,6 @@
 //! Service names, which the whole job shares.
 
-use smpi_mpi_core::registry::{Petition, Ruling};
+use smpi_mpi_core::registry::{RegistryReply, RegistryRequest};
 use smpi_mpi_core::{ErrorClass, Result, ensure};
 
 use crate::mpi::lifecycle::{daemon, enter};
@@ -17,12 +17,12 @@ pub fn publish_name(name: &str, port: &str) -> Result<()> {
         "the port's name has {} bytes, but may have at most {LONGEST_PORT_NAME}",
         port.len()
     );
-    let reply = daemon()?.petition(Petition::Publish {
+    let reply = daemon()?.ask_registry(RegistryRequest::Publish {
         name: name.into(),
         port: port.into(),
     });
     ensure!(
-        reply == Ruling::Text(None),
+        reply == RegistryReply::Text(None),
         Service,
         "{name:?} is published already"
     );
@@ -31,12 +31,12 @@ pub fn publish_name(name: &str, port: &str) -> Result<()> {
 
 pub fn unpublish_name(name: &str, port: &str) -> Result<()> {
     let _call = enter("MPI_Unpublish_name")?;
-    let reply = daemon()?.petition(Petition::Unpublish {
+    let reply = daemon()?.ask_registry(RegistryRequest::Unpublish {
         name: name.into(),
         port: port.into(),
     });
     ensure!(
-        reply == Ruling::Number(1),
+        reply == RegistryReply::Number(1),
         Service,
         "{name:?} is not published with the port {port:?}"
     );
@@ -47,7 +47,9 @@ pub fn unpublish_name(name: &str, port: &str) -> Result<()> {
 pub fn lookup_name(name: &str) -> Result<String> {
     let _call = enter("MPI_Lookup_name")?;
     let daemon = daemon()?;
-    let Ruling::Text(Some(port)) = daemon.petition(Petition::Lookup { name: name.into() }) else {
+    let RegistryReply::Text(Some(port)) =
+        daemon.ask_registry(RegistryRequest::Lookup { name: name.into() })
+    else {
         // Programs retry until the server has published.
         charge_failed_poll(daemon);
         return Err(ErrorClass::Name.because(format!("{name:?} is not published in this job")));

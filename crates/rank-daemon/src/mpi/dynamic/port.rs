@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use smpi_mpi_core::message::{ContextId, Pattern, SendMode};
-use smpi_mpi_core::registry::{Caller, Party, Petition, Ruling};
+use smpi_mpi_core::registry::{Caller, Party, RegistryReply, RegistryRequest};
 use smpi_mpi_core::time::Span;
 use smpi_mpi_core::{Error, ErrorClass, ProcessId, Result};
 
@@ -23,7 +23,7 @@ pub fn open_port() -> Result<String> {
     let _call = enter("MPI_Open_port")?;
     let daemon = daemon()?;
     let port = format!("smpi-{:016x}-{:x}", job_id(daemon), daemon.mint_context().0);
-    daemon.petition(Petition::OpenPort { port: port.clone() });
+    daemon.ask_registry(RegistryRequest::OpenPort { port: port.clone() });
     Ok(port)
 }
 
@@ -31,8 +31,8 @@ pub fn open_port() -> Result<String> {
 pub fn close_port(port: &str) -> Result<()> {
     let _call = enter("MPI_Close_port")?;
     let (daemon, port) = (daemon()?, port.to_owned());
-    let petition = Petition::ClosePort { port: port.clone() };
-    let Ruling::Callers(callers) = daemon.petition(petition) else {
+    let request = RegistryRequest::ClosePort { port: port.clone() };
+    let RegistryReply::Callers(callers) = daemon.ask_registry(request) else {
         return Err(not_open(&port));
     };
     for Caller { root, party } in callers {
@@ -82,8 +82,8 @@ impl Comm {
 }
 
 fn accept_client(daemon: &Daemon, port: String, ours: Party) -> Result<Party> {
-    let petition = Petition::Meet { port: port.clone() };
-    let Ruling::Partner(Some(Caller { root, party })) = daemon.petition(petition) else {
+    let request = RegistryRequest::Accept { port: port.clone() };
+    let RegistryReply::Partner(Some(Caller { root, party })) = daemon.ask_registry(request) else {
         return Err(not_open(&port));
     };
     let context = ours.context;
@@ -112,18 +112,19 @@ fn connect_to_server(
     timeout: Duration,
 ) -> Result<Party> {
     let context = party.context;
-    let connect = Petition::Knock {
+    let connect = RegistryRequest::Connect {
         port: port.clone(),
         party,
     };
-    if daemon.petition(connect) != Ruling::Granted {
+    if daemon.ask_registry(connect) != RegistryReply::Granted {
         // Programs retry until the port is open.
         charge_failed_poll(daemon);
         return Err(not_open(&port));
     }
     let request = receive(daemon, None, context);
     if !completes_within(daemon, request, timeout)
-        && daemon.petition(Petition::Withdraw { port, context }) == Ruling::Number(1)
+        && daemon.ask_registry(RegistryRequest::Withdraw { port, context })
+            == RegistryReply::Number(1)
     {
         daemon.cancel(request);
     }

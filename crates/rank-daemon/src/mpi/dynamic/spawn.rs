@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use rustix::fs::{Access, access};
 use smpi_mpi_core::comm::Membership;
-use smpi_mpi_core::registry::{Party, Petition, Program, Ruling, Spawn};
+use smpi_mpi_core::registry::{Party, Program, RegistryReply, RegistryRequest, Spawn};
 use smpi_mpi_core::{ErrorClass, Group, ProcessId, Result, ensure};
 
 use crate::Daemon;
@@ -92,9 +92,9 @@ fn start(daemon: &Daemon, spawn: Spawn, count: usize) -> Result<Party> {
         "only a program that smpi-launch has started can spawn"
     );
     let context = spawn.parents.context;
-    let group = match daemon.petition(Petition::Spawn(spawn)) {
-        Ruling::Number(first) => Group::consecutive(ProcessId(first as u32), count),
-        Ruling::Refused(cause) => return Err(ErrorClass::Spawn.because(cause)),
+    let group = match daemon.ask_registry(RegistryRequest::Spawn(spawn)) {
+        RegistryReply::Number(first) => Group::consecutive(ProcessId(first as u32), count),
+        RegistryReply::Refused(cause) => return Err(ErrorClass::Spawn.because(cause)),
         other => unreachable!("the reply to a spawn is a number, not {other:?}"),
     };
     // A round trip to each child accounts for the order to start and its confirmation.

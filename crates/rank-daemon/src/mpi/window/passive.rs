@@ -3,7 +3,7 @@
 use std::sync::atomic::{Ordering, fence};
 
 use smpi_mpi_core::one_sided::HeldLock;
-use smpi_mpi_core::registry::{Lock, Petition};
+use smpi_mpi_core::registry::{Lock, RegistryRequest};
 use smpi_mpi_core::{ProcessId, Result};
 
 use super::{Assertions, CompleteAt, Window};
@@ -91,11 +91,11 @@ impl Window {
         self.epochs().lock(lock.target, held)?;
         if held.registered {
             let (daemon, window) = (self.daemon(), self.comm().context());
-            daemon.petition(Petition::Lock { window, lock });
+            daemon.ask_registry(RegistryRequest::Lock { window, lock });
             // The registry grants the lock in no simulated time, so a round trip to the target
             // accounts for the messages that a real lock needs.
-            let keeper = lock.target.unwrap_or(self.group().process(0));
-            daemon.complete(daemon.access(keeper, window, (&[], Vec::new()), 0, false));
+            let backend = lock.target.unwrap_or(self.group().process(0));
+            daemon.complete(daemon.access(backend, window, (&[], Vec::new()), 0, false));
         }
         Ok(())
     }
@@ -105,7 +105,8 @@ impl Window {
         let outcome = self.outstanding().complete(target, CompleteAt::Target);
         if held.registered {
             let window = self.comm().context();
-            self.daemon().announce(Petition::Unlock { window, target });
+            self.daemon()
+                .announce(RegistryRequest::Unlock { window, target });
         }
         outcome
     }

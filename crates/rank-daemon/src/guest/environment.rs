@@ -1,7 +1,8 @@
 //! Keeps the library's arithmetic apart from the program's floating-point environment.
 //!
 //! A program may turn on traps, change the rounding mode, or test the exception flags. Our code
-//! and quinn's assume the defaults, and raise flags of their own.
+//! and quinn's assume the defaults, and raise flags of their own. Crossing between the two also
+//! tells ThreadSanitizer whose code runs.
 
 use std::cell::Cell;
 

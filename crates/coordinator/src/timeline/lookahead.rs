@@ -8,7 +8,7 @@ use super::Timeline;
 impl Timeline {
     /// Whether every future event must be caused by the rank that is playing.
     pub(super) fn is_alone(&self) -> bool {
-        self.agenda.next_time().is_none() && !self.network.has_flows() && self.idle_ranks == 0
+        self.event_queue.next_time().is_none() && !self.network.has_flows() && self.idle_ranks == 0
     }
 
     /// The earliest moment at which anything can reach the rank: the network's next event, or one
@@ -22,8 +22,8 @@ impl Timeline {
             0 => self.distance_to_nearest(process),
             _ => Span::ZERO,
         };
-        let from_ranks = self.agenda.next_of_ranks().map(|time| time + distance);
-        [flow, self.agenda.next_of_network(), from_ranks]
+        let from_ranks = self.event_queue.next_of_ranks().map(|time| time + distance);
+        [flow, self.event_queue.next_of_network(), from_ranks]
             .into_iter()
             .flatten()
             .min()

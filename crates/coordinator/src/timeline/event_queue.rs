@@ -32,7 +32,7 @@ type Queue = BinaryHeap<Reverse<(Moment, u64, Event)>>;
 
 /// At one moment the network's events come first, as they were added, and then the ranks' by rank.
 #[derive(Default)]
-pub(super) struct Agenda {
+pub(super) struct EventQueue {
     of_network: Queue,
     of_ranks: Queue,
     added: u64,
@@ -42,7 +42,7 @@ fn first_time(queue: &Queue) -> Option<Moment> {
     queue.peek().map(|Reverse((time, ..))| *time)
 }
 
-impl Agenda {
+impl EventQueue {
     pub fn add(&mut self, time: Moment, event: Event) {
         match event {
             Event::Review(process) | Event::Resume(process) => {

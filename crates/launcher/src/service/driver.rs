@@ -13,7 +13,7 @@ use smpi_coordinator::network::Scenario;
 use smpi_coordinator::timeline::{Status, Timeline, Traffic};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{Entry, Notice, Pacing, Settings};
-use smpi_mpi_core::registry::{Brood, Registry};
+use smpi_mpi_core::registry::{Registry, SpawnedWorld};
 use smpi_mpi_core::time::{Moment, Span};
 use smpi_proto::frames::Tally;
 
@@ -22,21 +22,21 @@ use super::wall::Wall;
 /// A rank that sends its journal unprompted gets this long to do so.
 const GRACE: Duration = Duration::from_micros(100);
 
-enum Keeper {
+enum Backend {
     Timeline(Box<Timeline>),
     Registry(Registry),
 }
 
 #[derive(Clone, Copy, Default)]
-struct Voice {
-    forthcoming: bool,
+struct Reporting {
+    unprompted: bool,
     prompted: bool,
 }
 
-pub(super) struct Clockwork {
-    keeper: Keeper,
+pub(super) struct Driver {
+    backend: Backend,
     wall: Option<Wall>,
-    voices: Vec<Voice>,
+    reporting_of: Vec<Reporting>,
     machines: Vec<IpAddr>,
     /// For a plain MPI. Spawned processes must use the same one.
     send_window: u64,
@@ -49,17 +49,17 @@ pub(super) struct Clockwork {
     sources: Option<Sources>,
 }
 
-impl Clockwork {
+impl Driver {
     pub fn new(scenario: Option<Scenario>, pacing: Pacing, ranks: usize) -> Self {
         Self {
             wall: (scenario.is_some() && pacing == Pacing::Wall).then(Wall::default),
-            keeper: match scenario {
+            backend: match scenario {
                 Some(scenario) => {
-                    Keeper::Timeline(Box::new(Timeline::new(scenario, pacing, ranks)))
+                    Backend::Timeline(Box::new(Timeline::new(scenario, pacing, ranks)))
                 }
-                None => Keeper::Registry(Registry::new(ranks)),
+                None => Backend::Registry(Registry::new(ranks)),
             },
-            voices: Vec::new(),
+            reporting_of: Vec::new(),
             machines: Vec::new(),
             send_window: Settings::send_window_for(ranks),
             silent: None,
@@ -71,22 +71,22 @@ impl Clockwork {
     }
 
     pub fn observe(&mut self, outputs: Outputs) {
-        if let Keeper::Timeline(timeline) = &mut self.keeper {
+        if let Backend::Timeline(timeline) = &mut self.backend {
             timeline.observe(outputs);
             self.sources = Some(Sources::default());
         }
     }
 
     pub fn into_observed(self) -> Option<Box<Timeline>> {
-        match self.keeper {
-            Keeper::Timeline(timeline) => self.sources.map(|_| timeline),
-            Keeper::Registry(_) => None,
+        match self.backend {
+            Backend::Timeline(timeline) => self.sources.map(|_| timeline),
+            Backend::Registry(_) => None,
         }
     }
 
     /// Without a simulated network, ranks share a host if they share a machine.
     pub fn host_of(&mut self, process: ProcessId, machine: IpAddr) -> u32 {
-        if let Keeper::Timeline(timeline) = &self.keeper {
+        if let Backend::Timeline(timeline) = &self.backend {
             return timeline.network().host_of(process);
         }
         let known = self.machines.iter().position(|known| *known == machine);
@@ -96,7 +96,7 @@ impl Clockwork {
 
     /// The name of a rank's simulated host.
     pub fn host_name(&self, process: ProcessId) -> Option<String> {
-        let Keeper::Timeline(timeline) = &self.keeper else {
+        let Backend::Timeline(timeline) = &self.backend else {
             return None;
         };
         let network = timeline.network();
@@ -104,11 +104,13 @@ impl Clockwork {
     }
 
     pub fn introduce(&mut self, process: ProcessId) -> Settings {
-        self.voices
-            .resize(self.voices.len().max(process.index() + 1), Voice::default());
-        match &self.keeper {
-            Keeper::Timeline(timeline) => timeline.settings(process),
-            Keeper::Registry(_) => Settings {
+        self.reporting_of.resize(
+            self.reporting_of.len().max(process.index() + 1),
+            Reporting::default(),
+        );
+        match &self.backend {
+            Backend::Timeline(timeline) => timeline.settings(process),
+            Backend::Registry(_) => Settings {
                 send_window: self.send_window,
                 ..Settings::untimed()
             },
@@ -119,29 +121,29 @@ impl Clockwork {
         &mut self,
         process: ProcessId,
         mut entries: Vec<Entry>,
-        forthcoming: bool,
+        unprompted: bool,
         outside: Span,
     ) {
         if let Some(sources) = &mut self.sources {
             sources.annotate(&mut entries);
         }
-        let Some(voice) = self.voices.get_mut(process.index()) else {
+        let Some(reporting) = self.reporting_of.get_mut(process.index()) else {
             return;
         };
-        *voice = Voice {
-            forthcoming,
+        *reporting = Reporting {
+            unprompted,
             prompted: false,
         };
         self.silent.take_if(|(silent, _)| *silent == process);
-        match &mut self.keeper {
-            Keeper::Timeline(timeline) => {
+        match &mut self.backend {
+            Backend::Timeline(timeline) => {
                 // In real time the entries happen after all that was due before them.
                 if let Some(wall) = &mut self.wall {
                     timeline.move_on_to(wall.hear_from(process, outside, timeline.now()));
                 }
                 timeline.submit(process, entries);
             }
-            Keeper::Registry(registry) => self
+            Backend::Registry(registry) => self
                 .notices
                 .extend(registry.serve_untimed(process, entries)),
         }
@@ -155,10 +157,10 @@ impl Clockwork {
             .for_each(|wall| wall.add_blocked(tally.in_calls));
     }
 
-    pub fn poll_brood(&mut self) -> Option<Brood> {
-        match &mut self.keeper {
-            Keeper::Timeline(timeline) => timeline.poll_brood(),
-            Keeper::Registry(registry) => registry.poll_brood(),
+    pub fn poll_spawned_world(&mut self) -> Option<SpawnedWorld> {
+        match &mut self.backend {
+            Backend::Timeline(timeline) => timeline.poll_spawned_world(),
+            Backend::Registry(registry) => registry.poll_spawned_world(),
         }
     }
 
@@ -169,7 +171,7 @@ impl Clockwork {
 
     /// Plays as far as it can, or until `go_on` says to stop.
     pub fn advance(&mut self, go_on: impl Fn() -> bool) -> Result<(), String> {
-        let Keeper::Timeline(timeline) = &mut self.keeper else {
+        let Backend::Timeline(timeline) = &mut self.backend else {
             return Ok(());
         };
         self.deadline = None;
@@ -177,20 +179,20 @@ impl Clockwork {
             Status::HeldUpBy(process)
                 if timeline.is_awaited()
                     && self
-                        .voices
+                        .reporting_of
                         .get(process.index())
-                        .is_some_and(|voice| !voice.prompted) =>
+                        .is_some_and(|reporting| !reporting.prompted) =>
             {
-                let (voice, now) = (&mut self.voices[process.index()], Instant::now());
+                let (reporting, now) = (&mut self.reporting_of[process.index()], Instant::now());
                 let since = self
                     .silent
                     .filter(|(silent, _)| *silent == process)
                     .map_or(now, |(_, since)| since);
                 self.silent = Some((process, since));
-                if voice.forthcoming && now < since + GRACE {
+                if reporting.unprompted && now < since + GRACE {
                     self.deadline = Some(since + GRACE);
                 } else {
-                    voice.prompted = true;
+                    reporting.prompted = true;
                     self.notices.push_back((process, timeline.prompt(process)));
                 }
             }
@@ -208,7 +210,7 @@ impl Clockwork {
     }
 
     pub fn poll_notice(&mut self) -> Option<(ProcessId, Notice)> {
-        let Keeper::Timeline(timeline) = &mut self.keeper else {
+        let Backend::Timeline(timeline) = &mut self.backend else {
             return self.notices.pop_front();
         };
         let (process, notice) = timeline
@@ -221,7 +223,7 @@ impl Clockwork {
     }
 
     pub fn totals(&self) -> Totals {
-        let Keeper::Timeline(timeline) = &self.keeper else {
+        let Backend::Timeline(timeline) = &self.backend else {
             return Totals {
                 messages: self.traffic.messages,
                 bytes: self.traffic.bytes,
