@@ -131,7 +131,7 @@ fn streams_and_devices_are_written_to_and_not_replaced() {
     for line in [
         "echo old; smpi-launch --json /dev/stdout echo new",
         "(echo old; smpi-launch --json /dev/stdout echo new; echo) >log; cat log",
-        "echo old >log; smpi-launch --json /dev/stderr echo new >>log 2>&1; cat log",
+        "echo old >log; smpi-launch --net none --json /dev/stderr echo new >>log 2>&1; cat log",
         "echo old >log; smpi-launch --json /dev/fd/5 echo new >>log 5>>log; cat log",
     ] {
         let text = output(line);

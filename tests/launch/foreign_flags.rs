@@ -33,7 +33,7 @@ fn flags_that_count_ranks_work_without_a_warning() {
         ("-launcher fork -hosts a:2,b", 3),
         ("--mca rmaps_base_mapping_policy ppr:2:node", 2),
     ] {
-        let outcome = run(&mut shell(flags, "echo $PMI_SIZE"));
+        let outcome = run(&mut shell(&format!("--net none {flags}"), "echo $PMI_SIZE"));
         assert_eq!(outcome.stderr, "", "{flags}");
         assert_eq!(
             outcome.success(),
@@ -46,7 +46,7 @@ fn flags_that_count_ranks_work_without_a_warning() {
 #[test]
 fn flags_about_binding_and_daemons_get_one_warning_each() {
     let flags = "--report-bindings --use-hwthread-cpus --depth=8 --cpu-bind depth -d 4 -d \
-                 --mca btl self --mca btl tcp --map-by ppr:2:socket:PE=4 -n 2";
+                 --mca btl self --mca btl tcp --map-by ppr:2:socket:PE=4 -n 2 --net none";
     let outcome = run(&mut shell(flags, "echo ran"));
     outcome.failure(
         0,
@@ -197,7 +197,7 @@ fn the_input_goes_to_the_chosen_rank() {
 #[test]
 fn merged_streams_keep_their_order() {
     let outcome = run(&mut shell(
-        "--merge-stderr-to-stdout",
+        "--net none --merge-stderr-to-stdout",
         "echo a; echo b >&2; echo c",
     ));
     assert_eq!((&*outcome.stdout, &*outcome.stderr), ("a\nb\nc\n", ""));

@@ -51,7 +51,7 @@ fn lines_longer_than_a_pipe_stay_whole() {
 #[test]
 fn tags_mark_both_streams_and_unfinished_lines() {
     let outcome = run(&mut shell(
-        "-n 2 --tag-output",
+        "-n 2 --net none --tag-output",
         "printf 'a\\nb'; echo c >&2",
     ));
     assert_eq!(

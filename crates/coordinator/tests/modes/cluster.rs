@@ -241,7 +241,7 @@ fn the_ranks_of_a_node_share_its_memory() {
     };
     cluster.takes(0.8 + 50.0, &stream(1, 50_000));
     let program = |rank: u32| {
-        vec![if rank % 2 == 0 {
+        vec![if rank.is_multiple_of(2) {
             send(rank + 1, 50_000)
         } else {
             receive(rank - 1)
