@@ -80,7 +80,7 @@ fn foreign_and_newer_files_are_refused() {
             b"\x89PNG\r\n\x1a\n\0\0\xff",
             "neither an smpi recording nor a SimGrid trace",
         ),
-        (b"\x89SMPI\r\n\x1a\x02\0\0\0", "format version 2"),
+        (b"\x89SMPI\r\n\x1a\x03\0\0\0", "format version 3"),
     ];
     for (content, cause) in cases {
         scratch.write("other.smpi", content);

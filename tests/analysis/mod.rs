@@ -1,5 +1,7 @@
-//! Reports, traces, recordings and sweeps.
+//! Reports, traces, recordings, sweeps, and the files that describe a cluster.
 
+mod calibration;
+mod clusters;
 mod ending;
 mod files;
 mod outputs;

@@ -101,7 +101,8 @@ fn bad_ranges_are_explained() {
         ("", "nothing to vary"),
         ("--latency 1..10ms", "needs a unit"),
         ("--bandwidth 1Gbps..unlimited", "finite ends"),
-        ("--net 1gbe,none", "is not `all` or one of"),
+        ("--net 1gbe,none", "`none` simulates nothing"),
+        ("--net 1gbe,2gbe", "`2gbe` is neither a cluster file"),
         ("--collective allreduce=ring,rung", "rung"),
         (
             "--latency 1us..1s --compute 1..1000 --points 1000",

@@ -58,17 +58,12 @@ impl Input {
         })
     }
 
-    /// Protects the input, and the files of both the recorded machine and the resolved `network`.
-    pub fn output_plan(&self, network: &NetworkArgs) -> OutputPlan {
+    /// Protects the input, and the files of the recorded machine and the resolved `machines`.
+    pub fn output_plan(&self, machines: &[NetworkArgs]) -> OutputPlan {
         let parts = self.trace.iter().flat_map(|trace| &trace.files);
-        let machines = [&self.subject.network, network];
+        let machines = machines.iter().chain([&self.subject.network]);
         let files = machines.map(|machine| machine.files.texts().into_keys());
-        OutputPlan::new(
-            parts
-                .chain([&self.path])
-                .cloned()
-                .chain(files.into_iter().flatten()),
-        )
+        OutputPlan::new(parts.chain([&self.path]).cloned().chain(files.flatten()))
     }
 
     /// The recorded machine, changed by these flags.

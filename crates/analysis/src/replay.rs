@@ -185,7 +185,10 @@ impl Replay {
         if network.map {
             eprintln!("{}", describe_hosts(&scenario, ranks));
         }
-        let (description, mut plan) = (network.describe(), input.output_plan(&network));
+        let (description, mut plan) = (
+            network.describe(),
+            input.output_plan(std::slice::from_ref(&network)),
+        );
         let json = self
             .json
             .map(|path| plan.add("--json", &path))

@@ -2,6 +2,11 @@
 
 use std::fmt::Write;
 
+/// For the lines of a plot.
+pub const COLOURS: [&str; 8] = [
+    "#2b6cb0", "#dd6b20", "#2f855a", "#c53030", "#6b46c1", "#975a16", "#d53f8c", "#4a5568",
+];
+
 /// Finishes an HTML or SVG document. XML has no way to write most control characters, and a user's
 /// command or host name may hold them.
 pub fn document(markup: maud::Markup) -> String {

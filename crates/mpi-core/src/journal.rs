@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::collective::{Algorithms, Collective};
+use crate::collective::{Algorithms, Collective, LocalWork};
 pub use crate::identifiers::{Lane, QuestionId, RequestId, SiteId, TeamId};
 use crate::message::{ContextId, Envelope, Pattern, SendMode, Tag};
 use crate::registry::{RegistryReply, RegistryRequest};
@@ -28,6 +28,8 @@ pub enum Entry {
     /// A clock reading and its cost. Written only with [`Settings::observed`], because on another
     /// network a replay must work the cost out again.
     Reading(Span),
+    /// Packing or reducing inside a call, which takes as long as the model says.
+    LocalWork(LocalWork),
     /// The entries that follow come from this place.
     Site(SiteId),
     Define(Box<Definition>),
@@ -102,6 +104,7 @@ impl Entry {
             Sleep(_)
                 | Delay(_)
                 | Reading(_)
+                | LocalWork(_)
                 | Send { .. }
                 | Receive { .. }
                 | ReceiveClaimed(_)
@@ -118,7 +121,7 @@ impl Entry {
         self.is_call()
             && !matches!(
                 self,
-                Sleep(_) | Delay(_) | Reading(_) | Access { .. } | Wait { .. }
+                Sleep(_) | Delay(_) | Reading(_) | LocalWork(_) | Access { .. } | Wait { .. }
             )
     }
 }
@@ -280,6 +283,8 @@ pub struct Settings {
     pub algorithms: Algorithms,
     pub eager_limit: u64,
     pub measure_compute: bool,
+    /// Whether packing and reducing take simulated time.
+    pub charges_local_work: bool,
     /// Shorter bursts of computing next to communication are noise, and are dropped.
     pub compute_floor: Span,
     pub clock_tick: Span,
@@ -301,6 +306,7 @@ impl Settings {
             algorithms: Algorithms::default(),
             eager_limit: 64 << 10,
             measure_compute: false,
+            charges_local_work: false,
             compute_floor: Span::ZERO,
             clock_tick: Span::from_nanos(1),
             steady_pace: None,

@@ -25,6 +25,12 @@ impl Files {
         Ok(texts[path].clone())
     }
 
+    /// The text that is known by this name, which becomes `text` if there is none.
+    pub(crate) fn keep(&self, name: &Path, text: &str) -> String {
+        let mut texts = self.lock();
+        (texts.entry(name.into()).or_insert_with(|| text.into())).clone()
+    }
+
     pub fn texts(&self) -> BTreeMap<PathBuf, String> {
         self.lock().clone()
     }

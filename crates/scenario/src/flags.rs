@@ -4,21 +4,22 @@ use std::fmt::{self, Display};
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use smpi_coordinator::network::Distribution;
 use smpi_coordinator::network::simgrid::Settings;
+use smpi_coordinator::network::{Distribution, Progress};
+use smpi_mpi_core::collective::Library;
 use smpi_mpi_core::time::Span;
 
 use crate::files::Files;
-use crate::preset::{self, Preset};
+use crate::preset::Net;
 use crate::topology::TopologyFlag;
 use crate::units::{Bandwidth, parse_size, parse_time};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Simulated machine")]
 pub struct NetworkArgs {
-    /// A kind of network, or `none` for a plain MPI in real time [default: 10gbe]
-    #[arg(long, value_name = "NAME", ignore_case = true, value_parser = preset::names())]
-    pub net: Option<String>,
+    /// A preset such as infiniband, a cluster file, or `none` for a plain MPI in real time
+    #[arg(long, value_name = "NAME|FILE.toml", long_help = Net::long_help())]
+    pub net: Option<Net>,
 
     /// One-way latency between neighbouring hosts [default: 25us]
     #[arg(long, value_name = "TIME", value_parser = parse_time, allow_hyphen_values = true)]
@@ -33,7 +34,7 @@ pub struct NetworkArgs {
     #[arg(long, value_name = "SHAPE")]
     pub topology: Option<TopologyFlag>,
 
-    /// Put this many consecutive ranks on each host [default: 1]
+    /// Put this many consecutive ranks on each host [default: a cluster file's cores, or 1]
     #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..))]
     pub ranks_per_host: Option<u32>,
 
@@ -44,6 +45,14 @@ pub struct NetworkArgs {
     /// Smaller messages leave at once, without waiting for the receiver [default: 64KiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub eager_limit: Option<u64>,
+
+    /// Take this MPI's collective algorithms and eager limits: mpich, openmpi-4.0, openmpi-4.1 or openmpi-5
+    #[arg(long, value_name = "NAME")]
+    pub library: Option<Library>,
+
+    /// When handshakes and nonblocking collectives advance: only in MPI `calls`, or `async` [default: calls]
+    #[arg(long, value_name = "MODE")]
+    pub progress: Option<Progress>,
 
     /// Computing time: `measured`, `off`, or how many times faster the simulated hosts are
     #[arg(long, value_name = "MODE")]
@@ -65,8 +74,8 @@ pub struct NetworkArgs {
     #[arg(long)]
     pub map: bool,
 
-    /// The rules of time [default: simgrid with a platform file, else plain]
-    #[arg(long, ignore_case = true, value_parser = ["plain", "simgrid"])]
+    /// The rules of time [default: cluster with --net, simgrid with a platform file, else plain]
+    #[arg(long, ignore_case = true, value_parser = ["plain", "cluster", "simgrid"])]
     pub model: Option<String>,
 
     /// A SimGrid setting
@@ -96,6 +105,10 @@ pub struct NetworkArgs {
     /// A link on which messages wait, such as host3@1ms..5ms
     #[arg(long, value_name = "LINK[@FROM..UNTIL]")]
     pub cut_link: Vec<String>,
+
+    /// Set for a recording of format version 1, and stored with a copy of one.
+    #[arg(long, hide = true)]
+    pub version_1_selectors: bool,
 
     #[arg(skip)]
     pub files: Files,
@@ -150,6 +163,8 @@ impl NetworkArgs {
             flag("ranks-per-host", self.ranks_per_host),
             flag("cores-per-host", self.cores_per_host),
             flag("eager-limit", self.eager_limit),
+            flag("library", self.library),
+            flag("progress", self.progress),
             flag("compute", self.compute),
             flag("collective", &self.collective),
             flag("platform", self.platform.iter().map(|path| path.display())),
@@ -162,6 +177,10 @@ impl NetworkArgs {
             flag("slow-host", &self.slow_host),
             flag("slow-link", &self.slow_link),
             flag("cut-link", &self.cut_link),
+            Vec::from_iter(
+                self.version_1_selectors
+                    .then(|| "--version-1-selectors".into()),
+            ),
         ]
         .concat()
     }
@@ -175,6 +194,8 @@ impl NetworkArgs {
             recorded = Self {
                 ranks_per_host: recorded.ranks_per_host.filter(|_| self.hostfile.is_none()),
                 eager_limit: recorded.eager_limit,
+                library: recorded.library,
+                version_1_selectors: recorded.version_1_selectors && self.platform.is_none(),
                 compute: recorded.compute,
                 collective: recorded.collective,
                 cfg: recorded
@@ -192,6 +213,7 @@ impl NetworkArgs {
             (recorded.latency, recorded.bandwidth) = (None, None);
         }
         if self.model.is_some() {
+            recorded.progress = recorded.progress.filter(|_| self.has_model("cluster"));
             recorded
                 .cfg
                 .retain(|setting| !setting.starts_with("network/model:"));
@@ -200,15 +222,14 @@ impl NetworkArgs {
             *text = Settings::without_unsupported(text);
         }
         // A file that is named anew is read anew.
-        let kept = recorded
-            .files
-            .texts()
-            .into_iter()
-            .filter(|(path, _)| Some(path) != self.hostfile.as_ref());
+        let mut kept = recorded.files.texts();
+        let net = self.net.as_ref().map(Net::stored_name);
+        kept.retain(|path, _| Some(path) != self.hostfile.as_ref() && Some(path) != net.as_ref());
         let replaced =
             |given: Vec<String>, recorded| if given.is_empty() { recorded } else { given };
         Self {
-            files: kept.chain(self.files.texts()).collect(),
+            files: kept.into_iter().chain(self.files.texts()).collect(),
+            version_1_selectors: recorded.version_1_selectors && !self.names_a_selector(),
             net: self.net.or(recorded.net),
             latency: self.latency.or(recorded.latency),
             bandwidth: self.bandwidth.or(recorded.bandwidth),
@@ -216,6 +237,8 @@ impl NetworkArgs {
             ranks_per_host: self.ranks_per_host.or(recorded.ranks_per_host),
             cores_per_host: self.cores_per_host.or(recorded.cores_per_host),
             eager_limit: self.eager_limit.or(recorded.eager_limit),
+            library: self.library.or(recorded.library),
+            progress: self.progress.or(recorded.progress),
             compute: self.compute.or(recorded.compute),
             collective: [recorded.collective, self.collective].concat(),
             platform: self.platform.or(recorded.platform),
@@ -232,64 +255,12 @@ impl NetworkArgs {
         }
     }
 
-    /// One line for the summary.
-    pub fn describe(&self) -> String {
-        if self.is_real_time() {
-            return "none (real time)".into();
-        }
-        let mut parts = match &self.platform {
-            Some(path) => {
-                let bandwidth = self.bandwidth.map(|bandwidth| bandwidth.to_string());
-                let latency = self.latency.map(|latency| latency.to_string());
-                [Some(path.display().to_string()), bandwidth, latency]
-                    .into_iter()
-                    .flatten()
-                    .collect()
-            }
-            None => {
-                let (latency, bandwidth) = self.link();
-                let shape = self
-                    .topology
-                    .as_ref()
-                    .map_or("one switch".into(), ToString::to_string);
-                vec![shape, bandwidth.to_string(), latency.to_string()]
-            }
-        };
-        parts.extend(self.model.iter().map(|model| format!("{model} model")));
-        parts.extend(
-            self.ranks_per_host
-                .map(|ranks| format!("{ranks} ranks per host")),
-        );
-        parts.extend(self.jitter.map(|mean| format!("jitter {mean}")));
-        let lists = [
-            ("slow host", &self.slow_host),
-            ("slow link", &self.slow_link),
-            ("cut", &self.cut_link),
-        ];
-        parts.extend(
-            lists
-                .iter()
-                .flat_map(|(label, list)| list.iter().map(move |item| format!("{label} {item}"))),
-        );
-        parts.join(", ")
-    }
-
     pub fn is_real_time(&self) -> bool {
-        self.net
-            .as_ref()
-            .is_some_and(|name| name.eq_ignore_ascii_case("none"))
+        self.net == Some(Net::RealTime)
     }
 
-    /// The latency and bandwidth of a network that no file describes.
-    pub fn link(&self) -> (Span, Bandwidth) {
-        let preset = self
-            .net
-            .as_deref()
-            .and_then(Preset::named)
-            .unwrap_or(&preset::DEFAULT);
-        (
-            self.latency.unwrap_or(preset.latency),
-            self.bandwidth.unwrap_or(preset.bandwidth),
-        )
+    /// Whether `--model` names this one.
+    pub(crate) fn has_model(&self, name: &str) -> bool {
+        (self.model.as_ref()).is_some_and(|model| model.eq_ignore_ascii_case(name))
     }
 }

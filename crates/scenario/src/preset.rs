@@ -1,91 +1,102 @@
-//! The networks that `--net` names. `docs/networks.md` gives the source of each figure.
+//! The value of `--net`: a cluster file, ours or the user's.
 
-use clap::builder::{PossibleValue, PossibleValuesParser};
-use smpi_mpi_core::time::Span;
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
 
-use crate::units::Bandwidth;
+use smpi_coordinator::network::suggestion;
 
 pub struct Preset {
     pub name: &'static str,
     aliases: &'static [&'static str],
-    about: &'static str,
-    pub latency: Span,
-    pub bandwidth: Bandwidth,
+    /// A cluster file, whose first line says what it describes.
+    pub(crate) text: &'static str,
 }
 
-pub(super) const DEFAULT: Preset = Preset::new(
-    "10gbe",
-    &["10g", "ethernet"],
-    "Ethernet, over TCP",
-    25_000,
-    10.0,
-);
+macro_rules! presets {
+    ($($name:literal $(| $alias:literal)*,)*) => {
+        &[$(Preset {
+            name: $name,
+            aliases: &[$($alias),*],
+            text: include_str!(concat!("../presets/", $name, ".toml")),
+        }),*]
+    };
+}
 
-pub const PRESETS: [Preset; 6] = [
-    Preset::new(
-        "1gbe",
-        &["1g", "gigabit"],
-        "Ethernet, over TCP",
-        100_000,
-        1.0,
-    ),
-    DEFAULT,
-    Preset::new(
-        "100gbe",
-        &["100g"],
-        "Ethernet, bypassing the kernel",
-        2_000,
-        100.0,
-    ),
-    Preset::new("infiniband", &["ib"], "InfiniBand HDR", 1_200, 190.0),
-    Preset::new(
-        "cloud",
-        &[],
-        "A cloud's network for clusters",
-        15_000,
-        100.0,
-    ),
-    Preset::new(
-        "wan",
-        &[],
-        "Between regions of one continent",
-        25_000_000,
-        8.0,
-    ),
+pub const PRESETS: &[Preset] = presets![
+    "1gbe" | "1g" | "gigabit",
+    "10gbe" | "10g" | "ethernet",
+    "25gbe" | "25g",
+    "100gbe" | "100g",
+    "infiniband" | "ib",
+    "cloud",
+    "wan",
 ];
 
 impl Preset {
-    const fn new(
-        name: &'static str,
-        aliases: &'static [&'static str],
-        about: &'static str,
-        nanos: u64,
-        gigabits: f64,
-    ) -> Self {
-        Self {
-            name,
-            aliases,
-            about,
-            latency: Span::from_nanos(nanos),
-            bandwidth: Bandwidth(gigabits * 1.25e8),
-        }
-    }
-
     pub fn named(name: &str) -> Option<&'static Self> {
-        PRESETS
-            .iter()
-            .find(|preset| preset.value().matches(name, true))
-    }
-
-    fn value(&self) -> PossibleValue {
-        let help = format!("{}: {}, {}", self.about, self.bandwidth, self.latency);
-        PossibleValue::new(self.name)
-            .aliases(self.aliases)
-            .help(help)
+        PRESETS.iter().find(|preset| {
+            let mut names = preset.aliases.iter().chain([&preset.name]);
+            names.any(|known| known.eq_ignore_ascii_case(name.trim()))
+        })
     }
 }
 
-pub(super) fn names() -> PossibleValuesParser {
-    let none = PossibleValue::new("none").help("No simulation");
-    PossibleValuesParser::new(PRESETS.iter().map(Preset::value).chain([none]))
+#[derive(Clone, Debug, PartialEq)]
+pub enum Net {
+    /// No simulation.
+    RealTime,
+    /// By its own name, not an alias.
+    Preset(String),
+    File(PathBuf),
+}
+
+impl Net {
+    /// The name under which a recording keeps the text, so that a later change to a preset does
+    /// not change a replay.
+    pub(crate) fn stored_name(&self) -> PathBuf {
+        match self {
+            Self::File(path) => path.clone(),
+            name => format!("preset:{name}").into(),
+        }
+    }
+
+    pub(crate) fn long_help() -> String {
+        let line = |preset: &Preset| {
+            let about = preset.text.lines().next().unwrap_or_default();
+            format!("\n- {}: {}", preset.name, about.trim_start_matches("# "))
+        };
+        format!(
+            "A cluster file, or one of these [default: an ideal network]{}\n- none: No simulation, but a plain MPI in real time.",
+            PRESETS.iter().map(line).collect::<String>()
+        )
+    }
+}
+
+impl FromStr for Net {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let names = PRESETS.iter().map(|preset| preset.name).chain(["none"]);
+        match Preset::named(text) {
+            Some(preset) => Ok(Self::Preset(preset.name.into())),
+            None if text.trim().eq_ignore_ascii_case("none") => Ok(Self::RealTime),
+            None if text.contains(['.', '/']) => Ok(Self::File(text.into())),
+            None => Err(format!(
+                "`{text}` is neither a cluster file, such as ours.toml, nor one of {}{}",
+                names.clone().collect::<Vec<_>>().join(", "),
+                suggestion(text, names).unwrap_or_default()
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Net {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::RealTime => f.pad("none"),
+            Self::Preset(name) => f.pad(name),
+            Self::File(path) => path.display().fmt(f),
+        }
+    }
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail, ensure};
 use smpi_coordinator::network::simgrid::{PlatformFile, Settings, read_platform};
 use smpi_coordinator::network::{
-    Distribution, Disturbances, Jitter, Model, Network, NetworkSpec, Placement, Platform, Scenario,
-    Slowdown, Source,
+    Distribution, Disturbances, Jitter, Model, Network, NetworkSpec, Placement, Platform, Progress,
+    Scenario, Slowdown, Source,
 };
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::collective::Algorithms;
@@ -14,6 +14,13 @@ use smpi_mpi_core::group::MAX_PROCESSES;
 
 use crate::disturbance::{parse_cut, parse_slowdown};
 use crate::{Compute, NetworkArgs, hostfile};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ModelKind {
+    Plain,
+    Cluster,
+    SimGrid,
+}
 
 impl NetworkArgs {
     /// The machine for a job of `ranks` processes, or `None` under `--net none`.
@@ -23,55 +30,63 @@ impl NetworkArgs {
             return Ok(None);
         }
         let mut settings = self.settings()?;
-        let is_simgrid = match &self.model {
-            Some(model) => model.eq_ignore_ascii_case("simgrid"),
-            None => self.platform.is_some() || settings.names_a_model(),
-        };
-        ensure!(
-            is_simgrid || !settings.names_a_model(),
-            "--cfg=network/model names one of SimGrid's models, so it cannot go with --model plain"
-        );
-
-        let (platform, warnings) = match &self.platform {
+        let (kind, machine) = (self.model_kind()?, self.machine()?);
+        let (platform, mut warnings) = match &self.platform {
             Some(path) => {
                 let file = self.read_platform(path, &settings)?;
                 settings.fall_back_on(file.settings);
                 (file.platform, file.warnings)
             }
-            None => (self.generate_platform(ranks)?, Vec::new()),
+            None => (machine.platform(ranks)?, Vec::new()),
         };
-        let model = match is_simgrid {
-            true => settings.simgrid_model()?,
-            false => Model::plain(Model::DEFAULT_EAGER_LIMIT),
+        let model = match kind {
+            ModelKind::SimGrid => settings.simgrid_model()?,
+            ModelKind::Cluster => Model::cluster(machine.figures()),
+            ModelKind::Plain => Model::plain(match machine.library() {
+                Some(_) => machine.figures().network.eager_limit,
+                None => Model::DEFAULT_EAGER_LIMIT,
+            }),
         };
         let mut spec = NetworkSpec {
-            placement: self.placement(&platform, is_simgrid)?,
+            placement: self.placement(&platform, kind == ModelKind::SimGrid)?,
             disturbances: self.disturbances()?,
-            ..NetworkSpec::new(platform, model, ranks)
+            speed_factor: machine.file.speed.unwrap_or(1.0),
+            ..NetworkSpec::new(platform, model.clone(), ranks)
         };
         settings.tune_network(&mut spec)?;
-        if let Some(limit) = self.eager_limit {
-            let model = &mut spec.model;
-            model.eager_limit = limit;
-            model.departure_limit = if is_simgrid {
-                model.departure_limit.min(limit)
-            } else {
-                limit
-            };
+        match (kind, self.eager_limit) {
+            (ModelKind::Cluster, _) if spec.model != model => {
+                spec.model = model;
+                warnings.push("SimGrid's settings for messages have no effect on the cluster model: add --model plain or --model simgrid".into());
+            }
+            (ModelKind::Plain, Some(limit)) => {
+                (spec.model.eager_limit, spec.model.departure_limit) = (limit, limit);
+            }
+            (ModelKind::SimGrid, Some(limit)) => {
+                spec.model.eager_limit = limit;
+                spec.model.departure_limit = spec.model.departure_limit.min(limit);
+            }
+            _ => {}
         }
         if let Some(Compute::Speed(factor)) = self.compute {
-            spec.speed_factor = factor;
+            spec.speed_factor *= factor;
         }
 
         let mut scenario = Scenario {
             warnings,
+            algorithms: match machine.library() {
+                Some(library) => Algorithms::of_library(library),
+                None if kind == ModelKind::SimGrid => Algorithms::simgrid(),
+                None => Algorithms::default(),
+            },
             ..Scenario::new(Network::new(spec)?)
         };
-        if is_simgrid {
-            scenario.algorithms = Algorithms::simgrid();
-        }
         settings.tune_scenario(&mut scenario)?;
         self.choose_algorithms(&mut scenario)?;
+        scenario.algorithms.shares_memory = kind == ModelKind::Cluster;
+        if self.version_1_selectors {
+            scenario.algorithms.use_version_1_selectors();
+        }
         if let Some(compute) = self.compute {
             scenario.measure_compute = compute != Compute::Off;
         }
@@ -101,6 +116,29 @@ impl NetworkArgs {
         Ok(Some(
             slots.map_or(platform.host_count() as usize, |slots| slots.len()) * per_slot as usize,
         ))
+    }
+
+    pub(crate) fn model_kind(&self) -> Result<ModelKind> {
+        let names_a_model = self.settings()?.names_a_model();
+        let kind = match &self.model {
+            _ if self.has_model("simgrid") => ModelKind::SimGrid,
+            Some(model) if names_a_model => bail!(
+                "--cfg=network/model names one of SimGrid's models, so it cannot go with --model {model}"
+            ),
+            _ if self.has_model("cluster") => ModelKind::Cluster,
+            None if self.platform.is_some() || names_a_model => ModelKind::SimGrid,
+            None if self.net.is_some() => ModelKind::Cluster,
+            _ => ModelKind::Plain,
+        };
+        ensure!(
+            kind != ModelKind::Cluster || self.platform.is_none(),
+            "a platform file lacks the figures that --model cluster needs: describe the machine in a cluster file"
+        );
+        ensure!(
+            kind == ModelKind::Cluster || self.progress != Some(Progress::InCalls),
+            "--progress calls needs the cluster model: add --net or --model cluster"
+        );
+        Ok(kind)
     }
 
     fn check_conflicts(&self) -> Result<()> {
@@ -166,30 +204,6 @@ impl NetworkArgs {
         Ok(file)
     }
 
-    fn generate_platform(&self, ranks: usize) -> Result<Platform> {
-        ensure!(
-            ranks <= MAX_PROCESSES,
-            "a job may have at most {MAX_PROCESSES} ranks"
-        );
-        let per_host = self.ranks_per_host.unwrap_or(1);
-        let hosts = (ranks as u32).div_ceil(per_host);
-        let flag = self.topology.clone().unwrap_or_default();
-        let topology = flag.build(hosts);
-        ensure!(
-            topology.hosts() >= hosts.into(),
-            "{flag} has {} hosts, too few for {ranks} ranks at {per_host} per host: enlarge it, or raise --ranks-per-host",
-            topology.hosts()
-        );
-        let (latency, bandwidth) = self.link();
-        Platform::generated(
-            topology,
-            latency.seconds(),
-            bandwidth.0,
-            self.cores_per_host.unwrap_or(per_host),
-        )
-        .map_err(|cause| anyhow!("--topology {flag}: {cause}"))
-    }
-
     fn placement(&self, platform: &Platform, is_simgrid: bool) -> Result<Placement> {
         let slots = match &self.hostfile {
             Some(path) => Some(self.hostfile_slots(path, platform)?),
@@ -202,7 +216,7 @@ impl NetworkArgs {
         };
         Ok(Placement {
             slots,
-            per_slot: self.ranks_per_host.unwrap_or(1),
+            per_slot: self.machine()?.ranks_per_host(),
         })
     }
 

@@ -136,7 +136,7 @@ impl Analyst {
             Entry::Define(definition) => return self.define(process, definition),
             Entry::Compute(_) => (Cost::Computing, None),
             Entry::Sleep(_) | Entry::Reading(_) => (Cost::Elsewhere, None),
-            Entry::Send { .. } => (Cost::Overhead, None),
+            Entry::Send { .. } | Entry::LocalWork(_) => (Cost::Overhead, None),
             Entry::Receive { request, .. }
             | Entry::ReceiveClaimed(request)
             | Entry::Collective { request, .. }

@@ -18,7 +18,7 @@ pub enum Cost {
     Computing,
     Latency,
     Bandwidth,
-    /// What sending and receiving cost the CPU.
+    /// What sending, receiving and packing cost the CPU.
     Overhead,
     /// Polls that failed, and waits that never ended.
     Polling,

@@ -42,7 +42,8 @@ impl BindingChoices {
                 self.in_chosen_wait = std::mem::take(&mut self.announced) && !is_open;
             }
             // After an `MPI_Cancel` that failed, the choice shows only in the next wait.
-            Record::Entry(_) | Record::ReceiveResult(..) | Record::Reading => {}
+            Record::Entry(_) | Record::ReceiveResult(..) | Record::Reading | Record::Concurrent => {
+            }
             _ => self.announced = false,
         }
     }

@@ -2,7 +2,7 @@
 //! fields here: add to the tables, and change nothing in them.
 
 use smallvec::SmallVec;
-use smpi_mpi_core::collective::{Collective, Operands};
+use smpi_mpi_core::collective::{Collective, LocalWork, Operands};
 use smpi_mpi_core::group::MAX_PROCESSES;
 use smpi_mpi_core::journal::{
     Definition, Entry, Goal, Lane, Probe, RequestId, Requests, Site, SiteId, TeamId,
@@ -130,6 +130,8 @@ variants! {
         18 => { Self::Finalize }
         19 => { Self::Choice }
         20 connection => { Self::Connection(connection) }
+        21 work => { Self::Entry(Entry::LocalWork(work)) }
+        22 => { Self::Concurrent }
     }
     [] Definition {
         1 id site => { Self::Site { id, site } }
@@ -192,6 +194,7 @@ structures! {
     Probe: pattern claim => { Self { pattern, claim } }
     Lock: target exclusive => { Self { target, exclusive } }
     Operands: count element commutative derived => { Self { count, element, commutative, derived } }
+    LocalWork: copied reduced => { Self { copied, reduced } }
     (usize, u64): first second => { (first, second) }
 }
 

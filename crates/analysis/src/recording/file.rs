@@ -23,7 +23,7 @@ use crate::output_file::{OutputError, OutputFile};
 use crate::signature::RECORDING_SIGNATURE;
 use crate::subject::Subject;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const PREAMBLE_BYTES: u64 = 12;
 const HEADER_BYTES: usize = 13;
 
@@ -164,8 +164,8 @@ impl Reader {
             .read_exact_at(&mut version, RECORDING_SIGNATURE.len() as u64);
         let version = u32::from_le_bytes(version);
         ensure!(
-            version == VERSION,
-            "{name} is a recording of format version {version}, and this smpi reads version {VERSION}: a newer smpi may read it"
+            (1..=VERSION).contains(&version),
+            "{name} is a recording of format version {version}, and this smpi reads versions 1 to {VERSION}: a newer smpi may read it"
         );
         let (_, _, extent) = (reader.next_header().ok())
             .filter(|(kind, ..)| *kind == SETTINGS)
@@ -174,7 +174,7 @@ impl Reader {
             })?;
         let subject = reader
             .inflate(extent, MAX_SETTINGS_BYTES)
-            .and_then(|json| parse_settings(&json));
+            .and_then(|json| parse_settings(&json, version));
         Ok((
             reader,
             subject.with_context(|| format!("cannot read the settings in {name}"))?,
@@ -279,7 +279,7 @@ impl Reader {
     }
 }
 
-fn parse_settings(json: &[u8]) -> Result<Subject> {
+fn parse_settings(json: &[u8], version: u32) -> Result<Subject> {
     let settings: Settings = serde_json::from_slice(json)?;
     let ranks = settings.ranks;
     ensure!(
@@ -294,6 +294,9 @@ fn parse_settings(json: &[u8]) -> Result<Subject> {
     network.files = (settings.files.into_iter())
         .map(|(path, text)| (path.into(), text))
         .collect();
+    if version == 1 {
+        network.migrate_from_version_1();
+    }
     Ok(Subject {
         command: settings.command,
         ranks,

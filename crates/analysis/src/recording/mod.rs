@@ -52,6 +52,8 @@ pub enum Record {
     Finalize,
     /// The program's course here depended on time.
     Choice,
+    /// A second thread calls MPI. It might have done so earlier, had the first one been waiting.
+    Concurrent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -49,6 +49,7 @@ struct Cursor {
     records: Option<Peekable<vec::IntoIter<Record>>>,
     readings: ClockReadings,
     choices: BindingChoices,
+    has_threads: bool,
 }
 
 /// What must have happened before a rank may go on.
@@ -99,7 +100,7 @@ impl Player {
             Status::HeldUpBy(process) => self.feed(process, source)?,
             Status::Failed(cause) => Some(Ending::Failed(PlayError::Timeline(cause))),
             _ if self.cut_short => Some(Ending::CutShort),
-            Status::Deadlock(stuck) => Some(self.explain_standstill(stuck)),
+            Status::Deadlock(stuck) => Some(self.explain_standstill(stuck, source)?),
             Status::Finished | Status::Quiet | Status::Until(_) => Some(Ending::Finished),
         })
     }
@@ -126,7 +127,7 @@ impl Player {
         let is_plain = |record: &Record| {
             matches!(
                 record,
-                Record::Entry(_) | Record::ReceiveResult(..) | Record::Choice
+                Record::Entry(_) | Record::ReceiveResult(..) | Record::Choice | Record::Concurrent
             )
         };
         (cursor.choices).forget_complete(|request| self.timeline.is_pending(process, request));
@@ -140,6 +141,7 @@ impl Player {
                     self.batch.extend(computes.then_some(entry));
                 }
                 Record::Entry(entry) => self.batch.push(entry),
+                Record::Concurrent => cursor.has_threads = true,
                 other => self.choices += u64::from(other == Record::Choice),
             }
             if ends_batch {
@@ -211,12 +213,19 @@ impl Player {
                     self.timeline.hold(process, nameless_request());
                 }
             },
-            Record::Lock { .. } | Record::Entry(_) | Record::ReceiveResult(..) | Record::Choice => {
-            }
+            Record::Lock { .. }
+            | Record::Entry(_)
+            | Record::ReceiveResult(..)
+            | Record::Choice
+            | Record::Concurrent => {}
         }
     }
 
-    fn explain_standstill(&self, mut stuck: Vec<Stuck>) -> Ending {
+    fn explain_standstill<S: Source + ?Sized>(
+        &mut self,
+        mut stuck: Vec<Stuck>,
+        source: &mut S,
+    ) -> Result<Ending, S::Error> {
         let gated = self
             .gated
             .iter()
@@ -231,10 +240,30 @@ impl Player {
         let is_bound = |(process, cursor): (ProcessId, &Cursor)| {
             (cursor.choices).any(|request| self.timeline.is_pending(process, request))
         };
-        match !held.is_empty() || (0..).map(ProcessId).zip(&self.cursors).any(is_bound) {
+        let mut is_bound =
+            !held.is_empty() || (0..).map(ProcessId).zip(&self.cursors).any(is_bound);
+        for stuck in &stuck {
+            is_bound = is_bound || self.has_threads(stuck.process, source)?;
+        }
+        Ok(match is_bound {
             true => Ending::OrderNotKept(stuck),
             false => Ending::Deadlock(stuck),
+        })
+    }
+
+    /// Whether several of the rank's threads call MPI, by now or later. It uses up the journal.
+    fn has_threads<S: Source + ?Sized>(
+        &mut self,
+        process: ProcessId,
+        source: &mut S,
+    ) -> Result<bool, S::Error> {
+        let cursor = &mut self.cursors[process.index()];
+        let mut unplayed = cursor.records.take().into_iter().flatten();
+        let mut found = cursor.has_threads || unplayed.any(|record| record == Record::Concurrent);
+        while !found && let Some(records) = source.next_block(process)? {
+            found = records.contains(&Record::Concurrent);
         }
+        Ok(found)
     }
 
     fn open_gates(&mut self, by: ProcessId) {

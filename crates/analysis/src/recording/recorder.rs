@@ -125,6 +125,7 @@ impl Recorder {
         match entry {
             Entry::Compute(_)
             | Entry::Sleep(_)
+            | Entry::LocalWork(_)
             | Entry::Define(_)
             | Entry::Send { .. }
             | Entry::ReceiveClaimed(_)
@@ -171,7 +172,10 @@ impl Recorder {
                     }
                 }
             },
-            Entry::Threaded { .. } => page.threaded = true,
+            Entry::Threaded { .. } => {
+                page.threaded = true;
+                page.push(Record::Concurrent);
+            }
             Entry::Checkpoint
             | Entry::ThreadsAllowed
             | Entry::OthersParked

@@ -5,14 +5,14 @@ use serde_json::Value;
 use smpi_mpi_core::collective::Algorithms;
 use smpi_mpi_core::time::Span;
 use smpi_scenario::units::{Bandwidth, parse_time};
-use smpi_scenario::{Compute, NetworkArgs, PRESETS};
+use smpi_scenario::{Compute, Net, NetworkArgs, PRESETS};
 
 /// A range that starts at zero has its next point this far below its end.
 const DEPTH_ABOVE_ZERO: f64 = 1e-4;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Setting {
-    Net(String),
+    Net(Net),
     Collective { call: String, algorithm: String },
     Compute(Compute),
     Bandwidth(Bandwidth),
@@ -47,10 +47,8 @@ impl Setting {
 
     pub fn label(&self) -> String {
         match self {
-            Self::Net(name)
-            | Self::Collective {
-                algorithm: name, ..
-            } => name.clone(),
+            Self::Net(net) => net.to_string(),
+            Self::Collective { algorithm, .. } => algorithm.clone(),
             Self::Compute(Compute::Off) => "off".into(),
             Self::Compute(Compute::Speed(factor)) => format!("{}x", (factor * 1e9).round() / 1e9),
             Self::Bandwidth(bandwidth) => bandwidth.to_string(),
@@ -126,18 +124,15 @@ pub fn parse(flag: &str, words: &[String], points: Option<usize>) -> Result<Vec<
     match flag {
         "collective" => return collectives(items),
         "net" => {
-            for name in items.map(str::to_lowercase) {
-                let known = PRESETS.iter().map(|preset| preset.name);
-                let chosen: Vec<_> = known
-                    .clone()
-                    .filter(|known| name == "all" || name == *known)
-                    .collect();
-                let known = known.collect::<Vec<_>>().join(", ");
-                ensure!(
-                    !chosen.is_empty(),
-                    "{name:?} is not `all` or one of {known}"
-                );
-                axis.extend(chosen.into_iter().map(|name| Setting::Net(name.into())));
+            for name in items {
+                let presets = PRESETS.iter().map(|preset| preset.name);
+                match name.parse().map_err(|cause: String| anyhow!(cause)) {
+                    _ if name.eq_ignore_ascii_case("all") => {
+                        axis.extend(presets.map(|name| Setting::Net(Net::Preset(name.into()))))
+                    }
+                    Ok(Net::RealTime) => bail!("`none` simulates nothing"),
+                    net => axis.push(Setting::Net(net?)),
+                }
             }
         }
         _ => {

@@ -38,7 +38,7 @@ const VARIED: [(&str, &str, &str); 5] = [
     (
         "net",
         "NAMES",
-        "Kinds of network, such as 1gbe,10gbe, or `all`",
+        "Presets and cluster files, such as 10gbe,ours.toml, or `all`",
     ),
     (
         "collective",
@@ -182,7 +182,11 @@ impl Sweep {
         };
         let points = axis::combinations(&axes);
         // Only resolving a machine tells which files it reads.
-        let mut plan = bench.input.output_plan(&bench.machine(&points[0])?.0);
+        let nets = (axes.iter().flatten()).filter(|setting| matches!(setting, Setting::Net(_)));
+        let machines = nets.map(|net| [&points[0][1..], std::slice::from_ref(net)].concat());
+        let machines = machines.chain([points[0].clone()]);
+        let machines = machines.map(|settings| Ok(bench.machine(&settings)?.0));
+        let mut plan = (bench.input).output_plan(&machines.collect::<Result<Vec<_>>>()?);
         let forms: [(_, _, Form); 3] = [
             ("--csv", self.csv, Results::csv),
             ("--json", self.json, Results::json),

@@ -6,11 +6,8 @@ use smpi_mpi_core::time::Span;
 use super::results::{Results, describe};
 use super::thresholds::Crossing;
 use crate::report::time_ticks;
-use crate::text::{counted, document};
+use crate::text::{COLOURS, counted, document};
 
-const COLOURS: [&str; 8] = [
-    "#2b6cb0", "#dd6b20", "#2f855a", "#c53030", "#6b46c1", "#975a16", "#d53f8c", "#4a5568",
-];
 const DASHES: [&str; 3] = ["none", "7 4", "2 3"];
 const LEFT: f64 = 80.0;
 const RIGHT: f64 = 730.0;

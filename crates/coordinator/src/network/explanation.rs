@@ -5,7 +5,7 @@ use smpi_mpi_core::message::SendMode;
 use smpi_mpi_core::time::{Moment, Span};
 
 use super::platform::Path;
-use super::{Network, NetworkError, Reach, Sharing};
+use super::{Channel, Network, NetworkError, Reach, Sharing};
 
 pub struct RouteLink {
     pub name: String,
@@ -33,8 +33,15 @@ pub struct Explanation {
     pub receive_overhead: Span,
     pub mean_jitter: Option<Span>,
     pub departs_at_once: bool,
-    /// Under the cluster model, the steps in their order. They add up to the total.
-    pub cluster_terms: Vec<(String, Span)>,
+    pub cluster: Option<ClusterSteps>,
+}
+
+/// Under the cluster model, the latency is a handshake before the flow and a trip after it.
+pub struct ClusterSteps {
+    pub reach: Reach,
+    pub channel: Channel,
+    pub handshake: Span,
+    pub trip: Span,
 }
 
 /// What limits the rate.
@@ -124,23 +131,16 @@ impl Network {
             bandwidth: fabric.state(link, start).1,
             sharing: links.spec(link).sharing,
         };
-        let cluster_terms = transfer.protocol.map_or_else(Vec::new, |protocol| {
-            let channel = if protocol.reach == Reach::Network {
-                "network"
-            } else {
-                "memory"
-            };
-            let terms = [
-                ("send overhead".to_owned(), send_overhead),
-                ("handshake".to_owned(), handshake),
-                (format!("leaving through the {channel}"), end - start),
-                ("trip".to_owned(), transfer.latency),
-                ("receive overhead".to_owned(), transfer.receive_overhead),
-            ];
-            terms.into()
+        let cluster = (transfer.protocol.zip(self.cluster.as_ref())).map(|(protocol, cluster)| {
+            ClusterSteps {
+                reach: protocol.reach,
+                channel: cluster.channel(protocol.reach).clone(),
+                handshake,
+                trip: transfer.latency,
+            }
         });
         Ok(Explanation {
-            cluster_terms,
+            cluster,
             links: path.links.iter().map(crossing).collect(),
             distance_latency: Span::from_seconds(path.distance_latency),
             route_latency: Span::from_seconds(route_latency),

@@ -24,7 +24,7 @@ use smpi_mpi_core::time::{Moment, Span};
 pub use cluster::{Channel, ClusterFigures, Curve, Progress, Protocol, Reach};
 pub use disturbance::{Distribution, Disturbances, Jitter, Slowdown};
 pub use error::{NetworkError, NoRoute};
-pub use explanation::{Explanation, Limit, RouteLink};
+pub use explanation::{ClusterSteps, Explanation, Limit, RouteLink};
 pub use fabric::LinkUsage;
 pub use hosts::Placement;
 pub use model::Model;
@@ -32,6 +32,7 @@ pub use platform::cluster::Topology;
 pub use platform::dragonfly::Dragonfly;
 pub use platform::fat_tree::Tier;
 pub use platform::link::{Family, Sharing};
+pub use platform::sites::{SiteLinkSpec, SiteSpec};
 pub use platform::{MAX_HOSTS, Platform};
 pub use source::{Location, Source, suggestion};
 

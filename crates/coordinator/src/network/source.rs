@@ -29,7 +29,7 @@ impl Source {
         slice.as_ptr().addr() - self.text.as_ptr().addr()
     }
 
-    pub(super) fn locate(&self, offset: usize) -> Location {
+    pub fn locate(&self, offset: usize) -> Location {
         let before = &self.text[..offset];
         Location {
             file: self.name.clone(),

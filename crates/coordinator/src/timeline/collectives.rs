@@ -23,6 +23,8 @@ pub(super) struct Run {
     pub schedule: Arc<Schedule>,
     pub next_round: usize,
     lane: Lane,
+    /// Whether the copying and reducing that precede the next round have been charged.
+    has_worked: bool,
     /// The round's messages that have not completed, and one more while it is being posted.
     outstanding: usize,
     /// When the CPU has paid the overheads of the round's messages so far.
@@ -70,6 +72,7 @@ impl Timeline {
             schedule,
             next_round: 0,
             lane,
+            has_worked: false,
             outstanding: 0,
             free_at: self.now,
         };
@@ -92,13 +95,23 @@ impl Timeline {
                     .event_queue
                     .add(free_at, Event::Round(process, request));
             }
-            if run.next_round == run.schedule.rounds() {
+            let (round, has_worked) = (run.next_round, run.has_worked);
+            let (is_over, work) = (round == run.schedule.rounds(), run.schedule.work(round));
+            let work = match has_worked {
+                true => Span::ZERO,
+                false => self.network.local_work(work),
+            };
+            if is_over && work == Span::ZERO {
                 return self.retire_request(process, request);
             }
-            if run.next_round > 0 && !self.is_in_mpi(process) {
+            if round > 0 && !has_worked && !self.is_in_mpi(process) {
                 return self.when_in_mpi(process, Step::NextRound(request));
             }
-            self.post_round(process, request);
+            if work == Span::ZERO {
+                self.post_round(process, request);
+            } else if let Some(run) = self.run_of(process, request) {
+                (run.has_worked, run.free_at) = (true, now + work);
+            }
         }
     }
 
@@ -129,6 +142,7 @@ impl Timeline {
         let (context, lane) = (run.context, run.lane.0);
         let tag = |bytes| lane ^ i64::from(schedule.mark(bytes)) << MARK_SHIFT;
         run.next_round += 1;
+        run.has_worked = false;
         run.outstanding = 1 + schedule.receives(round).count();
         for (peer, bytes) in schedule.receives(round) {
             let pattern = Envelope {
@@ -145,7 +159,7 @@ impl Timeline {
             }
         }
         let (mut posted, mut unfinished_sends) = (now, 0);
-        for (peer, bytes) in schedule.sends(round) {
+        for ((peer, bytes), is_flag) in schedule.sends(round).zip(schedule.flags(round)) {
             let (envelope, to, mode) = (
                 Envelope {
                     context,
@@ -155,11 +169,15 @@ impl Timeline {
                 members.process(peer),
                 SendMode::Standard,
             );
-            posted += self.network.send_overhead(process, to, bytes, mode, false);
+            posted += match is_flag {
+                true => self.network.flag_overhead(),
+                false => self.network.send_overhead(process, to, bytes, mode, false),
+            };
             let origin = Origin::Collective(request);
             let Some(key) = self.create(envelope, to, bytes, mode, posted, origin) else {
                 return;
             };
+            (self.network).plan_in_collective(&mut self.messages[key].transfer, is_flag);
             if !self.messages[key].transfer.completes_at_once {
                 self.messages[key].sender = Some(request);
                 unfinished_sends += 1;

@@ -36,6 +36,10 @@ impl Timeline {
             Entry::Sleep(span) | Entry::Delay(span) | Entry::Reading(span) => {
                 self.pause(process, span)
             }
+            Entry::LocalWork(work) => match self.network.local_work(work) {
+                Span::ZERO => {}
+                span => self.pause(process, span),
+            },
             Entry::Site(site) => rank.site = site,
             Entry::Define(definition) => rank.define(*definition),
             Entry::Send {

@@ -25,6 +25,8 @@ pub(super) struct Message {
     posted: Moment,
     /// The sender's request, if it completes only with the transfer.
     pub sender: Option<RequestId>,
+    /// It waits in its rank's send buffer.
+    pub is_buffered: bool,
     pub receiver: Option<RequestId>,
     /// For a one-sided operation: the origin's request, and the size of the reply that ends it.
     reply: Option<(RequestId, u64)>,
@@ -200,6 +202,7 @@ impl Timeline {
         });
         let (sender, receiver, reply) = (None, None, None);
         Some(self.messages.insert(Message {
+            is_buffered: false,
             envelope,
             to,
             bytes,

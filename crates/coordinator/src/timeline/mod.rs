@@ -117,6 +117,7 @@ impl Timeline {
             algorithms: scenario.algorithms.clone(),
             eager_limit: scenario.network.eager_limit(),
             measure_compute: scenario.measure_compute && pacing != Pacing::Wall,
+            charges_local_work: scenario.network.model().cluster.is_some(),
             compute_floor: scenario.compute_floor,
             clock_tick: scenario.clock_tick,
             steady_pace: None,

@@ -5,7 +5,6 @@
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::RequestId;
 
-use super::protocol::Packet;
 use super::rank::Activity;
 use super::{Delayed, Timeline, TraceEvent};
 
@@ -47,7 +46,7 @@ impl Timeline {
     fn take_step(&mut self, process: ProcessId, step: Step) {
         match step {
             Step::ClearToSend(key) => self.clear_to_send(key),
-            Step::SendData(key) => self.enqueue(key, Packet::Data),
+            Step::SendData(key) => self.send_data(key),
             Step::NextRound(request) => self.start_rounds(process, request),
         }
     }

@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 
 use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::collective::LocalWork;
 use smpi_mpi_core::time::{Moment, Span};
 
 use super::event_queue::Event;
@@ -23,7 +24,11 @@ pub(super) enum Packet {
 
 /// A rank's packets for the network, and those for its own node. In each, the first is leaving.
 #[derive(Default)]
-pub(super) struct SendQueues([VecDeque<(usize, Packet)>; 2]);
+pub(super) struct SendQueues {
+    packets: [VecDeque<(usize, Packet)>; 2],
+    /// The bytes of large messages whose sends are complete, but which have not left.
+    buffered: u64,
+}
 
 /// A rank, and the index of one of its queues.
 type Queue = (ProcessId, usize);
@@ -43,10 +48,17 @@ impl Timeline {
     /// The message's last byte has left.
     pub(super) fn finish_leaving(&mut self, key: usize) {
         let (queue, protocol) = (self.queue_of(key, Packet::Data), self.protocol_of(key));
-        self.ranks[queue.0.index()].send_queues.0[queue.1].pop_front();
+        self.ranks[queue.0.index()].send_queues.packets[queue.1].pop_front();
         let message = &mut self.messages[key];
-        // With RDMA, the sender learns from the receiver that its buffer is free.
-        let is_done = !protocol.rdma && !message.transfer.departs_at_once;
+        if message.is_buffered {
+            self.ranks[queue.0.index()].send_queues.buffered -= message.bytes;
+        }
+        let is_done = match message.transfer.departs_at_once {
+            // The program's own small send waits only if it is synchronous, for an acknowledgement.
+            true => message.kind == MessageKind::Collective,
+            // With RDMA, the sender learns from the receiver that its buffer is free.
+            false => !protocol.rdma,
+        };
         let (from, sender) = (message.envelope.source, message.sender.take_if(|_| is_done));
         let arrival = self.now + message.transfer.latency;
         self.notify(TraceEvent::Departed(key, sender));
@@ -87,9 +99,27 @@ impl Timeline {
         }
     }
 
-    pub(super) fn enqueue(&mut self, key: usize, packet: Packet) {
+    /// Without RDMA, the sender has been cleared and is in MPI.
+    pub(super) fn send_data(&mut self, key: usize) {
+        let capacity = self.protocol_of(key).send_buffer;
+        let message = &mut self.messages[key];
+        let (from, copied) = (message.envelope.source, message.bytes);
+        let buffered = &mut self.ranks[from.index()].send_queues.buffered;
+        let sender = (message.sender).take_if(|_| buffered.saturating_add(copied) <= capacity);
+        if sender.is_some() {
+            (message.is_buffered, *buffered) = (true, *buffered + copied);
+            self.notify(TraceEvent::Departed(key, sender));
+        }
+        self.enqueue(key, Packet::Data);
+        if let Some(request) = sender {
+            let copying = self.network.local_work(LocalWork { copied, reduced: 0 });
+            self.complete(from, request, copying);
+        }
+    }
+
+    fn enqueue(&mut self, key: usize, packet: Packet) {
         let queue = self.queue_of(key, packet);
-        let packets = &mut self.ranks[queue.0.index()].send_queues.0[queue.1];
+        let packets = &mut self.ranks[queue.0.index()].send_queues.packets[queue.1];
         packets.push_back((key, packet));
         if packets.len() == 1 {
             self.serve_queue(queue);
@@ -98,11 +128,13 @@ impl Timeline {
 
     /// Control packets take no time to leave, so this sends all up to the next data.
     fn serve_queue(&mut self, (process, index): Queue) {
-        while let Some(&(key, packet)) = self.ranks[process.index()].send_queues.0[index].front() {
+        while let Some(&(key, packet)) =
+            self.ranks[process.index()].send_queues.packets[index].front()
+        {
             if packet == Packet::Data {
                 return self.start_leaving(key);
             }
-            self.ranks[process.index()].send_queues.0[index].pop_front();
+            self.ranks[process.index()].send_queues.packets[index].pop_front();
             self.send_control(key, packet);
         }
     }

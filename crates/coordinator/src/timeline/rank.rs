@@ -71,8 +71,8 @@ pub(super) struct Rank {
     pub sites: FxHashMap<SiteId, Site>,
     pub teams: FxHashMap<TeamId, Team>,
     pub pending: FxHashMap<RequestId, Pending>,
-    /// What completed receives cost the CPU, due when the rank waits for them.
-    pub receive_overheads: FxHashMap<RequestId, Span>,
+    /// When each receive completed, and what it costs the CPU once the rank waits for it.
+    pub receive_overheads: FxHashMap<RequestId, (Moment, Span)>,
     pub matcher: Matcher<RequestId, usize>,
     pub collective_matcher: Matcher<RequestId, usize>,
     pub send_queues: SendQueues,

@@ -1,5 +1,6 @@
 //! Waits, polls and questions, and the answers that end them.
 
+use smallvec::SmallVec;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{
     Answer, Found, Goal, Notice, Outcome, Query, QuestionId, RequestId, Requests, SiteId,
@@ -18,6 +19,7 @@ const BACKLOG: usize = 64;
 pub(super) struct Wait {
     pub awaited: Awaited,
     pub site: SiteId,
+    since: Moment,
     deadline: Option<Deadline>,
     question: Option<QuestionId>,
 }
@@ -108,7 +110,7 @@ impl Timeline {
             if overhead > Span::ZERO {
                 self.ranks[process.index()]
                     .receive_overheads
-                    .insert(request, overhead);
+                    .insert(request, (self.now, overhead));
             }
             self.retire_request(process, request);
         }
@@ -170,6 +172,7 @@ impl Timeline {
         let mut wait = Wait {
             awaited,
             site: rank.site,
+            since: self.now,
             deadline,
             question,
         };
@@ -187,7 +190,7 @@ impl Timeline {
 
     fn try_to_end(&mut self, process: ProcessId, wait: &mut Wait) -> bool {
         let met = match &mut wait.awaited {
-            Awaited::Goal { goal, checked } => self.check(process, goal, checked),
+            Awaited::Goal { goal, checked } => self.check(process, goal, checked, wait.since),
             Awaited::RegistryReply { reply, .. } => reply
                 .take()
                 .map(|reply| (Outcome::RegistryReply(reply), Span::ZERO)),
@@ -231,15 +234,23 @@ impl Timeline {
         process: ProcessId,
         goal: &Goal,
         checked: &mut Checked,
+        since: Moment,
     ) -> Option<(Outcome, Span)> {
         let rank = &mut self.ranks[process.index()];
         let is_complete = |request: &&RequestId| !rank.pending.contains_key(*request);
+        // A real library takes each message as it comes. SimGrid charges them all when the wait ends.
+        let start = if self.network.model().cluster.is_some() {
+            since
+        } else {
+            self.now
+        };
         let mut overhead_of = |requests: &[RequestId]| match rank.receive_overheads.is_empty() {
             true => Span::ZERO,
-            false => requests
-                .iter()
-                .filter_map(|request| rank.receive_overheads.remove(request))
-                .fold(Span::ZERO, |a, b| a + b),
+            false => {
+                let due =
+                    (requests.iter()).filter_map(|request| rank.receive_overheads.remove(request));
+                end_of_receiving(start, due.collect()).max(self.now) - self.now
+            }
         };
         match goal {
             Goal::All(requests) => {
@@ -359,6 +370,14 @@ impl Timeline {
         };
         self.notices.push_back((process, Notice::Answer(answer)));
     }
+}
+
+/// When a CPU that is free from `start` has paid each overhead, none before its message has come.
+fn end_of_receiving(start: Moment, mut overheads: SmallVec<[(Moment, Span); 4]>) -> Moment {
+    overheads.sort_unstable();
+    (overheads.into_iter()).fold(start, |free, (arrival, overhead)| {
+        free.max(arrival) + overhead
+    })
 }
 
 impl Wait {

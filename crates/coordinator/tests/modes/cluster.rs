@@ -28,6 +28,7 @@ impl Cluster {
     fn new(rdma: bool) -> Self {
         let network = Channel {
             eager_limit: 1 << 16,
+            send_buffer: 0,
             ..Channel::network(8e-6, 1e9, rdma)
         };
         Self {
@@ -43,6 +44,7 @@ impl Cluster {
     pub fn random(random: &mut ChaCha8Rng) -> Self {
         let network = Channel {
             eager_limit: *[1, 4096, 1 << 20].choose(random).unwrap(),
+            send_buffer: *[0, 40_000].choose(random).unwrap(),
             burst: *[0, 2000].choose(random).unwrap(),
             duplex_bandwidth: *[1.5e9, f64::INFINITY].choose(random).unwrap(),
             ..Channel::network(
@@ -198,6 +200,17 @@ fn without_rdma_a_handshake_waits_behind_data() {
     // Rank 1 clears rank 0's message at 50 us, and announces its own at 51.
     Cluster::new(true).takes(50.0 + 3.0 * 8.0 + 100.0, &exchange);
     Cluster::new(false).takes(50.0 + 8.0 + 100.0 + 8.0 + 100.0 + 7.0, &exchange);
+}
+
+#[test]
+fn without_rdma_a_large_send_is_complete_once_it_fits_the_buffer() {
+    let sender = vec![send(1, LARGE), send(1, LARGE), WAIT_ALL, micros(1000)];
+    let programs = [sender, vec![receive(0), receive(0)]];
+    let mut cluster = Cluster::new(false);
+    cluster.figures.network.send_buffer = 2 * LARGE as u64;
+    cluster.takes(2.0 + 2.0 * 8.0 + 1000.0, &programs);
+    cluster.figures.network.send_buffer -= 1;
+    cluster.takes(1.0 + 2.0 * 8.0 + 200.0 + 1000.0, &programs);
 }
 
 #[test]

@@ -13,6 +13,7 @@ use smpi_launch::{error_report, tools};
 enum Tool {
     Platform(tools::ShowPlatform),
     Explain(tools::Explain),
+    Calibrate(tools::Calibrate),
     Replay(replay::Replay),
     Sweep(sweep::Sweep),
     /// Print the shell commands that make smpi the mpicc and mpiexec of a build or a script
@@ -30,6 +31,7 @@ fn main() -> ExitCode {
     let outcome = match tool {
         Tool::Platform(tool) => tool.run(),
         Tool::Explain(tool) => tool.run(),
+        Tool::Calibrate(tool) => tool.run(),
         Tool::Replay(tool) => limit_time(tool.timeout).and_then(|()| tool.run()),
         Tool::Sweep(tool) => limit_time(tool.timeout).and_then(|()| tool.run()),
         Tool::Env => smpi_launch::takeover::print_environment(),

@@ -92,7 +92,7 @@ impl Wrapper {
         })
     }
 
-    fn compiler(&self) -> Result<Vec<OsString>> {
+    pub(crate) fn compiler(&self) -> Result<Vec<OsString>> {
         let chosen = env::var(self.variable).unwrap_or_default();
         let words = shlex::split(&chosen)
             .with_context(|| format!("{} has an unclosed quote", self.variable))?;

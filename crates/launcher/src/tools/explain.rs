@@ -4,13 +4,13 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 use smpi_analysis::text::table;
-use smpi_coordinator::network::{Explanation, Limit, MAX_HOSTS};
+use smpi_coordinator::network::{ClusterSteps, Explanation, Limit, MAX_HOSTS, Reach};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::Span;
 use smpi_scenario::NetworkArgs;
 use smpi_scenario::units::{Bandwidth, parse_size};
 
-use super::{describe_sharing, resolve};
+use super::{describe_sharing, fit_topology, resolve};
 
 /// Show how the time of one message comes about, link by link
 #[derive(clap::Args)]
@@ -41,8 +41,7 @@ impl Explain {
         let ranks = self.ranks.unwrap_or(last + 1);
         ensure!(last < ranks, "a job of {ranks} ranks has no rank {last}");
         let network = resolve(&self.machine, ranks as usize)?;
-        let hosts = ranks.div_ceil(self.machine.ranks_per_host.unwrap_or(1));
-        self.machine.topology = self.machine.topology.map(|topology| topology.fitted(hosts));
+        fit_topology(&mut self.machine, ranks)?;
         let [from, to] = [self.from, self.to].map(ProcessId);
         let [source, target] = [from, to].map(|rank| network.host_name(network.host_of(rank)));
         let model = network.model().name;
@@ -59,8 +58,16 @@ impl Explain {
             "network  {}\nmodel    {model}\n",
             self.machine.describe()
         )?;
-        writeln!(out, "{}", table(&link_rows(&explanation)))?;
-        writeln!(out, "{}", table(&time_rows(&explanation, self.size)))?;
+        if (explanation.cluster.as_ref()).is_none_or(|steps| steps.reach == Reach::Network) {
+            writeln!(out, "{}", table(&link_rows(&explanation)))?;
+        }
+        let mut rows = match &explanation.cluster {
+            Some(steps) => cluster_rows(&explanation, steps, self.size),
+            None => time_rows(&explanation, self.size),
+        };
+        let total = explanation.total();
+        rows.push(row("total", total, format!("{:.9e} s", total.seconds())));
+        writeln!(out, "{}", table(&rows))?;
         let departure = if explanation.departs_at_once {
             "at once"
         } else {
@@ -110,12 +117,7 @@ fn time_rows(explanation: &Explanation, size: u64) -> Vec<[String; 3]> {
         1.0 => String::new(),
         _ => format!(" x {factor} (the model's factor)"),
     };
-    let limit = match &explanation.limit {
-        Limit::Link { name, load: 1.0 } => name.clone(),
-        Limit::Link { name, load } => format!("{name}, which it loads {load:.2} times"),
-        Limit::None => "a route without links".into(),
-        Limit::Window(bytes) => format!("a window of {bytes} bytes per round trip"),
-    };
+    let limit = describe_limit(&explanation.limit);
     let bytes = match wire_bytes - size {
         0 => format!("{size} bytes"),
         envelope => format!("{size} + {envelope} bytes"),
@@ -130,7 +132,6 @@ fn time_rows(explanation: &Explanation, size: u64) -> Vec<[String; 3]> {
         transfer += ", until a link changes";
     }
 
-    let row = |name: &str, time: Span, reason: String| [name.into(), time.to_string(), reason];
     let overhead = |name, time, key: &str| (time > Span::ZERO).then(|| row(name, time, key.into()));
     let latency = format!(
         "{} on the route{}",
@@ -142,11 +143,78 @@ fn time_rows(explanation: &Explanation, size: u64) -> Vec<[String; 3]> {
         Some(row("latency", explanation.latency, latency)),
         Some(row("transfer", flow, transfer)),
         overhead("receiver", explanation.receive_overhead, "smpi/or"),
-        Some(row(
-            "total",
-            explanation.total(),
-            format!("{:.9e} s", explanation.total().seconds()),
-        )),
     ];
     rows.into_iter().flatten().collect()
+}
+
+fn row(name: &str, time: Span, reason: String) -> [String; 3] {
+    [name.into(), time.to_string(), reason]
+}
+
+/// Each reason names the keys of the cluster file from which the time comes.
+fn cluster_rows(explanation: &Explanation, steps: &ClusterSteps, size: u64) -> Vec<[String; 3]> {
+    let channel = &steps.channel;
+    let overhead = |key: &str, time: Span, fixed: f64| match time > Span::from_seconds(fixed) {
+        true => format!("{key}, and a copy of the message"),
+        false => key.into(),
+    };
+    let handshake = match explanation.departs_at_once {
+        true => format!(
+            "none below the eager_limit of {} bytes",
+            channel.eager_limit
+        ),
+        false => format!(
+            "there and back, from the eager_limit of {} bytes on",
+            channel.eager_limit
+        ),
+    };
+    let table = match steps.reach {
+        Reach::Network => "[network]",
+        Reach::Socket => "[node]",
+        Reach::Node => "[between_sockets] or [node]",
+    };
+    let rate = size as f64 / explanation.flow.seconds();
+    let leaving = if steps.reach == Reach::Network && (rate / explanation.rate - 1.0).abs() < 1e-3 {
+        format!(
+            "{size} bytes at {}, set by {}",
+            Bandwidth(explanation.rate),
+            describe_limit(&explanation.limit)
+        )
+    } else if !channel.rank_stream.points().is_empty() {
+        format!("the rank_stream table of {table}")
+    } else {
+        format!(
+            "{size} bytes at the pair_bandwidth of {table}, {}, and at least its rank_gap",
+            Bandwidth(channel.pair_bandwidth)
+        )
+    };
+    let trip = match channel.one_way.points() {
+        [] => "what is left of the route's latency",
+        _ => "what is left of the one_way table's time, and of a longer route's latency",
+    };
+    let (sending, receiving) = (explanation.send_overhead, explanation.receive_overhead);
+    vec![
+        row(
+            "sender",
+            sending,
+            overhead("send_overhead", sending, channel.send_overhead),
+        ),
+        row("handshake", steps.handshake, handshake),
+        row("leaving", explanation.flow, leaving),
+        row("trip", steps.trip, trip.into()),
+        row(
+            "receiver",
+            receiving,
+            overhead("receive_overhead", receiving, channel.receive_overhead),
+        ),
+    ]
+}
+
+fn describe_limit(limit: &Limit) -> String {
+    match limit {
+        Limit::Link { name, load: 1.0 } => name.clone(),
+        Limit::Link { name, load } => format!("{name}, which it loads {load:.2} times"),
+        Limit::None => "a route without links".into(),
+        Limit::Window(bytes) => format!("a window of {bytes} bytes per round trip"),
+    }
 }

@@ -1,5 +1,6 @@
-//! The subcommands of `smpi` that show a simulated machine.
+//! The subcommands of `smpi` that describe a simulated machine.
 
+mod calibrate;
 mod explain;
 mod platform;
 
@@ -9,6 +10,7 @@ use anyhow::{Context, Result};
 use smpi_coordinator::network::{Network, Sharing};
 use smpi_scenario::NetworkArgs;
 
+pub use calibrate::Calibrate;
 pub use explain::Explain;
 pub use platform::ShowPlatform;
 
@@ -30,6 +32,16 @@ fn resolve(machine: &NetworkArgs, ranks: usize) -> Result<Network> {
         eprintln!("smpi: warning: {warning}");
     }
     Ok(scenario.network)
+}
+
+/// Gives a topology without sizes those that it takes for this job, so that they are shown.
+fn fit_topology(flags: &mut NetworkArgs, ranks: u32) -> Result<()> {
+    let machine = flags.machine()?;
+    if machine.file.sites.is_empty() {
+        let hosts = (machine.file.nodes).unwrap_or(ranks.div_ceil(machine.ranks_per_host()));
+        flags.topology = machine.topology().map(|topology| topology.fitted(hosts));
+    }
+    Ok(())
 }
 
 fn describe_sharing(sharing: Sharing) -> String {

@@ -9,16 +9,17 @@ use smpi_coordinator::network::{Family, MAX_HOSTS, Network};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::Span;
 use smpi_scenario::NetworkArgs;
+use smpi_scenario::cluster_file::Term;
 use smpi_scenario::units::{Bandwidth, with_prefix};
 
-use super::{describe_sharing, resolve};
+use super::{describe_sharing, fit_topology, resolve};
 
 const SHOWN_ROWS: usize = 20;
 
 /// Show the hosts, links and placement that a set of flags resolves to
 #[derive(clap::Args)]
 pub struct ShowPlatform {
-    /// How many ranks to place [default: as smpi-launch would with a platform file, else 16]
+    /// How many ranks to place [default: as many as a file has room for, else 16]
     #[arg(short = 'n', long = "np", value_name = "RANKS", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_HOSTS)))]
     ranks: Option<u32>,
 
@@ -34,7 +35,13 @@ impl ShowPlatform {
     pub fn run(mut self) -> Result<()> {
         let ranks = match self.ranks {
             Some(ranks) => ranks as usize,
-            None => self.machine.default_ranks()?.unwrap_or(16),
+            None => {
+                let machine = self.machine.machine()?;
+                let room = (machine.file.nodes)
+                    .map(|nodes| nodes.saturating_mul(machine.ranks_per_host()));
+                (self.machine.default_ranks()?)
+                    .unwrap_or(room.unwrap_or(16).min(MAX_HOSTS) as usize)
+            }
         };
         let network = resolve(&self.machine, ranks)?;
         let mut ranks_by_host = BTreeMap::<u32, Vec<u32>>::new();
@@ -45,7 +52,7 @@ impl ShowPlatform {
                 .push(rank);
         }
         let used = ranks_by_host.len() as u32;
-        self.machine.topology = self.machine.topology.map(|topology| topology.fitted(used));
+        fit_topology(&mut self.machine, ranks as u32)?;
         // A star has as many hosts as a job may ever need.
         let is_star =
             self.machine.platform.is_none() && network.platform().host_count() == MAX_HOSTS;
@@ -66,6 +73,8 @@ impl ShowPlatform {
             .link_families()
             .iter()
             .filter(|family| family.count > 0);
+        // Under the cluster model, a node's own figures take the place of the first link, its loopback.
+        let families = families.skip(network.model().cluster.is_some().into());
         let families: Vec<_> = families.map(|family| (family, length(family))).collect();
 
         let mut out = io::stdout().lock();
@@ -76,6 +85,19 @@ impl ShowPlatform {
             network.model().name,
             network.eager_limit()
         )?;
+        if let Some(figures) = &network.model().cluster {
+            let row = |term: Term| {
+                let origin = if term.is_given { "" } else { "default" };
+                [
+                    format!("{}.{}", term.table, term.key),
+                    term.summary(),
+                    origin.into(),
+                ]
+            };
+            let terms = self.machine.machine()?.file.terms(figures);
+            let rows: Vec<_> = terms.into_iter().map(row).collect();
+            write!(out, "\nfigures:\n{}", table(&rows))?;
+        }
         writeln!(out, "\nhosts: {hosts}")?;
         self.list(
             &mut out,
@@ -140,6 +162,9 @@ impl ShowPlatform {
                 network.platform().host(host).speed,
             )
         };
+        let factor = (self.machine.machine().ok())
+            .and_then(|machine| machine.file.speed)
+            .unwrap_or(1.0);
         let mut next = 0;
         std::iter::from_fn(move || {
             let first = Some(next).filter(|&first| first < count)?;
@@ -147,9 +172,11 @@ impl ShowPlatform {
                 .find(|&host| self.all || traits(host) != traits(first))
                 .unwrap_or(count);
             let (cores, speed) = traits(first);
-            let speed = speed.map_or("as this machine".into(), |speed| {
-                with_prefix(speed, "flop/s")
-            });
+            let relative = match factor {
+                1.0 => "as this machine".into(),
+                _ => format!("{factor} times this machine's"),
+            };
+            let speed = speed.map_or(relative, |speed| with_prefix(speed, "flop/s"));
             Some([
                 name_range(first, next, |host| network.host_name(host)),
                 (next - first).to_string(),

@@ -12,7 +12,7 @@ pub enum ChoiceError {
         name: String,
         known: Vec<&'static str>,
     },
-    #[error("{collective} has no algorithm `{name}`; it has {}, auto and simgrid", known.join(", "))]
+    #[error("{collective} has no algorithm `{name}`; it has {}, auto, simgrid and the names of libraries", known.join(", "))]
     UnknownAlgorithm {
         collective: &'static str,
         name: String,
@@ -39,6 +39,12 @@ impl<A: Copy> Choice<A> {
             Some(Self::BySize)
         } else if is_among(&["simgrid", "default"]) {
             Some(Self::SimGrid)
+        } else if is_among(&["mpich"]) {
+            Some(Self::Selector(Library::Mpich))
+        } else if is_among(&["ompi"]) {
+            Some(Self::Selector(Library::OpenMpi41))
+        } else if let Ok(library) = name.parse() {
+            Some(Self::Library(library))
         } else {
             let (algorithm, _) = table.iter().find(|(_, names)| is_among(names))?;
             Some(Self::Fixed(*algorithm))
@@ -73,6 +79,9 @@ macro_rules! algorithms {
             $($(pub(super) $collective: Choice<$Family>,)+)*
             /// As in SimGrid, nonblocking forms are linear, and empty blocks are sent too.
             pub(super) follows_simgrid: bool,
+            /// Whether a library may pass data through shared memory. Only where copying takes
+            /// time does that cost anything.
+            pub shares_memory: bool,
         }
 
         impl Algorithms {
@@ -85,7 +94,17 @@ macro_rules! algorithms {
                 Self {
                     $($($collective: Choice::SimGrid,)+)*
                     follows_simgrid: true,
+                    shares_memory: false,
                 }
+            }
+
+            /// What SimGrid's setting `smpi/coll-selector` selects by this name.
+            pub fn simgrid_selector(name: &str) -> Option<Self> {
+                Some(Self {
+                    $($($collective: Choice::parse(name, &[])?,)+)*
+                    follows_simgrid: true,
+                    shares_memory: false,
+                })
             }
 
             /// The rules of a real library.
@@ -93,6 +112,7 @@ macro_rules! algorithms {
                 Self {
                     $($($collective: Choice::Library(library),)+)*
                     follows_simgrid: false,
+                    shares_memory: true,
                 }
             }
 
@@ -122,6 +142,8 @@ algorithms! {
         Binomial = "binomial" | "ompi_tree",
         WideTree = "wide_tree",
         TwoLevel = "two_level" | "mpich_smp",
+        SharedMemory = "shared_memory",
+        Han = "han",
     }
     bcast: Bcast {
         Binomial = "binomial" | "binomial_tree",
@@ -129,35 +151,54 @@ algorithms! {
         ScatterDoubling = "scatter_doubling" | "scatter_rdb_allgather",
         ScatterRing = "scatter_ring" | "scatter_LR_allgather",
         TwoLevel = "two_level" | "SMP_binomial",
+        BinomialNearFirst = "binomial_near_first",
+        Knomial = "knomial",
+        Binary = "binary" | "binary_tree",
+        SplitBinary = "split_binary" | "split_binary_tree",
+        Chain = "chain",
+        Pipeline = "pipeline",
+        Smp = "smp",
+        SharedMemory = "shared_memory",
+        Han = "han",
     }
     gather: Gather {
         Binomial = "binomial" | "ompi_binomial",
         Linear = "linear",
+        Sequential = "sequential",
+        LinearSync = "linear_sync",
+        Han = "han",
     }
     scatter: Scatter {
         Binomial = "binomial" | "ompi_binomial",
         Linear = "linear" | "ompi_basic_linear" | "ompi_linear_nb",
+        Sequential = "sequential",
+        Han = "han",
     }
     allgather, allgatherv: Allgather {
         RecursiveDoubling = "recursive_doubling" | "rdb" | "mpich_rdb",
         Bruck = "bruck" | "ompi_bruck",
         Ring = "ring" | "NTSLR" | "mpich_ring",
-        Pairwise = "pairwise" | "pair",
+        Pairwise = "pairwise" | "pair" | "two_proc",
         Linear = "linear" | "spreading_simple",
         WideTree = "wide_tree",
         TwoLevel = "two_level" | "smp_simple" | "mvapich2_smp",
+        NeighborExchange = "neighbor_exchange" | "neighbor",
+        GatherBcast = "gather_bcast",
+        Han = "han",
     }
     alltoall: Alltoall {
         Bruck = "bruck",
         WideBruck = "wide_bruck",
-        Linear = "linear" | "basic_linear",
-        Pairwise = "pairwise" | "pair",
+        Linear = "linear" | "basic_linear" | "linear_sync",
+        Pairwise = "pairwise" | "pair" | "two_proc",
         Ring = "ring",
+        Scattered = "scattered",
     }
     alltoallv: Alltoallv {
         Linear = "linear" | "ompi_basic_linear",
         Pairwise = "pairwise" | "pair",
         Ring = "ring",
+        Scattered = "scattered",
     }
     reduce: Reduce {
         Binomial = "binomial",
@@ -165,17 +206,31 @@ algorithms! {
         Linear = "linear",
         Sequential = "sequential" | "ompi_basic_linear" | "flat_tree",
         TwoLevel = "two_level" | "mvapich2_two_level",
+        SegmentedBinomial = "segmented_binomial",
+        Binary = "binary",
+        InOrderBinary = "in_order_binary",
+        Chain = "chain",
+        Pipeline = "pipeline",
+        Smp = "smp",
+        SharedMemory = "shared_memory",
+        Han = "han",
     }
     allreduce: Allreduce {
         RecursiveDoubling = "recursive_doubling" | "rdb",
         Rabenseifner = "rabenseifner" | "rab_rdb" | "rab" | "mvapich2_rs",
         Ring = "ring",
         RingAndRest = "ring_and_rest" | "lr" | "ompi_ring_segmented",
-        ReduceBcast = "reduce_bcast" | "redbcast",
+        ReduceBcast = "reduce_bcast" | "redbcast" | "nonoverlapping",
         LinearBinomial = "linear_binomial",
         Linear = "linear",
         WideTree = "wide_tree",
         TwoLevel = "two_level" | "smp_rdb" | "mvapich2_two_level",
+        SegmentedRing = "segmented_ring",
+        Binomial = "binomial",
+        Sequential = "sequential",
+        Smp = "smp",
+        SharedMemory = "shared_memory",
+        Han = "han",
     }
     reduce_scatter: ReduceScatter {
         RecursiveHalving = "recursive_halving" | "ompi_basic_recursivehalving" | "mpich_noncomm",
@@ -184,22 +239,27 @@ algorithms! {
         Ring = "ring" | "ompi_ring",
         Linear = "linear",
         ThroughRoot = "through_root",
+        HalvingFarFirst = "halving_far_first",
+        Nonoverlapping = "nonoverlapping",
+        BinomialLinear = "binomial_linear",
     }
     scan: Scan {
         RecursiveDoubling = "recursive_doubling",
         Linear = "linear",
+        Chain = "chain",
     }
 }
 
 impl Algorithms {
-    /// Whether `name` stands for some MPI library's rules, in place of which we take our own.
+    /// Whether `name` is a selector of SimGrid's whose rules we lack. Our choice by size stands in.
     pub fn is_vendor_selector(name: &str) -> bool {
-        ["mpich", "ompi", "mvapich2", "impi", "automatic"]
+        ["mvapich2", "impi", "automatic"]
             .iter()
             .any(|vendor| same_name(vendor, name))
     }
 
-    /// Besides an algorithm's name, `auto` is our choice by size and `simgrid` is SimGrid's.
+    /// Besides an algorithm's name, `auto` is our choice by size, `simgrid` is SimGrid's, and a
+    /// library's name is its rules.
     pub fn choose(&mut self, collective: &str, algorithm: &str) -> Result<(), ChoiceError> {
         let mut catalogue = Self::CATALOGUE.iter();
         let Some(&(collective, known)) = catalogue.find(|(name, _)| same_name(name, collective))
@@ -215,13 +275,5 @@ impl Algorithms {
                 name: algorithm.into(),
                 known,
             })
-    }
-
-    /// Makes every collective choose by size, as a vendor's selector does.
-    pub fn choose_all_by_size(&mut self) {
-        *self = Self {
-            follows_simgrid: self.follows_simgrid,
-            ..Self::default()
-        };
     }
 }

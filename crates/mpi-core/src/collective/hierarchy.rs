@@ -10,6 +10,7 @@ pub struct Hierarchy {
     ranks_by_host: Vec<Vec<u32>>,
     leaders: Vec<u32>,
     contiguous: bool,
+    balanced: bool,
 }
 
 impl Hierarchy {
@@ -28,6 +29,7 @@ impl Hierarchy {
         Self {
             leaders: ranks_by_host.iter().map(|ranks| ranks[0]).collect(),
             contiguous: places.is_sorted(),
+            balanced: (ranks_by_host.iter()).all(|ranks| ranks.len() == ranks_by_host[0].len()),
             places,
             ranks_by_host,
         }
@@ -45,6 +47,11 @@ impl Hierarchy {
 
     pub fn leaders(&self) -> &[u32] {
         &self.leaders
+    }
+
+    /// Whether all hosts hold the same number of ranks.
+    pub fn is_balanced(&self) -> bool {
+        self.balanced
     }
 
     /// Whether the ranks of each host follow one another.

@@ -1,6 +1,5 @@
 //! The collectives of an intracommunicator.
 
-use super::algorithms::{Gather, Scatter};
 use super::family::direct::{self, Empty};
 use super::family::scan::Own;
 use super::family::{
@@ -30,36 +29,44 @@ pub fn build(plan: &mut Plan, call: &Collective, selector: &Selector) -> Region 
             bcast::build(plan, subgroup, selector.bcast(bytes), root, data);
             if me == root { Region::EMPTY } else { data }
         }
-        Collective::Gather { root, bytes } => match selector.gather(bytes) {
-            Gather::Binomial => gather::binomial(plan, subgroup, root, bytes),
-            Gather::Linear => {
-                gather::linear(plan, root, 0..size, Layout::Equal(bytes), Empty::Sent)
-            }
-        },
+        Collective::Gather { root, bytes } => {
+            gather::build(plan, subgroup, selector.gather(bytes), root, bytes)
+        }
         Collective::Gatherv { root, ref sizes } => {
             let starts = offsets(sizes.iter().copied());
             gather::linear(plan, root, 0..size, Layout::At(&starts), selector.empty())
         }
-        Collective::Scatter { root, bytes } => match selector.scatter(bytes) {
-            Scatter::Binomial => scatter::binomial(plan, subgroup, root, bytes),
-            Scatter::Linear => {
-                scatter::linear(plan, root, 0..size, Layout::Equal(bytes), Empty::Sent)
-            }
-        },
+        Collective::Scatter { root, bytes } => {
+            scatter::build(plan, subgroup, selector.scatter(bytes), root, bytes)
+        }
         Collective::Scatterv { root, ref sizes } => {
             let starts = offsets(sizes.iter().copied());
             scatter::linear(plan, root, 0..size, Layout::At(&starts), selector.empty())
         }
         Collective::Allgather { bytes } => {
-            let algorithm = selector.allgather(selector.algorithms.allgather, bytes * size as u64);
+            let algorithm = selector.allgather(bytes * size as u64);
             let own = plan.input(bytes);
-            allgather::build(plan, subgroup, algorithm, Layout::Equal(bytes), own)
+            allgather::build(
+                plan,
+                subgroup,
+                algorithm,
+                selector,
+                Layout::Equal(bytes),
+                own,
+            )
         }
         Collective::Allgatherv { ref receive, .. } => {
             let starts = offsets(receive.iter().copied());
-            let algorithm = selector.allgather(selector.algorithms.allgatherv, starts[size]);
+            let algorithm = selector.allgatherv(starts[size]);
             let own = plan.input(receive[me]);
-            allgather::build(plan, subgroup, algorithm, Layout::At(&starts), own)
+            allgather::build(
+                plan,
+                subgroup,
+                algorithm,
+                selector,
+                Layout::At(&starts),
+                own,
+            )
         }
         Collective::Alltoall { bytes } => {
             alltoall::build(plan, subgroup, selector.alltoall(bytes), bytes)
@@ -112,12 +119,12 @@ pub fn build(plan: &mut Plan, call: &Collective, selector: &Selector) -> Region 
             let equal = counts.iter().all(|&count| count == counts[0]);
             let blocks = plan.input_blocks(Layout::At(&starts), size);
             let algorithm = selector.reduce_scatter(operands, equal);
-            reduce_scatter::build(plan, subgroup, algorithm, operands, blocks)
+            reduce_scatter::build(plan, subgroup, algorithm, selector, operands, blocks)
         }
         Collective::ReduceScatterBlock { operands } => {
             let blocks = plan.input_blocks(Layout::shares(operands, size), size);
-            let algorithm = selector.reduce_scatter(operands, true);
-            reduce_scatter::build(plan, subgroup, algorithm, operands, blocks)
+            let algorithm = selector.reduce_scatter_block(operands);
+            reduce_scatter::build(plan, subgroup, algorithm, selector, operands, blocks)
         }
         Collective::Scan { operands } => prefix(plan, subgroup, selector, Own::Included, operands),
         Collective::Exscan { operands } => {

@@ -15,11 +15,13 @@ mod intra;
 mod library;
 mod plan;
 mod schedule;
+mod segments;
 mod select;
 mod shapes;
 mod simgrid;
 #[cfg(test)]
 mod tests;
+mod tree_node;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -79,12 +81,16 @@ pub fn schedule(
         blocking,
         plane,
     };
-    build(call, &selector, plane == Plane::Data)
+    // Segments only change the timing, so real data is not cut.
+    let plan = match plane {
+        Plane::Time => Plan::new(place, false, None),
+        Plane::Data => Plan::new(place, true, Some(segments::WHOLE)),
+    };
+    build(call, &selector, plan)
 }
 
-fn build(call: &Collective, selector: &Selector, moves_data: bool) -> Result<Schedule> {
+fn build(call: &Collective, selector: &Selector, mut plan: Plan) -> Result<Schedule> {
     call.check(selector.place)?;
-    let mut plan = Plan::new(selector.place, moves_data);
     let output = match selector.place.split {
         None => intra::build(&mut plan, call, selector),
         Some(_) => inter::build(&mut plan, call)?,

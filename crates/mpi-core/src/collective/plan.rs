@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::schedule::{Message, Region, Schedule, Step};
+use super::schedule::{LocalWork, Message, Region, Schedule, Step};
+use super::segments::Segments;
 use super::{Operands, Place};
 
 const SCRATCH: usize = 0;
@@ -92,19 +93,34 @@ impl Side {
     }
 }
 
+/// How data passes between two ranks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Medium {
+    Message,
+    /// The receiver reads the data where it is, so the timed message is only a flag.
+    SharedMemory,
+}
+
 /// A schedule under construction. Peers are ranks of the team.
 ///
 /// Steps are executed in the order written, and a send never blocks. So within a round, every
 /// send must be written before the first receive.
+///
+/// Every reduction counts as local work. A copy counts only where an algorithm says so, because
+/// most of ours have no counterpart in a real library.
 pub struct Plan<'a> {
     pub place: &'a Place<'a>,
     schedule: Schedule,
     moves_data: bool,
     receiving: bool,
+    /// Replaces the size of segment that an algorithm asks for.
+    forced_segment: Option<u64>,
+    /// Bytes of the input that already lie in a buffer which may be overwritten.
+    input_copied: u64,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(place: &'a Place<'a>, moves_data: bool) -> Self {
+    pub fn new(place: &'a Place<'a>, moves_data: bool, forced_segment: Option<u64>) -> Self {
         let schedule = Schedule {
             buffers: SCRATCH + 1,
             ..Schedule::default()
@@ -114,6 +130,8 @@ impl<'a> Plan<'a> {
             schedule,
             moves_data,
             receiving: false,
+            forced_segment,
+            input_copied: 0,
         }
     }
 
@@ -154,15 +172,32 @@ impl<'a> Plan<'a> {
         self.receiving = false;
     }
 
+    pub fn segments(&self, data: Region, wanted: u64, element: u64) -> Segments {
+        Segments::new(
+            data,
+            self.forced_segment.unwrap_or(wanted),
+            element,
+            self.place.size,
+        )
+    }
+
     pub fn send(&mut self, peer: usize, from: Region) {
-        debug_assert!(!self.receiving);
-        self.message(peer, from.len, true);
-        self.step(|| Step::Send { peer, from });
+        self.send_by(Medium::Message, peer, from);
     }
 
     pub fn receive(&mut self, peer: usize, into: Region) {
+        self.receive_by(Medium::Message, peer, into);
+    }
+
+    pub fn send_by(&mut self, medium: Medium, peer: usize, from: Region) {
+        debug_assert!(!self.receiving);
+        self.message(medium, peer, from.len, true);
+        self.step(|| Step::Send { peer, from });
+    }
+
+    pub fn receive_by(&mut self, medium: Medium, peer: usize, into: Region) {
         self.receiving = true;
-        self.message(peer, into.len, false);
+        self.message(medium, peer, into.len, false);
         self.step(|| Step::Receive { peer, into });
     }
 
@@ -180,8 +215,18 @@ impl<'a> Plan<'a> {
 
     /// Receives an operand, and combines it with `into`.
     pub fn receive_and_combine(&mut self, peer: usize, side: Side, into: Region) {
+        self.receive_and_combine_by(Medium::Message, peer, side, into);
+    }
+
+    pub fn receive_and_combine_by(
+        &mut self,
+        medium: Medium,
+        peer: usize,
+        side: Side,
+        into: Region,
+    ) {
         let theirs = Region::whole(SCRATCH, into.len);
-        self.receive(peer, theirs);
+        self.receive_by(medium, peer, theirs);
         self.combine_on_side(theirs, side, into);
     }
 
@@ -198,6 +243,7 @@ impl<'a> Plan<'a> {
     /// Replaces `right` by `left` op `right`.
     pub fn combine(&mut self, left: Region, right: Region) {
         if right.len > 0 {
+            self.work().reduced += right.len;
             self.step(|| Step::Combine { left, right });
         }
     }
@@ -205,6 +251,42 @@ impl<'a> Plan<'a> {
     pub fn copy(&mut self, from: Region, into: Region) {
         debug_assert_eq!(from.len, into.len);
         self.step(|| Step::Copy { from, into });
+    }
+
+    /// Copies the rank's own block, as a real library must too.
+    pub fn copy_own(&mut self, from: Region, into: Region) {
+        self.count_copy(from.len);
+        self.copy(from, into);
+    }
+
+    /// A real library copies or packs so many bytes at this point.
+    pub fn count_copy(&mut self, bytes: u64) {
+        if bytes > 0 {
+            self.work().copied += bytes;
+        }
+    }
+
+    /// A real library copies `part` of the input before it reduces into it, unless an earlier stage
+    /// of the call has done so. Parts come in the order of their offsets.
+    pub fn count_input_copy(&mut self, part: Region) {
+        let end = part.offset + part.len;
+        self.count_copy(end.saturating_sub(self.input_copied.max(part.offset)));
+        self.input_copied = self.input_copied.max(end);
+    }
+
+    /// The algorithm counts its own copies of the input.
+    pub fn skip_input_copy(&mut self) {
+        self.input_copied = u64::MAX;
+    }
+
+    /// Work that follows a receive cannot start before the round is over.
+    fn work(&mut self) -> &mut LocalWork {
+        let round = self.schedule.rounds() + usize::from(self.receiving);
+        let work = &mut self.schedule.work;
+        if work.len() <= round {
+            work.resize(round + 1, LocalWork::default());
+        }
+        &mut work[round]
     }
 
     pub fn duplicate(&mut self, from: Region) -> Region {
@@ -253,11 +335,12 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn message(&mut self, peer: usize, bytes: u64, outgoing: bool) {
+    fn message(&mut self, medium: Medium, peer: usize, bytes: u64, outgoing: bool) {
         debug_assert!(peer != self.place.rank && peer < self.place.size);
-        let peer = peer as u32;
+        let (peer, is_flag) = (peer as u32, medium == Medium::SharedMemory);
         self.schedule.messages.push(Message {
-            bytes,
+            bytes: if is_flag { 0 } else { bytes },
+            is_flag,
             peer,
             outgoing,
         });
@@ -275,7 +358,7 @@ pub trait Pieces: IntoIterator<Item = Range<u64>> + Clone {}
 
 impl<T: IntoIterator<Item = Range<u64>> + Clone> Pieces for T {}
 
-fn total(pieces: &impl Pieces) -> u64 {
+pub fn total(pieces: &impl Pieces) -> u64 {
     (pieces.clone().into_iter())
         .map(|piece| piece.end - piece.start)
         .sum()

@@ -91,6 +91,8 @@ pub(super) struct Message {
     pub bytes: u64,
     pub peer: u32,
     pub outgoing: bool,
+    /// It stands for a flag in shared memory, which the receiver watches.
+    pub is_flag: bool,
 }
 
 /// How a rank's arguments decide which real messages it exchanges.
@@ -111,6 +113,8 @@ pub(super) enum DataPath {
 pub struct Schedule {
     pub(super) messages: SmallVec<[Message; 8]>,
     pub(super) round_ends: SmallVec<[u32; 8]>,
+    /// What precedes each round. Entries of no work at the end are left out.
+    pub(super) work: SmallVec<[LocalWork; 8]>,
     /// Empty on the time plane, where no data moves.
     pub(super) steps: Vec<Step>,
     pub(super) buffers: usize,
@@ -131,11 +135,23 @@ impl Schedule {
             .map(|message| (message.peer as usize, message.bytes))
     }
 
+    /// For each send, whether it stands for a flag in shared memory.
+    pub fn flags(&self, round: usize) -> impl Iterator<Item = bool> {
+        let sends = self.round(round).filter(|message| message.outgoing);
+        sends.map(|message| message.is_flag)
+    }
+
     /// The peer and the expected size of each receive.
     pub fn receives(&self, round: usize) -> impl Iterator<Item = (usize, u64)> {
         self.round(round)
             .filter(|message| !message.outgoing)
             .map(|message| (message.peer as usize, message.bytes))
+    }
+
+    /// What a real library would copy and reduce before it posts `round`. With [`Self::rounds`] as
+    /// `round`, it is what follows the last one.
+    pub fn work(&self, round: usize) -> LocalWork {
+        self.work.get(round).copied().unwrap_or_default()
     }
 
     /// The mark of a timed send or receive of `bytes`. The two match only if their marks are equal.

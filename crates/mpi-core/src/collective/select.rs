@@ -5,6 +5,8 @@ use super::algorithms::{
     ReduceScatter, Scan, Scatter,
 };
 use super::family::direct::Empty;
+use super::library::Rules;
+use super::segments::Segmented;
 use super::{Algorithms, Operands, Place, Plane, by_size, data_plane, simgrid};
 
 pub struct Selector<'a> {
@@ -15,12 +17,24 @@ pub struct Selector<'a> {
 }
 
 impl Selector<'_> {
-    fn pick<A>(&self, choice: Choice<A>, linear: A, simgrid: A, by_size: impl Fn() -> A) -> A {
+    fn pick<A, T: From<A>>(
+        &self,
+        choice: Choice<A>,
+        linear: A,
+        simgrid: A,
+        by_size: impl Fn() -> A,
+        by_rules: impl Fn(Rules) -> T,
+    ) -> T {
+        let follows_simgrid = self.algorithms.follows_simgrid;
         match choice {
-            _ if self.algorithms.follows_simgrid && !self.blocking => linear,
-            Choice::BySize | Choice::Library(_) | Choice::Selector(_) => by_size(),
-            Choice::SimGrid => simgrid,
-            Choice::Fixed(algorithm) => algorithm,
+            _ if follows_simgrid && !self.blocking => linear.into(),
+            Choice::BySize => by_size().into(),
+            Choice::SimGrid => simgrid.into(),
+            Choice::Fixed(algorithm) => algorithm.into(),
+            Choice::Library(library) | Choice::Selector(library) => {
+                let rules = Rules::flat(library, self.blocking, self.place.size);
+                by_rules(rules.on_nodes(&(self.place.hierarchy)(), self.algorithms.shares_memory))
+            }
         }
     }
 
@@ -45,20 +59,22 @@ impl Selector<'_> {
                 Barrier::Linear,
                 Barrier::Linear,
                 || self.by_hosts(Barrier::TwoLevel, Barrier::Dissemination),
+                Rules::barrier,
             ),
         }
     }
 
-    pub fn bcast(&self, bytes: u64) -> Bcast {
+    pub fn bcast(&self, bytes: u64) -> Segmented<Bcast> {
         self.pick(
             self.algorithms.bcast,
             Bcast::Linear,
             Bcast::Binomial,
             || self.by_hosts(Bcast::TwoLevel, by_size::bcast(self.place.size, bytes)),
+            |rules| rules.bcast(bytes),
         )
     }
 
-    pub fn gather(&self, bytes: u64) -> Gather {
+    pub fn gather(&self, bytes: u64) -> Segmented<Gather> {
         self.pick(
             self.algorithms.gather,
             Gather::Linear,
@@ -70,6 +86,7 @@ impl Selector<'_> {
                     Gather::Linear
                 }
             },
+            |rules| rules.gather(bytes),
         )
     }
 
@@ -85,16 +102,34 @@ impl Selector<'_> {
                     Scatter::Linear
                 }
             },
+            |rules| rules.scatter(bytes),
         )
     }
 
-    pub fn allgather(&self, choice: Choice<Allgather>, total: u64) -> Allgather {
+    pub fn allgather(&self, total: u64) -> Allgather {
+        self.any_allgather(self.algorithms.allgather, total, Rules::allgather)
+    }
+
+    pub fn allgatherv(&self, total: u64) -> Allgather {
+        self.any_allgather(self.algorithms.allgatherv, total, Rules::allgatherv)
+    }
+
+    fn any_allgather(
+        &self,
+        choice: Choice<Allgather>,
+        total: u64,
+        by_rules: fn(Rules, u64) -> Allgather,
+    ) -> Allgather {
         let ranks = self.place.size;
         match self.plane {
             Plane::Data => data_plane::allgather(ranks, total),
-            Plane::Time => self.pick(choice, Allgather::Linear, Allgather::Linear, || {
-                self.by_hosts(Allgather::TwoLevel, by_size::allgather(ranks, total))
-            }),
+            Plane::Time => self.pick(
+                choice,
+                Allgather::Linear,
+                Allgather::Linear,
+                || self.by_hosts(Allgather::TwoLevel, by_size::allgather(ranks, total)),
+                |rules| by_rules(rules, total),
+            ),
         }
     }
 
@@ -108,6 +143,7 @@ impl Selector<'_> {
                 Alltoall::Linear,
                 simgrid::alltoall(ranks, bytes),
                 || by_size::alltoall(ranks, bytes),
+                |rules| rules.alltoall(bytes),
             ),
         }
     }
@@ -117,7 +153,13 @@ impl Selector<'_> {
         match self.plane {
             Plane::Data => (linear, Empty::Skipped),
             Plane::Time => (
-                self.pick(self.algorithms.alltoallv, linear, linear, || linear),
+                self.pick(
+                    self.algorithms.alltoallv,
+                    linear,
+                    linear,
+                    || linear,
+                    Rules::alltoallv,
+                ),
                 self.empty(),
             ),
         }
@@ -132,12 +174,13 @@ impl Selector<'_> {
         }
     }
 
-    pub fn reduce(&self, operands: Operands) -> Reduce {
+    pub fn reduce(&self, operands: Operands) -> Segmented<Reduce> {
         self.pick(
             self.algorithms.reduce,
             Reduce::Linear,
             simgrid::reduce(operands),
             || self.by_hosts(Reduce::TwoLevel, by_size::reduce(self.place.size, operands)),
+            |rules| rules.reduce(operands),
         )
     }
 
@@ -150,11 +193,27 @@ impl Selector<'_> {
                 Allreduce::Linear,
                 simgrid::allreduce(ranks, operands),
                 || self.by_hosts(Allreduce::TwoLevel, by_size::allreduce(ranks, operands)),
+                |rules| rules.allreduce(operands),
             ),
         }
     }
 
     pub fn reduce_scatter(&self, operands: Operands, equal_blocks: bool) -> ReduceScatter {
+        self.any_reduce_scatter(operands, equal_blocks, |rules| {
+            rules.reduce_scatter(operands, equal_blocks)
+        })
+    }
+
+    pub fn reduce_scatter_block(&self, operands: Operands) -> ReduceScatter {
+        self.any_reduce_scatter(operands, true, |rules| rules.reduce_scatter_block(operands))
+    }
+
+    fn any_reduce_scatter(
+        &self,
+        operands: Operands,
+        equal_blocks: bool,
+        by_rules: impl Fn(Rules) -> ReduceScatter,
+    ) -> ReduceScatter {
         match self.plane {
             Plane::Data => ReduceScatter::RecursiveHalving,
             Plane::Time => self.pick(
@@ -162,6 +221,7 @@ impl Selector<'_> {
                 ReduceScatter::Linear,
                 simgrid::reduce_scatter(operands, equal_blocks),
                 || by_size::reduce_scatter(self.place.size, operands),
+                by_rules,
             ),
         }
     }
@@ -170,9 +230,13 @@ impl Selector<'_> {
         let doubling = Scan::RecursiveDoubling;
         match self.plane {
             Plane::Data => doubling,
-            Plane::Time => self.pick(self.algorithms.scan, Scan::Linear, Scan::Linear, || {
-                doubling
-            }),
+            Plane::Time => self.pick(
+                self.algorithms.scan,
+                Scan::Linear,
+                Scan::Linear,
+                || doubling,
+                Rules::scan,
+            ),
         }
     }
 }

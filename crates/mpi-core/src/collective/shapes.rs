@@ -75,6 +75,11 @@ impl<'a> Subgroup<'a> {
         (self.me + self.size - steps) % self.size
     }
 
+    /// All positions but this rank's.
+    pub fn others(&self) -> impl Iterator<Item = usize> + use<> {
+        (0..self.me).chain(self.me + 1..self.size)
+    }
+
     /// 1, `radix`, `radix` squared and so on, while below the subgroup's size.
     pub fn strides(&self, radix: usize) -> impl Iterator<Item = usize> + use<> {
         let size = self.size;

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use smpi_mpi_core::ErrorClass;
+use smpi_mpi_core::collective::LocalWork;
 use smpi_mpi_core::journal::SiteId;
 use smpi_mpi_core::time::Span;
 use smpi_proto::clock::wall_time;
@@ -73,6 +74,19 @@ impl Daemon {
         let result = wait();
         self.stop_computing();
         result
+    }
+
+    /// Packing or reducing in this call. A thread that otherwise leaves MPI to another does it
+    /// beside the rank's time, and must not make the rank count as threaded.
+    pub(crate) fn add_local_work(&self, work: LocalWork) {
+        let counts = is_in_call() && {
+            let state = self.lock();
+            state.engine.journal.is_concurrent() || state.watch.is_caller()
+        };
+        if counts {
+            let mut state = self.lock_for(CallKind::Clock);
+            state.engine.journal.add_local_work(work);
+        }
     }
 
     /// The lock, for an operation that goes in the journal.

@@ -23,7 +23,7 @@ const BLOCKED_LOOK: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy)]
 pub(crate) enum CallKind {
-    /// It only reads the clock, or sleeps.
+    /// It only reads the clock, sleeps or packs.
     Clock,
     Communication,
 }

@@ -25,6 +25,7 @@ pub mod environment;
 mod errhandler;
 mod file;
 mod lifecycle;
+mod local_work;
 mod op;
 mod partitioned;
 mod point_to_point;

@@ -5,6 +5,8 @@ use super::figures::{Channel, Curve};
 
 /// No trip takes less than this share of the latency, whatever the tables say.
 const LEAST_TRIP: f64 = 0.25;
+/// The share of the latency in which one core's copy of a flag's cache line is replaced.
+const FLAG_OVERHEAD: f64 = 0.08;
 
 /// In seconds, for one size.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +46,15 @@ impl ChannelModel {
         LEAST_TRIP * self.channel.latency
     }
 
+    /// Until another core sees a flag in shared memory, with none of a message's protocol.
+    pub fn flag_trip(&self) -> f64 {
+        self.least_trip()
+    }
+
+    pub fn flag_overhead(&self) -> f64 {
+        FLAG_OVERHEAD * self.channel.latency
+    }
+
     pub fn costs(&self, bytes: u64) -> Costs {
         let channel = &self.channel;
         let size = bytes as f64;
@@ -51,10 +62,10 @@ impl ChannelModel {
         let host_time = (channel.host_stream.at(bytes, 1.0 / channel.bandwidth))
             .unwrap_or(channel.host_gap)
             .max(for_host);
-        let rank_time = (channel.rank_stream.at(bytes, 1.0 / channel.pair_bandwidth))
+        let mut rank_time = (channel.rank_stream.at(bytes, 1.0 / channel.pair_bandwidth))
             .unwrap_or(channel.rank_gap.max(for_pair))
             .max(host_time);
-        let leaving = channel.shortened_by_burst(rank_time, bytes, channel.burst as f64);
+        let mut leaving = channel.shortened_by_burst(rank_time, channel.burst as f64);
         let slope = self
             .without_handshake
             .last_slope()
@@ -62,10 +73,19 @@ impl ChannelModel {
         let one_way = self.without_handshake.at(bytes, slope);
         let one_way = one_way.unwrap_or(channel.latency + for_pair.max(for_host).min(leaving));
 
+        // If the ping-pong has no room for both the overhead and the gap, they are the same work.
+        let (least, handshake) = (self.least_trip(), channel.handshake(bytes));
+        let mut send_overhead = channel.send_overhead;
+        let needed = send_overhead + leaving + least + channel.receive_overhead;
+        if needed > one_way + handshake && host_time < send_overhead.min(leaving) {
+            send_overhead = send_overhead.max(rank_time);
+            rank_time = host_time.max(1.0 / channel.bandwidth);
+            leaving = rank_time;
+        }
+
         // What the ping-pong leaves for trips and overheads. If a table has too little, the
         // handshake gives way first.
-        let (least, handshake) = (self.least_trip(), channel.handshake(bytes));
-        let fixed = channel.send_overhead + channel.receive_overhead;
+        let fixed = send_overhead + channel.receive_overhead;
         let total = one_way + handshake - leaving;
         let longest = if handshake > 0.0 {
             (total - fixed - least) / 2.0
@@ -80,14 +100,14 @@ impl ChannelModel {
                 0.0
             };
         // An eager message is copied at both ends, as far as the measured times have room for it.
-        let room = ((rest - fixed - least) / 2.0).min(rank_time - channel.send_overhead);
+        let room = ((rest - fixed - least) / 2.0).min(rank_time - send_overhead);
         let copy = if handshake > 0.0 {
             0.0
         } else {
             (size / self.copy_bandwidth).min(room).max(0.0)
         };
         Costs {
-            send_overhead: channel.send_overhead + copy,
+            send_overhead: send_overhead + copy,
             handshake_trip,
             rank_time,
             host_time,
@@ -98,9 +118,9 @@ impl ChannelModel {
 }
 
 impl Channel {
-    /// What is left of a message's time in its queue when so many bytes may pass at once.
-    pub(super) fn shortened_by_burst(&self, time: f64, bytes: u64, credit: f64) -> f64 {
-        let saved = credit.min(bytes as f64) / self.bandwidth;
-        (time - saved).max(time.min(self.send_overhead))
+    /// What is left of a message's time in its queue when so many bytes may pass at once. They
+    /// cover its headers too, which are most of a small message's time.
+    pub(super) fn shortened_by_burst(&self, time: f64, credit: f64) -> f64 {
+        (time - credit / self.bandwidth).max(0.0)
     }
 }

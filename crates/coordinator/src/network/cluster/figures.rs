@@ -1,5 +1,8 @@
 //! The figures that describe a real cluster. Times are seconds, and rates bytes per second.
 
+use std::fmt;
+use std::str::FromStr;
+
 /// A time for each measured message size, and straight lines between them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Curve(Vec<(u64, f64)>);
@@ -72,6 +75,8 @@ pub struct Channel {
     /// With RDMA, the receiver fetches a large message by itself. Without, as over TCP, its reply to
     /// the handshake waits behind the data that it is sending, and needs the sender to be in MPI.
     pub rdma: bool,
+    /// Without RDMA: a large send is complete once its data is in this buffer, as in a socket's.
+    pub send_buffer: u64,
     /// Bytes that an idle link lets through at once, as a traffic shaper does.
     pub burst: u64,
     /// Half a ping-pong's round trip.
@@ -86,6 +91,8 @@ impl Channel {
     /// The smallest message that is usually sent with a handshake.
     const RDMA_EAGER_LIMIT: u64 = 16 << 10;
     const TCP_EAGER_LIMIT: u64 = 64 << 10;
+    /// Linux lets a socket's buffer grow to 4 MiB, of which about half is data.
+    const SOCKET_BUFFER: u64 = 2 << 20;
 
     /// A network of which only the latency and the bandwidth are known.
     pub fn network(latency: f64, bandwidth: f64, rdma: bool) -> Self {
@@ -107,6 +114,7 @@ impl Channel {
                 Self::TCP_EAGER_LIMIT
             },
             rdma,
+            send_buffer: Self::SOCKET_BUFFER,
             burst: 0,
             one_way: Curve::default(),
             rank_stream: Curve::default(),
@@ -114,16 +122,40 @@ impl Channel {
         }
     }
 
-    /// Shared memory in a typical node with so many cores.
+    /// Shared memory of which only the latency and the bandwidth are known.
+    pub fn memory(latency: f64, bandwidth: f64) -> Self {
+        // There is no wire, so the latency is mostly the work of the two cores.
+        let overhead = (0.375 * latency).min(3e-6);
+        Self {
+            send_overhead: overhead,
+            receive_overhead: overhead,
+            rank_gap: overhead,
+            host_gap: 0.0,
+            eager_limit: (8 << 10) + 1,
+            send_buffer: 0,
+            ..Self::network(latency, bandwidth, true)
+        }
+    }
+
+    /// Shared memory in a typical node with so many busy cores.
     pub fn node(cores: u32) -> Self {
+        const LATENCY: f64 = 0.7e-6;
         const PAIR_BANDWIDTH: f64 = 5e9;
         const BANDWIDTH_PER_CORE: f64 = 1e9;
+        /// A smaller message lies in the queue's own cache lines. A larger one needs a buffer,
+        /// whose lines the receiver can fetch only after those.
+        const INLINE_BYTES: u64 = 128;
         let bandwidth = (f64::from(cores) * BANDWIDTH_PER_CORE).max(2.0 * PAIR_BANDWIDTH);
+        let buffered = |bytes: u64| {
+            (
+                bytes,
+                2.0 * LATENCY + (bytes - INLINE_BYTES) as f64 / PAIR_BANDWIDTH,
+            )
+        };
         Self {
             pair_bandwidth: PAIR_BANDWIDTH,
-            host_gap: 0.0,
-            eager_limit: 8 << 10,
-            ..Self::network(0.6e-6, bandwidth, true)
+            one_way: Curve::new(vec![(0, LATENCY), buffered(INLINE_BYTES), buffered(2048)]),
+            ..Self::memory(LATENCY, bandwidth)
         }
     }
 
@@ -199,6 +231,29 @@ pub enum Progress {
     Async,
 }
 
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("expected `calls` or `async`")]
+pub struct UnknownProgress;
+
+impl FromStr for Progress {
+    type Err = UnknownProgress;
+
+    fn from_str(text: &str) -> Result<Self, UnknownProgress> {
+        let is_named = |mode: &Self| mode.to_string().eq_ignore_ascii_case(text.trim());
+        let named = [Self::InCalls, Self::Async].into_iter().find(is_named);
+        named.ok_or(UnknownProgress)
+    }
+}
+
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::InCalls => "calls",
+            Self::Async => "async",
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct ClusterFigures {
     /// Between nodes. Its latency and bandwidth are those of a route through one switch, and a
@@ -225,20 +280,20 @@ impl ClusterFigures {
             node: Channel::node(cores),
             sockets: 1,
             between_sockets: None,
-            copy_bandwidth: 5e9,
-            reduce_bandwidth: 4e9,
+            copy_bandwidth: 10e9,
+            reduce_bandwidth: 10e9,
             progress: Progress::default(),
         }
     }
 
-    /// The same cluster with one eager limit for all its channels.
-    pub fn with_eager_limit(self, limit: u64) -> Self {
+    /// The same cluster with other eager limits.
+    pub fn with_eager_limits(self, network: u64, node: u64) -> Self {
         Self {
-            network: self.network.with_eager_limit(limit),
-            node: self.node.with_eager_limit(limit),
+            network: self.network.with_eager_limit(network),
+            node: self.node.with_eager_limit(node),
             between_sockets: self
                 .between_sockets
-                .map(|channel| channel.with_eager_limit(limit)),
+                .map(|channel| channel.with_eager_limit(node)),
             ..self
         }
     }

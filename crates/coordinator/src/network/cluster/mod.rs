@@ -9,6 +9,7 @@ mod figures;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::collective::LocalWork;
 use smpi_mpi_core::message::SendMode;
 use smpi_mpi_core::time::{Moment, Span};
 
@@ -34,6 +35,7 @@ pub struct Protocol {
     /// Each trip of the handshake, or of a synchronous send's acknowledgement.
     pub control_trip: Span,
     pub rdma: bool,
+    pub send_buffer: u64,
     ends: (ProcessId, ProcessId),
     rank_time: f64,
     host_time: f64,
@@ -71,6 +73,10 @@ impl Cluster {
         }
     }
 
+    pub fn channel(&self, reach: Reach) -> &Channel {
+        &self.channels[reach as usize].channel
+    }
+
     /// Ranks take a send below this for complete, so no channel may use a lower limit.
     pub fn least_eager_limit(&self, shares_hosts: bool) -> u64 {
         let used = &self.channels[..if shares_hosts { 3 } else { 1 }];
@@ -94,7 +100,7 @@ impl Cluster {
     }
 
     /// How long the message takes to leave, once it has spent what the shaper has saved.
-    fn spend_burst(&mut self, now: Moment, host: u32, bytes: u64, time: f64) -> f64 {
+    fn spend_burst(&mut self, now: Moment, host: u32, time: f64) -> f64 {
         let channel = &self.figures.network;
         if channel.burst == 0 {
             return time;
@@ -102,7 +108,7 @@ impl Cluster {
         let burst = channel.burst as f64;
         let (credit, idle_since) = self.credits.entry(host).or_insert((burst, now));
         *credit = (*credit + (now - *idle_since).seconds() * channel.bandwidth).min(burst);
-        let left = channel.shortened_by_burst(time, bytes, *credit);
+        let left = channel.shortened_by_burst(time, *credit);
         *credit = (*credit - (time - left) * channel.bandwidth).max(0.0);
         *idle_since = now.max(*idle_since) + Span::from_seconds(left);
         left
@@ -116,7 +122,7 @@ impl Network {
     }
 
     /// The CPU time for copying and reducing so many bytes.
-    pub fn local_work(&self, copied: u64, reduced: u64) -> Span {
+    pub fn local_work(&self, LocalWork { copied, reduced }: LocalWork) -> Span {
         self.cluster.as_ref().map_or(Span::ZERO, |cluster| {
             let figures = &cluster.figures;
             let copying = copied as f64 / figures.copy_bandwidth;
@@ -163,6 +169,7 @@ impl Network {
         let (reach, costs) = self.cluster_costs(from, to, bytes)?;
         let channel = &self.cluster.as_ref()?.channels[reach as usize].channel;
         let (eager_limit, rdma) = (channel.eager_limit.max(self.eager_limit()), channel.rdma);
+        let send_buffer = channel.send_buffer;
         let mut further = Span::ZERO;
         if reach == Reach::Network {
             further = Span::from_seconds((route_latency - channel.latency).max(0.0));
@@ -181,6 +188,7 @@ impl Network {
                 reach,
                 control_trip: Span::from_seconds(costs.handshake_trip) + further,
                 rdma,
+                send_buffer,
                 ends: (from, to),
                 rank_time: costs.rank_time,
                 host_time: costs.host_time,
@@ -188,6 +196,32 @@ impl Network {
             hosts: (self.host_of(from), self.host_of(to)),
             wire_bytes: bytes,
         })
+    }
+
+    /// What setting a flag in shared memory costs for each rank that watches it.
+    pub fn flag_overhead(&self) -> Span {
+        let node = |cluster: &Cluster| cluster.channels[Reach::Socket as usize].flag_overhead();
+        Span::from_seconds(self.cluster.as_ref().map_or(0.0, node))
+    }
+
+    /// Changes the plan of a message that is part of a collective.
+    pub fn plan_in_collective(&self, transfer: &mut Transfer, is_flag: bool) {
+        let (Some(cluster), Some(protocol)) = (&self.cluster, transfer.protocol) else {
+            return;
+        };
+        if is_flag {
+            *transfer = Transfer {
+                latency: Span::from_seconds(cluster.channels[protocol.reach as usize].flag_trip()),
+                departs_at_once: true,
+                completes_at_once: true,
+                receive_overhead: Span::ZERO,
+                protocol: None,
+                ..*transfer
+            };
+        } else if protocol.rdma && protocol.reach == Reach::Network {
+            // The card reads from the collective's buffer, which the next round may overwrite.
+            transfer.completes_at_once = false;
+        }
     }
 
     /// When a control message arrives that leaves now, which is later if a link is down.
@@ -272,7 +306,7 @@ impl Network {
                         flows,
                     ));
                 }
-                time = cluster.spend_burst(now, from, transfer.wire_bytes, time);
+                time = cluster.spend_burst(now, from, time);
             }
             Reach::Socket | Reach::Node => {
                 let ClusterFigures {

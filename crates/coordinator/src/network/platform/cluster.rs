@@ -151,10 +151,6 @@ impl Cluster {
         })
     }
 
-    pub fn hosts(&self) -> u32 {
-        self.hosts
-    }
-
     /// In a flat cluster, the number past the last host is the gateway.
     pub fn route(&self, from: u32, to: u32, path: &mut Vec<LinkId>) {
         if let Some(loopbacks) = self.loopbacks.filter(|_| from == to) {

@@ -5,6 +5,7 @@ pub(super) mod dragonfly;
 pub(super) mod fat_tree;
 pub(super) mod graph;
 pub(super) mod link;
+pub(super) mod sites;
 pub(super) mod zone;
 
 use std::collections::BTreeMap;
@@ -14,8 +15,9 @@ use super::error::{NetworkError, NoRoute};
 use super::model::Overheads;
 use super::profile::Variation;
 use super::source::{Source, suggestion};
-use cluster::{Cluster, ClusterSpec, Topology};
-use link::{Family, LinkId, LinkSpec, Links, Sharing};
+use cluster::Topology;
+use link::{Family, LinkId, Links};
+use sites::{SiteLinkSpec, SiteSpec, Sites};
 use zone::{MissingRoute, PointId, PointKind, Routing, Zones};
 
 pub const MAX_HOSTS: u32 = 1 << 20;
@@ -50,8 +52,8 @@ pub struct Platform {
 }
 
 pub(super) enum Layout {
-    /// One cluster of equal hosts, named by number.
-    Generated { cluster: Cluster, host: HostSpec },
+    /// Equal hosts, named by number.
+    Generated { sites: Sites, host: HostSpec },
     Described {
         zones: Zones,
         hosts: Vec<(PointId, Arc<HostSpec>)>,
@@ -67,30 +69,31 @@ impl Platform {
         bandwidth: f64,
         cores: u32,
     ) -> Result<Self, NetworkError> {
-        let nearest_links = if matches!(topology, Topology::Torus(_)) {
-            1.0
-        } else {
-            2.0
-        };
-        let spec = ClusterSpec {
+        let site = SiteSpec {
+            name: String::new(),
+            hosts: within_host_limit(topology.hosts())?,
             topology,
-            prefix: String::new(),
-            host_link: Arc::new(numbered_name),
-            cable: LinkSpec::new(bandwidth, latency / nearest_links, Sharing::Duplex),
-            backbone: None,
-            limiter: None,
-            loopback: None,
-            first_position: 0,
         };
+        Self::of_sites(vec![site], &[], latency, bandwidth, cores)
+    }
+
+    /// Several generated clusters. The `joins` must connect them all.
+    pub fn of_sites(
+        sites: Vec<SiteSpec>,
+        joins: &[SiteLinkSpec],
+        latency: f64,
+        bandwidth: f64,
+        cores: u32,
+    ) -> Result<Self, NetworkError> {
         let mut links = Links::with_loopback();
-        let cluster = Cluster::new(&spec, &mut links)?;
+        let sites = Sites::new(sites, joins, latency, bandwidth, &mut links)?;
         let host = HostSpec {
             cores,
             ..HostSpec::default()
         };
         Ok(Self {
             links,
-            layout: Layout::Generated { cluster, host },
+            layout: Layout::Generated { sites, host },
         })
     }
 
@@ -108,7 +111,7 @@ impl Platform {
 
     pub fn host_count(&self) -> u32 {
         match &self.layout {
-            Layout::Generated { cluster, .. } => cluster.hosts(),
+            Layout::Generated { sites, .. } => sites.hosts(),
             Layout::Described { hosts, .. } => hosts.len() as u32,
         }
     }
@@ -131,10 +134,10 @@ impl Platform {
 
     pub fn host_named(&self, name: &str) -> Result<u32, NetworkError> {
         let host = match &self.layout {
-            Layout::Generated { cluster, .. } => (name
+            Layout::Generated { sites, .. } => (name
                 .strip_prefix("host")
                 .and_then(|number| number.parse().ok()))
-            .filter(|&host| host < cluster.hosts()),
+            .filter(|&host| host < sites.hosts()),
             Layout::Described { zones, .. } => match zones
                 .by_name
                 .get(name)
@@ -164,7 +167,7 @@ impl Platform {
         path.distance_latency = 0.0;
         match &self.layout {
             Layout::Generated { .. } if from == to => path.links.push(Links::LOOPBACK),
-            Layout::Generated { cluster, .. } => cluster.route(from, to, &mut path.links),
+            Layout::Generated { sites, .. } => sites.route(from, to, &mut path.links),
             Layout::Described {
                 zones,
                 hosts,

@@ -182,13 +182,8 @@ impl Settings {
         }
 
         self.set(&mut scenario.algorithms, "smpi/coll-selector", |name| {
-            let mut algorithms = Algorithms::simgrid();
-            if Algorithms::is_vendor_selector(name) {
-                algorithms.choose_all_by_size();
-            } else if !matches!(name, "default" | "") {
-                return Err(SettingCause::UnknownSelector);
-            }
-            Ok(algorithms)
+            Algorithms::simgrid_selector(if name.is_empty() { "default" } else { name })
+                .ok_or(SettingCause::UnknownSelector)
         })?;
         for key in COLLECTIVES.split(' ') {
             self.get(key, |name| match name {

@@ -66,12 +66,14 @@ impl Param for External32 {
 }
 
 pub fn pack(data: Buffer, cursor: Cursor, _: Comm) -> Result<()> {
-    cursor.advance(data.layout().size(), |mut packed| data.copy_to(&mut packed))
+    cursor.advance(data.layout().size(), |mut packed| {
+        data.repack_into(&mut packed)
+    })
 }
 
 pub fn unpack(cursor: Cursor, mut data: BufferMut, _: Comm) -> Result<()> {
     cursor.advance(data.size() as u64, |packed: Buffer| {
-        packed.copy_to(&mut data)
+        packed.repack_into(&mut data)
     })
 }
 

@@ -1,6 +1,7 @@
 //! Barriers. Most are an allreduce of zero bytes.
 
 use super::allreduce;
+use super::by_node::{self, Scheme};
 use crate::collective::algorithms::Barrier;
 use crate::collective::plan::Plan;
 use crate::collective::schedule::Region;
@@ -15,6 +16,8 @@ pub fn build(plan: &mut Plan, subgroup: Subgroup, algorithm: Barrier) {
         Barrier::Linear => allreduce::tree(plan, Tree::new(subgroup, subgroup.size), NOTHING),
         Barrier::Binomial => allreduce::tree(plan, Tree::new(subgroup, 2), NOTHING),
         Barrier::WideTree => allreduce::tree(plan, Tree::new(subgroup, Tree::WIDE), NOTHING),
+        Barrier::SharedMemory => by_node::barrier(plan, Scheme::SharedMemory),
+        Barrier::Han => by_node::barrier(plan, Scheme::Han),
         Barrier::TwoLevel => {
             let hierarchy = (plan.place.hierarchy)();
             let levels = Levels::new(&hierarchy, subgroup.me, 0);

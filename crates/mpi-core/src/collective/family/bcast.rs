@@ -1,15 +1,32 @@
 //! Broadcasts.
 
+use super::by_node::{self, Scheme};
 use super::{allgather, scatter};
 use crate::collective::algorithms::Bcast;
 use crate::collective::by_size;
 use crate::collective::plan::{Blocks, Layout, Plan};
 use crate::collective::schedule::Region;
+use crate::collective::segments::Segmented;
 use crate::collective::shapes::{Levels, Subgroup, Tree};
+use crate::collective::tree_node::TreeNode;
 
-pub fn build(plan: &mut Plan, subgroup: Subgroup, algorithm: Bcast, root: usize, data: Region) {
+pub fn build(
+    plan: &mut Plan,
+    subgroup: Subgroup,
+    algorithm: impl Into<Segmented<Bcast>>,
+    root: usize,
+    data: Region,
+) {
     let rooted = subgroup.starting_at(root);
+    let Segmented(algorithm, segment) = algorithm.into();
+    let mut down = |node| in_segments(plan, &node, segment, data);
     match algorithm {
+        Bcast::BinomialNearFirst => down(TreeNode::binomial_near_first(rooted)),
+        Bcast::Knomial => down(TreeNode::k_nomial(rooted, TreeNode::FAN_OUT)),
+        Bcast::Binary => down(TreeNode::binary(rooted)),
+        Bcast::Chain => down(TreeNode::chains(rooted, TreeNode::FAN_OUT)),
+        Bcast::Pipeline => down(TreeNode::chains(rooted, 1)),
+        Bcast::SplitBinary => split_binary(plan, rooted, segment, data),
         Bcast::Binomial => tree(plan, Tree::new(rooted, 2), data),
         Bcast::Linear => tree(plan, Tree::new(rooted, rooted.size), data),
         Bcast::ScatterDoubling => {
@@ -17,6 +34,9 @@ pub fn build(plan: &mut Plan, subgroup: Subgroup, algorithm: Bcast, root: usize,
         }
         Bcast::ScatterRing => scatter_then(plan, rooted, data, allgather::ring),
         Bcast::TwoLevel => two_level(plan, subgroup, root, data),
+        Bcast::Smp => by_node::bcast(plan, Scheme::Smp, root, data),
+        Bcast::SharedMemory => by_node::bcast(plan, Scheme::SharedMemory, root, data),
+        Bcast::Han => by_node::bcast(plan, Scheme::Han, root, data),
     }
 }
 
@@ -39,6 +59,54 @@ pub fn tree(plan: &mut Plan, tree: Tree, data: Region) {
     for generation in tree.children_by_height().rev() {
         generation.for_each(|(child, _)| plan.send(child, data));
         plan.wait();
+    }
+}
+
+/// Down a tree. A rank sends a segment to all its children while it receives the next. A pipeline
+/// of S segments takes (P + S − 2) (α + nβ / S).
+fn in_segments(plan: &mut Plan, node: &TreeNode, segment: u64, data: Region) {
+    for segment in plan.segments(data, segment, 1).iter() {
+        if let Some(parent) = node.parent {
+            plan.receive(parent, segment);
+        }
+        plan.wait();
+        node.children
+            .iter()
+            .for_each(|&child| plan.send(child, segment));
+    }
+    plan.wait();
+}
+
+/// Each of the root's two subtrees gets half of the data, and then their ranks swap halves in pairs.
+fn split_binary(plan: &mut Plan, subgroup: Subgroup, segment: u64, data: Region) {
+    let Subgroup { me, size, .. } = subgroup;
+    let middle = data.len.div_ceil(2);
+    let halves = [data.part(0..middle), data.part(middle..data.len)];
+    let node = TreeNode::binary(subgroup);
+    if me > 0 {
+        let (own, other) = (halves[1 - me % 2], halves[me % 2]);
+        in_segments(plan, &node, segment, own);
+        let partner = if me % 2 == 1 {
+            subgroup.ahead(1)
+        } else {
+            me - 1
+        };
+        if partner > 0 {
+            plan.send(subgroup.rank(partner), own);
+        }
+        return plan.receive_and_wait(subgroup.rank(partner), other);
+    }
+    let segments = halves.map(|half| plan.segments(half, segment, 1));
+    for index in 0..segments[0].count().max(segments[1].count()) {
+        for (&child, half) in node.children.iter().zip(segments) {
+            if let Some(segment) = half.get(index) {
+                plan.send_and_wait(child, segment);
+            }
+        }
+    }
+    // The last position has no partner.
+    if size.is_multiple_of(2) {
+        plan.send_and_wait(subgroup.rank(size - 1), halves[1]);
     }
 }
 

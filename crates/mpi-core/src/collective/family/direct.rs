@@ -38,7 +38,7 @@ pub fn exchange(
     let mut own = own.into_iter();
     for (peer, block) in receives {
         if peer == me {
-            plan.copy(own.next().expect("the call was checked"), block);
+            plan.copy_own(own.next().expect("the call was checked"), block);
         } else if empty.carries(block) {
             plan.receive(peer, block);
         }

@@ -2,10 +2,80 @@
 
 use std::ops::Range;
 
+use super::by_node;
 use super::direct::{self, Empty};
-use crate::collective::plan::{Layout, Plan};
+use crate::collective::algorithms::Gather;
+use crate::collective::plan::{Blocks, Layout, Plan};
 use crate::collective::schedule::Region;
+use crate::collective::segments::Segmented;
 use crate::collective::shapes::{Subgroup, Tree};
+
+pub fn build(
+    plan: &mut Plan,
+    subgroup: Subgroup,
+    Segmented(algorithm, segment): Segmented<Gather>,
+    root: usize,
+    bytes: u64,
+) -> Region {
+    match algorithm {
+        Gather::Binomial => binomial(plan, subgroup, root, bytes),
+        Gather::Sequential if subgroup.me == root => sequential(plan, subgroup, bytes),
+        Gather::Linear | Gather::Sequential => linear(
+            plan,
+            root,
+            0..subgroup.size,
+            Layout::Equal(bytes),
+            Empty::Sent,
+        ),
+        Gather::LinearSync => linear_sync(plan, subgroup, root, bytes, segment.min(bytes)),
+        Gather::Han => by_node::han_gather(plan, root, bytes),
+    }
+}
+
+/// The root's buffer, with its own block in place.
+fn blocks_at_root(plan: &mut Plan, subgroup: Subgroup, bytes: u64) -> Blocks<'static> {
+    let (own, blocks) = (
+        plan.input(bytes),
+        plan.blocks(Layout::Equal(bytes), subgroup.size),
+    );
+    plan.copy_own(own, blocks.one(subgroup.me));
+    blocks
+}
+
+/// The root receives from one rank after another. Up to (P − 1) (α + sβ).
+fn sequential(plan: &mut Plan, subgroup: Subgroup, bytes: u64) -> Region {
+    let blocks = blocks_at_root(plan, subgroup, bytes);
+    for sender in subgroup.others() {
+        plan.receive_and_wait(subgroup.rank(sender), blocks.one(sender));
+    }
+    blocks.all
+}
+
+/// The root asks each rank for its block, and asks the next as soon as the `first` bytes are in.
+/// (P − 1) (2α + sβ).
+fn linear_sync(plan: &mut Plan, subgroup: Subgroup, root: usize, bytes: u64, first: u64) -> Region {
+    if subgroup.me != root {
+        let (own, root) = (plan.input(bytes), subgroup.rank(root));
+        plan.receive_and_wait(root, Region::EMPTY);
+        plan.send_and_wait(root, own.part(0..first));
+        plan.send_and_wait(root, own.part(first..bytes));
+        return Region::EMPTY;
+    }
+    let blocks = blocks_at_root(plan, subgroup, bytes);
+    let receive_rest = |plan: &mut Plan, sender: Option<usize>| {
+        if let Some(sender) = sender {
+            plan.receive(subgroup.rank(sender), blocks.one(sender).part(first..bytes));
+        }
+    };
+    let mut previous = None;
+    for sender in subgroup.others() {
+        plan.send(subgroup.rank(sender), Region::EMPTY);
+        receive_rest(plan, previous.replace(sender));
+        plan.receive_and_wait(subgroup.rank(sender), blocks.one(sender).part(0..first));
+    }
+    receive_rest(plan, previous);
+    blocks.all
+}
 
 /// All `senders` send at once. α + (P − 1) sβ. Away from the root, only the first block of
 /// `layout` counts.
@@ -29,7 +99,7 @@ pub fn linear(
 }
 
 /// ⌈log P⌉ α + (P − 1) sβ.
-pub fn binomial(plan: &mut Plan, subgroup: Subgroup, root: usize, bytes: u64) -> Region {
+fn binomial(plan: &mut Plan, subgroup: Subgroup, root: usize, bytes: u64) -> Region {
     let own = plan.input(bytes);
     let turned = tree(
         plan,
@@ -41,7 +111,10 @@ pub fn binomial(plan: &mut Plan, subgroup: Subgroup, root: usize, bytes: u64) ->
     match subgroup.me {
         me if me != root => Region::EMPTY,
         0 => turned,
-        _ => plan.rearrange(turned, [first..turned.len, 0..first]),
+        _ => {
+            plan.count_copy(turned.len);
+            plan.rearrange(turned, [first..turned.len, 0..first])
+        }
     }
 }
 
@@ -49,6 +122,10 @@ pub fn binomial(plan: &mut Plan, subgroup: Subgroup, root: usize, bytes: u64) ->
 pub fn tree(plan: &mut Plan, tree: Tree, layout: Layout, own: Region) -> Region {
     let held = plan.buffer(layout.len(tree.subtree()));
     plan.copy(own, held.part(0..own.len));
+    // A leaf sends its block from where it is.
+    if tree.subtree().len() > 1 {
+        plan.count_copy(own.len);
+    }
     let base = layout.start(tree.subgroup.me);
     for generation in tree.children_by_height() {
         for (child, subtree) in generation {

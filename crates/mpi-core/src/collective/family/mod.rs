@@ -8,6 +8,7 @@ pub mod allreduce;
 pub mod alltoall;
 pub mod barrier;
 pub mod bcast;
+pub mod by_node;
 pub mod direct;
 pub mod gather;
 pub mod reduce;

@@ -1,21 +1,49 @@
 //! Reductions to a root. Each leaves its result in `data`, and overwrites `data` on other ranks.
 
+use super::by_node::{self, Scheme};
 use super::reduce_scatter::Halves;
 use crate::collective::algorithms::Reduce;
-use crate::collective::plan::{Plan, Side};
+use crate::collective::plan::{Medium, Plan, Side};
 use crate::collective::schedule::Region;
+use crate::collective::segments::Segmented;
 use crate::collective::shapes::{Hypercube, Levels, Subgroup, Tree};
+use crate::collective::tree_node::TreeNode;
 use crate::collective::{Operands, by_size};
 
 pub fn build(
     plan: &mut Plan,
     subgroup: Subgroup,
-    algorithm: Reduce,
+    algorithm: impl Into<Segmented<Reduce>>,
     root: usize,
     operands: Operands,
     data: Region,
 ) {
+    let Segmented(algorithm, segment) = algorithm.into();
+    let rooted = subgroup.starting_at(root);
+    let mut up = |node| in_segments(plan, &node, segment, operands, data);
     match algorithm {
+        Reduce::SegmentedBinomial if operands.commutative => {
+            let mut node = TreeNode::k_nomial(rooted, 2);
+            node.children.reverse();
+            up(node);
+        }
+        Reduce::Binary if operands.commutative => up(TreeNode::binary(rooted)),
+        Reduce::Chain if operands.commutative => up(TreeNode::chains(rooted, TreeNode::FAN_OUT)),
+        Reduce::Pipeline if operands.commutative => up(TreeNode::chains(rooted, 1)),
+        Reduce::InOrderBinary
+        | Reduce::SegmentedBinomial
+        | Reduce::Binary
+        | Reduce::Chain
+        | Reduce::Pipeline => {
+            up(TreeNode::in_order(subgroup));
+            pass_to_root(plan, subgroup, subgroup.size - 1, root, data);
+        }
+        Reduce::Smp | Reduce::SharedMemory | Reduce::Han if !operands.commutative => {
+            binomial(plan, subgroup, root, operands, data);
+        }
+        Reduce::Smp => by_node::reduce(plan, Scheme::Smp, root, operands, data),
+        Reduce::SharedMemory => by_node::reduce(plan, Scheme::SharedMemory, root, operands, data),
+        Reduce::Han => by_node::reduce(plan, Scheme::Han, root, operands, data),
         Reduce::Binomial => binomial(plan, subgroup, root, operands, data),
         Reduce::Rabenseifner => rabenseifner(plan, subgroup, root, operands, data),
         Reduce::Linear | Reduce::Sequential if subgroup.me != root => {
@@ -68,6 +96,7 @@ pub fn fold_all(plan: &mut Plan, subgroup: Subgroup, count: usize, pace: Pace, d
 
 /// Up a tree, in the order of its positions.
 pub fn tree(plan: &mut Plan, tree: Tree, data: Region) {
+    plan.count_input_copy(data);
     for generation in tree.children_by_height() {
         generation.for_each(|(child, _)| plan.receive_and_combine(child, Side::Right, data));
         plan.wait();
@@ -77,10 +106,35 @@ pub fn tree(plan: &mut Plan, tree: Tree, data: Region) {
     }
 }
 
+/// Up a tree. A rank sends a segment to its parent while it receives the next. The first operand is
+/// received where the result goes, so the input is not copied.
+fn in_segments(plan: &mut Plan, node: &TreeNode, segment: u64, operands: Operands, data: Region) {
+    for segment in plan.segments(data, segment, operands.element).iter() {
+        from_children(plan, Medium::Message, node, segment);
+        plan.wait();
+        if let Some(parent) = node.parent {
+            plan.send(parent, segment);
+        }
+    }
+    plan.wait();
+}
+
+/// Each child's operand in turn goes to the left of `data`.
+pub fn from_children(plan: &mut Plan, medium: Medium, node: &TreeNode, data: Region) {
+    for &child in &node.children {
+        plan.receive_and_combine_by(medium, child, Side::Left, data);
+        plan.wait();
+    }
+}
+
 /// ⌈log P⌉ (α + nβ). To keep their order, non-commutative operands go by way of position 0.
 fn binomial(plan: &mut Plan, subgroup: Subgroup, root: usize, operands: Operands, data: Region) {
     let top = if operands.commutative { root } else { 0 };
     tree(plan, Tree::new(subgroup.starting_at(top), 2), data);
+    pass_to_root(plan, subgroup, top, root, data);
+}
+
+fn pass_to_root(plan: &mut Plan, subgroup: Subgroup, top: usize, root: usize, data: Region) {
     if top != root && subgroup.me == top {
         plan.send_and_wait(subgroup.rank(root), data);
     } else if top != root && subgroup.me == root {
@@ -97,6 +151,7 @@ fn rabenseifner(
     operands: Operands,
     data: Region,
 ) {
+    plan.count_input_copy(data);
     let cube = Hypercube::new(subgroup, Some(root));
     let Some(vertex) = cube.fold(plan, data) else {
         return;

@@ -4,9 +4,11 @@
 use super::direct::Empty;
 use super::reduce::{self, Pace};
 use super::{alltoall, scatter};
-use crate::collective::algorithms::ReduceScatter;
+use crate::collective::algorithms::{Reduce, ReduceScatter};
 use crate::collective::plan::{Blocks, Layout, Plan, Side, offsets};
 use crate::collective::schedule::Region;
+use crate::collective::segments::Segmented;
+use crate::collective::select::Selector;
 use crate::collective::shapes::{Hypercube, Subgroup};
 use crate::collective::{Operands, simgrid};
 
@@ -14,29 +16,40 @@ pub fn build(
     plan: &mut Plan,
     subgroup: Subgroup,
     algorithm: ReduceScatter,
+    selector: &Selector,
     operands: Operands,
     blocks: Blocks,
 ) -> Region {
-    match algorithm {
-        ReduceScatter::Pairwise if operands.commutative => pairwise(plan, subgroup, blocks),
-        ReduceScatter::Ring if operands.commutative => ring(plan, subgroup, blocks),
-        ReduceScatter::RecursiveHalving | ReduceScatter::Pairwise | ReduceScatter::Ring => {
-            recursive_halving(plan, subgroup, blocks)
+    let mut through_root = |up: Segmented<Reduce>| {
+        reduce::build(plan, subgroup, up, 0, operands, blocks.all);
+        scatter_from_first(plan, subgroup, blocks)
+    };
+    let in_place: fn(&mut Plan, Subgroup, Blocks) -> Region = match algorithm {
+        ReduceScatter::ThroughRoot => return through_root(simgrid::reduce(operands).into()),
+        ReduceScatter::Nonoverlapping => return through_root(selector.reduce(operands)),
+        ReduceScatter::BinomialLinear => return through_root(Reduce::Binomial.into()),
+        ReduceScatter::Linear => return linear(plan, subgroup, blocks),
+        ReduceScatter::Pairwise if operands.commutative => return pairwise(plan, subgroup, blocks),
+        ReduceScatter::Ring if operands.commutative => |plan, subgroup, blocks| {
+            ring(plan, subgroup, |block| blocks.one(block));
+            blocks.one(subgroup.me)
+        },
+        ReduceScatter::HalvingFarFirst if operands.commutative => {
+            |plan, subgroup, blocks| on_hypercube(plan, subgroup, blocks, halve_far_first)
         }
-        ReduceScatter::RecursiveDoubling => recursive_doubling(plan, subgroup, blocks),
-        ReduceScatter::Linear => linear(plan, subgroup, blocks),
-        ReduceScatter::ThroughRoot => {
-            reduce::build(
-                plan,
-                subgroup,
-                simgrid::reduce(operands),
-                0,
-                operands,
-                blocks.all,
-            );
-            scatter_from_first(plan, subgroup, blocks)
+        ReduceScatter::RecursiveHalving
+        | ReduceScatter::HalvingFarFirst
+        | ReduceScatter::Pairwise
+        | ReduceScatter::Ring => {
+            |plan, subgroup, blocks| on_hypercube(plan, subgroup, blocks, halve_near_first)
         }
-    }
+        ReduceScatter::RecursiveDoubling => recursive_doubling,
+    };
+    // These reduce in a copy of the whole input, and copy the result out of it.
+    plan.count_input_copy(blocks.all);
+    let own = in_place(plan, subgroup, blocks);
+    plan.count_copy(own.len);
+    own
 }
 
 /// A vector that a hypercube halves again and again. The nearest partners go first, so that a
@@ -82,32 +95,57 @@ fn reversed(vertex: usize, cube: &Hypercube) -> usize {
         .unbounded_shr(usize::BITS - cube.size.ilog2())
 }
 
-/// log P α + nβ, and 2α + nβ more unless P is a power of two.
-fn recursive_halving(plan: &mut Plan, subgroup: Subgroup, blocks: Blocks) -> Region {
+/// Runs `halve` on the largest hypercube. It gives the blocks for which the vertex stands.
+fn on_hypercube(
+    plan: &mut Plan,
+    subgroup: Subgroup,
+    blocks: Blocks,
+    halve: fn(&mut Plan, &Hypercube, usize, Blocks) -> Region,
+) -> Region {
     let cube = Hypercube::new(subgroup, None);
     let Some(vertex) = cube.fold(plan, blocks.all) else {
         let own = plan.buffer(blocks.one(subgroup.me).len);
         cube.unfold(plan, own);
         return own;
     };
-    let shuffled =
-        (0..cube.size).map(|at| blocks.layout.range(cube.positions(reversed(at, &cube))));
+    let held = halve(plan, &cube, vertex, blocks);
+
+    // The later rank of a pair stands for both.
+    let boundary = held.len - blocks.one(subgroup.me).len;
+    cube.unfold(plan, held.part(0..boundary));
+    held.part(boundary..held.len)
+}
+
+/// The farthest partners go first, and so swap the most. It costs what [`halve_near_first`] does
+/// if all links are alike. Commutative only.
+fn halve_far_first(plan: &mut Plan, cube: &Hypercube, vertex: usize, blocks: Blocks) -> Region {
+    let kept = |vertex: usize, mask: usize| {
+        let first = vertex - vertex % mask;
+        blocks.run(cube.positions(first).start..cube.positions(first + mask - 1).end)
+    };
+    for mask in cube.masks().rev() {
+        let partner = vertex ^ mask;
+        plan.send(cube.rank(partner), kept(partner, mask));
+        plan.receive_and_combine(cube.rank(partner), Side::Left, kept(vertex, mask));
+        plan.wait();
+    }
+    kept(vertex, 1)
+}
+
+/// log P α + nβ, and 2α + nβ more unless P is a power of two.
+fn halve_near_first(plan: &mut Plan, cube: &Hypercube, vertex: usize, blocks: Blocks) -> Region {
+    let shuffled = (0..cube.size).map(|at| blocks.layout.range(cube.positions(reversed(at, cube))));
     let starts = offsets(shuffled.clone().map(|piece| piece.end - piece.start));
     let all = plan.rearrange(blocks.all, shuffled);
     let halves = Halves {
-        cube: &cube,
+        cube,
         blocks: Blocks {
             all,
             layout: Layout::At(&starts),
         },
     };
     halves.reduce(plan, vertex);
-
-    // The later rank of a pair stands for both.
-    let held = halves.blocks.one(reversed(vertex, &cube));
-    let boundary = held.len - blocks.one(subgroup.me).len;
-    cube.unfold(plan, held.part(0..boundary));
-    held.part(boundary..held.len)
+    halves.blocks.one(reversed(vertex, cube))
 }
 
 /// Groups of 1, 2, 4... ranks swap all blocks but their own. About ⌈log P⌉ (α + nβ).
@@ -157,6 +195,7 @@ fn recursive_doubling(plan: &mut Plan, subgroup: Subgroup, blocks: Blocks) -> Re
 /// One other rank in each round. (P − 1) (α + sβ). Commutative only.
 fn pairwise(plan: &mut Plan, subgroup: Subgroup, blocks: Blocks) -> Region {
     let own = plan.duplicate(blocks.one(subgroup.me));
+    plan.count_copy(own.len);
     for (to, from) in alltoall::pairings(subgroup, false) {
         plan.send(subgroup.rank(to), blocks.one(to));
         plan.receive_and_combine(subgroup.rank(from), Side::Left, own);
@@ -166,17 +205,16 @@ fn pairwise(plan: &mut Plan, subgroup: Subgroup, blocks: Blocks) -> Region {
 }
 
 /// Each block's partial result travels round the ring. (P − 1) (α + sβ). Commutative only.
-pub fn ring(plan: &mut Plan, subgroup: Subgroup, blocks: Blocks) -> Region {
+pub fn ring(plan: &mut Plan, subgroup: Subgroup, block: impl Fn(usize) -> Region) {
     let (next, previous) = (
         subgroup.rank(subgroup.ahead(1)),
         subgroup.rank(subgroup.behind(1)),
     );
     for step in 1..subgroup.size {
-        plan.send(next, blocks.one(subgroup.behind(step)));
-        plan.receive_and_combine(previous, Side::Left, blocks.one(subgroup.behind(step + 1)));
+        plan.send(next, block(subgroup.behind(step)));
+        plan.receive_and_combine(previous, Side::Left, block(subgroup.behind(step + 1)));
         plan.wait();
     }
-    blocks.one(subgroup.me)
 }
 
 /// All pairs at once. α + (P − 1) sβ.

@@ -21,9 +21,11 @@ pub fn build(
     data: Region,
 ) -> Region {
     let count = subgroup.me + usize::from(own == Own::Included);
+    plan.count_input_copy(data);
     let result = match algorithm {
         Scan::RecursiveDoubling => recursive_doubling(plan, subgroup, own, data),
         Scan::Linear => linear(plan, subgroup, count, data),
+        Scan::Chain => chain(plan, subgroup, own, data),
     };
     if count == 0 { Region::EMPTY } else { result }
 }
@@ -64,4 +66,19 @@ fn linear(plan: &mut Plan, subgroup: Subgroup, count: usize, data: Region) -> Re
         reduce::fold_all(plan, subgroup, count, Pace::AtOnce, data);
     }
     data
+}
+
+/// The running result passes from each rank to the next. (P − 1) (α + nβ).
+fn chain(plan: &mut Plan, subgroup: Subgroup, own: Own, data: Region) -> Region {
+    let (before, is_last) = (plan.buffer(data.len), subgroup.me + 1 == subgroup.size);
+    if subgroup.me > 0 {
+        plan.receive_and_wait(subgroup.rank(subgroup.me - 1), before);
+        if own == Own::Included || !is_last {
+            plan.combine(before, data);
+        }
+    }
+    if !is_last {
+        plan.send_and_wait(subgroup.rank(subgroup.me + 1), data);
+    }
+    if own == Own::Included { data } else { before }
 }

@@ -1,8 +1,15 @@
 //! Real MPI libraries, and the rules by which each chooses its algorithms.
 
+mod libnbc;
+mod mpich;
+mod open_mpi_40;
+mod open_mpi_41;
+mod rules;
+
 use std::fmt;
 use std::str::FromStr;
 
+pub(super) use rules::Rules;
 use serde::{Deserialize, Serialize};
 use thiserror::Error;
 
@@ -20,9 +27,8 @@ pub enum Library {
 /// The smallest message, in bytes, that a library sends with a handshake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EagerLimits {
+    pub network: u64,
     pub node: u64,
-    pub tcp: u64,
-    pub rdma: u64,
 }
 
 #[derive(Clone, Debug, Error, PartialEq)]
@@ -46,22 +52,17 @@ impl Library {
         }
     }
 
-    /// Over RDMA, UCX or libfabric works out the limit for the card, so that one is only typical.
-    pub fn eager_limits(self) -> EagerLimits {
-        match self {
+    /// Over RDMA, UCX or libfabric works out the limit for the card, so those are only typical.
+    pub fn eager_limits(self, has_rdma: bool) -> EagerLimits {
+        let (network, node) = match self {
             // The limit over TCP is that of libfabric's rxm layer.
-            Self::Mpich => EagerLimits {
-                node: 16 * KIB,
-                tcp: 16 * KIB + 1,
-                rdma: 16 * KIB + 1,
-            },
-            // Open MPI's limits of 4 and 64 KiB include a header of 56 bytes.
-            Self::OpenMpi40 | Self::OpenMpi41 | Self::OpenMpi5 => EagerLimits {
-                node: 4 * KIB - 55,
-                tcp: 64 * KIB - 55,
-                rdma: 16 * KIB,
-            },
-        }
+            Self::Mpich => (16 * KIB + 1, 16 * KIB),
+            // Where Open MPI uses UCX for the network, it does so within a node too.
+            _ if has_rdma => (16 * KIB, 8 * KIB + 1),
+            // Its own limits of 64 and 4 KiB include a header of 56 bytes.
+            _ => (64 * KIB - 55, 4 * KIB - 55),
+        };
+        EagerLimits { network, node }
     }
 }
 

@@ -75,6 +75,10 @@ impl Case {
     pub fn random(kind: &str, size: usize, split: Option<usize>, rng: &mut ChaCha8Rng) -> Self {
         let host_count = rng.random_range(1..=size as u32);
         let mut hosts: Vec<_> = (0..size).map(|_| rng.random_range(0..host_count)).collect();
+        // Some algorithms are chosen only if all hosts hold the same number of ranks.
+        if rng.random() {
+            hosts = (0..size as u32).map(|rank| rank % host_count).collect();
+        }
         if rng.random() {
             hosts.sort_unstable();
         }

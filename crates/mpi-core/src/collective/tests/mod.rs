@@ -1,4 +1,5 @@
 mod case;
+mod libraries;
 mod world;
 
 use std::collections::BTreeSet;
@@ -28,7 +29,8 @@ impl Case {
         }
     }
 
-    /// Even the timed schedules come with their data steps, so that they can be checked.
+    /// Even the timed schedules come with their data steps, so that they can be checked. Their
+    /// segments are tiny, so that small vectors have several.
     fn schedules(&self, algorithms: &Algorithms, blocking: bool, plane: Plane) -> Vec<Schedule> {
         let hierarchy = Arc::new(Hierarchy::new(self.hosts.iter().copied()));
         let schedule = |(rank, part): (usize, &Part)| {
@@ -47,7 +49,15 @@ impl Case {
                     blocking,
                     plane,
                 },
-                true,
+                Plan::new(
+                    place,
+                    true,
+                    Some(if plane == Plane::Time {
+                        9
+                    } else {
+                        segments::WHOLE
+                    }),
+                ),
             )
             .unwrap()
         };
@@ -62,7 +72,7 @@ impl Case {
     }
 }
 
-/// Both default sets, and each algorithm that `kind` offers.
+/// Both default sets, each library, and each algorithm that `kind` offers.
 fn settings(kind: &str) -> Vec<Algorithms> {
     let family = kind.trim_end_matches("_block").trim_start_matches("ex");
     let offered = Algorithms::CATALOGUE
@@ -75,6 +85,8 @@ fn settings(kind: &str) -> Vec<Algorithms> {
     });
     chosen
         .chain([Algorithms::default(), Algorithms::simgrid()])
+        .chain(Library::ALL.map(Algorithms::of_library))
+        .chain(Algorithms::simgrid_selector("mpich"))
         .collect()
 }
 
@@ -203,7 +215,7 @@ fn names_are_taken_as_people_type_them() {
         chosen("allreduce", "rdb")
     );
     assert_ne!(chosen("allreduce", "rdb"), Ok(Algorithms::default()));
-    assert_eq!(chosen("bcast", "mpich"), Ok(Algorithms::default()));
+    assert_eq!(chosen("bcast", "impi"), Ok(Algorithms::default()));
     assert!(
         chosen("gather", "ring")
             .unwrap_err()

@@ -15,6 +15,7 @@ use self::credit::Credit;
 use self::polls::PollCache;
 use self::questions::Questions;
 use self::turn::AtomicTurn;
+use crate::collective::LocalWork;
 use crate::journal::{
     Answer, Definition, Entry, Goal, Notice, Outcome, Pacing, Query, QuestionId, Requests,
     Settings, SiteId, Threading,
@@ -101,6 +102,16 @@ impl Writer {
         self.begin_call();
         self.polls.end_streak();
         self.pass(Entry::Sleep(span), Some(span));
+    }
+
+    /// Where it takes no time it is still recorded, for a replay under another model.
+    pub fn add_local_work(&mut self, work: LocalWork) {
+        if self.settings.charges_local_work && self.is_timed() {
+            self.begin_call();
+            self.pass(Entry::LocalWork(work), None);
+        } else if self.settings.observed {
+            self.push(Entry::LocalWork(work));
+        }
     }
 
     /// The program has asked for `MPI_THREAD_MULTIPLE`.

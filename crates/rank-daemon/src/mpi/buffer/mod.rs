@@ -135,6 +135,12 @@ impl<'a> Buffer<'a> {
         self.region.copy_to(other.region())
     }
 
+    /// [`Self::copy_to`] as `MPI_Pack` and `MPI_Unpack`, which take simulated time.
+    pub fn repack_into(&self, other: &mut BufferMut) -> Result<()> {
+        super::local_work::charge(self.size(), 0);
+        self.copy_to(other)
+    }
+
     /// The data in the portable representation.
     pub fn pack_external32(&self) -> Result<Vec<u8>> {
         external32::encode(self.layout(), &self.pack()?)

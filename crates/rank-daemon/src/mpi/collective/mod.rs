@@ -20,6 +20,7 @@ pub use self::blocks::Blocks;
 pub use self::role::Role;
 use super::comm::output_of;
 use super::lifecycle::enter;
+use super::local_work::{self, scattered_bytes};
 use super::{Buffer, BufferMut, Comm, Request, Status, tool};
 use crate::{Completion, Lane, RequestId};
 
@@ -100,6 +101,7 @@ impl<'a> Collective<'a> {
         for block in &self.input {
             block.region().pack_onto(&mut input)?;
         }
+        local_work::charge(self.input.iter().map(scattered_bytes).sum(), 0);
         Ok(input)
     }
 
@@ -112,6 +114,8 @@ impl<'a> Collective<'a> {
 
     fn unpack(&self, completion: Completion) -> Result<()> {
         let packed = output_of(completion)?;
+        let blocks = self.output.iter().map(BufferMut::as_buffer);
+        local_work::charge(blocks.map(scattered_bytes).sum(), 0);
         let mut rest = &packed[..];
         let Some((last, others)) = self.output.split_last() else {
             return Ok(());

@@ -89,6 +89,8 @@ impl Op {
             "inbuf and inoutbuf are the same buffer"
         );
         ensure_alike(input, same)?;
+        let _call = super::lifecycle::enter("MPI_Reduce_local")?;
+        super::local_work::charge(0, input.size());
         if let Inner::User { function, .. } = &self.0 {
             return function(input, output);
         }

@@ -9,6 +9,7 @@ use smpi_mpi_core::{ErrorClass, ProcessId, Result, ensure};
 pub use self::probe::Message;
 pub use self::send_buffer::{BufferOwner, SendBuffer};
 use super::lifecycle::enter;
+use super::local_work;
 use super::{Buffer, BufferMut, Comm, Outcome, Rank, Request, Status, Tag, tool};
 use crate::{Completion, RequestId};
 
@@ -200,6 +201,7 @@ impl CheckedSend {
         if self.mode == SendMode::Buffered {
             send_buffer::ensure_room(comm, buffer.size())?;
         }
+        local_work::charge(local_work::scattered_bytes(buffer), 0);
         buffer.pack()
     }
 
@@ -222,6 +224,8 @@ impl CheckedSend {
 }
 
 fn deliver(payload: &[u8], buffer: &mut BufferMut) -> Result<()> {
+    let scattered = local_work::scattered_bytes(buffer.as_buffer());
+    local_work::charge(scattered.min(payload.len()), 0);
     buffer.unpack(payload)?;
     // Programs receive bytes into plain arrays of any type, so a partial element is an error only
     // in a layout with gaps.

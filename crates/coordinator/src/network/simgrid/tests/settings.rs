@@ -47,7 +47,7 @@ fn a_hosts_overheads_win_over_the_settings() {
 fn what_has_no_effect_is_named() {
     let zone = r#"<config><prop id="network/model" value="CM02"/></config>
         <host id="a" speed="1f"><disk id="d" read_bw="1" write_bw="1"/><prop id="wattage_off" value="1"/></host>"#;
-    let warnings = load(zone, "smpi/test:1 tracing/smpi:yes smpi/coll-selector:ompi")
+    let warnings = load(zone, "smpi/test:1 tracing/smpi:yes smpi/coll-selector:impi")
         .unwrap()
         .warnings
         .join("\n");
@@ -57,7 +57,7 @@ fn what_has_no_effect_is_named() {
         "network/model",
         "smpi/test",
         "tracing/smpi",
-        "ompi",
+        "impi",
     ] {
         assert!(warnings.contains(subject), "{warnings}");
     }
