@@ -1,0 +1,1 @@
+"""Compares our simulated times with those of real machines."""
