@@ -250,12 +250,13 @@ fn a_look_alike_character_is_named_in_files_and_in_flags() {
 
 #[test]
 fn the_manuals_transcripts_are_true() {
-    let manual = fs::read_to_string(repository("docs/networks.md")).unwrap();
+    let read = |page| fs::read_to_string(repository(page)).unwrap();
+    let manual = read("docs/networks.md") + &read("docs/cluster-files.md");
     let transcripts: Vec<_> = manual
         .split("```")
         .filter_map(|block| block.strip_prefix("console\n$ smpi "))
         .collect();
-    assert_eq!(transcripts.len(), 2);
+    assert_eq!(transcripts.len(), 3);
     for transcript in transcripts {
         let (line, output) = transcript.split_once('\n').unwrap();
         assert_eq!(smpi(line).success(), output);
