@@ -22,7 +22,12 @@ def child():
 
 def overdue_child():
     try:
-        subprocess.run(["sh", "-c", "while echo; do sleep 0.01; done"], timeout=0.3, capture_output=True, check=True)
+        subprocess.run(
+            ["sh", "-c", "while echo; do sleep 0.01; done"],
+            timeout=0.3,
+            capture_output=True,
+            check=True,
+        )
     except subprocess.TimeoutExpired:
         return
     raise AssertionError("the child did not time out")

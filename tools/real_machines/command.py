@@ -26,7 +26,7 @@ from pathlib import Path
 from . import hosts, plot
 
 HERE = Path(__file__).resolve().parent
-REAL_RUNS = 3
+PROBE_SECONDS = {"shaped": 20, "delayed": 30, "node": 3}
 # Ranks, and the arguments of workloads.c.
 CASES = {
     "shaped": """4 solver 200 28000, 4 solver 10 200000, 4 lammps, 2 overlap 20 200000,
@@ -47,7 +47,9 @@ Times = Iterator[tuple[str, float, float]]
 
 def output(*command: object) -> str:
     words = list(map(str, command))
-    run = subprocess.run(words, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False)
+    run = subprocess.run(
+        words, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False
+    )
     if run.returncode:
         sys.exit(f"{' '.join(words)} failed:\n{run.stdout}{run.stderr}")
     return run.stdout
@@ -65,23 +67,29 @@ def real_launcher(machine: str, scratch: Path) -> Callable[[int], list[str]]:
     return hosts.Hosts(number, count, delay_ms, scratch).launcher
 
 
-def on_this_machine(machine: str, scratch: Path) -> Times:
-    launcher, cluster = real_launcher(machine, scratch), scratch / f"{machine}.toml"
-    output("smpi", "calibrate", "--probe", "-o", scratch / "probe.c")
-    for source in (scratch / "probe.c", HERE / "workloads.c"):
-        output("mpicc.openmpi", "-O2", source, "-o", scratch / source.stem)
-    results = cluster.with_suffix(".txt")
-    results.write_text(output(*launcher(2), scratch / "probe"))
+def one_run(machine: str, launcher: Callable[[int], list[str]], scratch: Path) -> Times:
+    results, cluster = scratch / f"{machine}.txt", scratch / f"{machine}.toml"
+    results.write_text(output(*launcher(2), scratch / "probe", PROBE_SECONDS[machine]))
     output("smpi", "calibrate", "-o", cluster, results)
     for case in CASES[machine].split(","):
         ranks, *arguments = case.split()
         program = [scratch / "workloads", *arguments]
         if arguments == ["lammps"]:
             program = ["lmp", "-in", HERE / "melt.lammps", "-log", "none"]
-        launchers = launcher(int(ranks)), ["smpi-launch", "-n", ranks, "--net", str(cluster)]
-        runs = [[seconds(*it, *program)[0] for it in launchers] for _ in range(REAL_RUNS)]
-        real, simulated = map(statistics.median, zip(*runs, strict=True))
+        [real] = seconds(*launcher(int(ranks)), *program)
+        [simulated] = seconds("smpi-launch", "-n", ranks, "--net", cluster, *program)
         yield f"{' '.join(arguments)} on {ranks}", real, simulated
+
+
+def on_this_machine(machine: str, scratch: Path, count: int) -> Times:
+    """Each run calibrates anew, since a virtual machine's speed drifts. A case's median counts."""
+    launcher = real_launcher(machine, scratch)
+    output("smpi", "calibrate", "--probe", "-o", scratch / "probe.c")
+    for source in (scratch / "probe.c", HERE / "workloads.c"):
+        output("mpicc.openmpi", "-O2", source, "-o", scratch / source.stem)
+    runs = [list(one_run(machine, launcher, scratch)) for _ in range(count)]
+    for case in zip(*runs, strict=True):
+        yield sorted(case, key=lambda times: times[2] / times[1])[count // 2]
 
 
 def published(folder: Path, scratch: Path) -> Times:
@@ -99,10 +107,14 @@ def published(folder: Path, scratch: Path) -> Times:
             yield f"{call} {size} on {ranks}", real[size], simulated
 
 
-def compare(machine: str, scratch: Path) -> dict[str, float]:
+def compare(machine: str, scratch: Path, runs: int) -> dict[str, float]:
     print(f"{machine}: real and simulated seconds", flush=True)
     errors = {}
-    times = on_this_machine(machine, scratch) if machine in CASES else published(Path(machine), scratch)
+    times = (
+        on_this_machine(machine, scratch, runs)
+        if machine in CASES
+        else published(Path(machine), scratch)
+    )
     for case, real, simulated in times:
         errors[case] = simulated / real - 1
         print(f"  {case:32}{real:11.4g}{simulated:11.4g}{errors[case]:+7.0%}", flush=True)
@@ -111,10 +123,15 @@ def compare(machine: str, scratch: Path) -> dict[str, float]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("machines", nargs="*", metavar="MACHINE", default=list(CASES))
     parser.add_argument("--plot", type=Path, metavar="FILE.svg")
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for the programs and cluster files")
+    parser.add_argument(
+        "--keep", type=Path, metavar="FOLDER", help="for the programs and cluster files"
+    )
+    parser.add_argument("--runs", type=int, default=3, help="on this machine")
     parser.add_argument("--median", type=float, help="fail if a machine's median error is larger")
     arguments = parser.parse_args()
     if CASES.keys() & set(arguments.machines):
@@ -122,7 +139,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as temporary:
         scratch = (arguments.keep or Path(temporary)).resolve()
         scratch.mkdir(exist_ok=True)
-        errors = {Path(it).name: compare(it, scratch) for it in dict.fromkeys(arguments.machines)}
+        errors = {
+            Path(it).name: compare(it, scratch, arguments.runs)
+            for it in dict.fromkeys(arguments.machines)
+        }
     if arguments.plot:
         arguments.plot.write_text(plot.draw(errors))
     worst = max(statistics.median(map(abs, cases.values())) for cases in errors.values())

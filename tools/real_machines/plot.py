@@ -18,11 +18,15 @@ def across(error: float) -> int:
 def draw(errors: dict[str, dict[str, float]]) -> str:
     bottom = TOP + ROW * len(errors)
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{bottom + 30}"'
-        ' font-family="sans-serif" font-size="12">',
+        (
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{bottom + 30}"'
+            ' font-family="sans-serif" font-size="12">'
+        ),
         '<rect width="100%" height="100%" fill="#fff"/>',
-        '<text x="20" y="26" font-size="15" font-weight="bold">'
-        "Error of the simulated time: a dot for each case</text>",
+        (
+            '<text x="20" y="26" font-size="15" font-weight="bold">'
+            "Error of the simulated time: a dot for each case</text>"
+        ),
         f'<path d="M{across(-0.15)} {TOP}H{across(0.15)}V{bottom}H{across(-0.15)}" fill="#e6f4ea"/>',
     ]
     for tick in TICKS:

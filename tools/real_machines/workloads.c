@@ -16,8 +16,9 @@ static char *outgoing, *incoming;
 
 static void allocate(size_t blocks) {
     free(outgoing);
-    size_t size = blocks * bytes + 8;
-    outgoing = memset(malloc(2 * size), 0, 2 * size);
+    /* Whole pages: some processors copy slowly between addresses that are a few bytes out of step. */
+    size_t size = (blocks * bytes / 4096 + 1) * 4096;
+    outgoing = memset(malloc(2 * size), 1, 2 * size);
     incoming = outgoing + size;
 }
 

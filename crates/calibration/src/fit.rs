@@ -34,8 +34,16 @@ pub fn fit_channel(results: &Results, scope: Scope) -> Result<Option<GivenChanne
         peak_rate(&rank_stream(&|_| 0.0)).unwrap_or_else(|| last_rate(&one_way, latency));
     let burst = find_burst(&one_way, latency, bulk_rate).filter(|_| scope == Scope::Network);
     let rank_stream = rank_stream(&|bytes| bytes.min(burst.unwrap_or(0)) as f64 / bulk_rate);
+    // Within a node, a window's many buffers can overflow the caches. That must not slow a lone message.
+    let bounded = |curve: Curve| match scope {
+        Scope::Network => curve,
+        Scope::Node => {
+            curve.map(|bytes, time| time.min(one_way.at(bytes, 1.0 / bulk_rate).unwrap_or(time)))
+        }
+    };
+    let rank_stream = bounded(rank_stream);
     let pair_bandwidth = peak_rate(&rank_stream).unwrap_or(bulk_rate);
-    let host_stream = fit_host_stream(results, scope, latency);
+    let host_stream = bounded(fit_host_stream(results, scope, latency));
     let shared = peak_rate(&host_stream).map(|rate| rate.max(pair_bandwidth));
     let bandwidth = shared.or((scope == Scope::Network).then_some(pair_bandwidth));
 

@@ -40,7 +40,7 @@ impl Curve {
         }
     }
 
-    pub(super) fn map(&self, change: impl Fn(u64, f64) -> f64) -> Self {
+    pub fn map(&self, change: impl Fn(u64, f64) -> f64) -> Self {
         let points = self.0.iter();
         Self(
             points
