@@ -3,7 +3,7 @@
 A MACHINE is one of these, which need root, Open MPI, LAMMPS, iproute2 and VDE's wirefilter:
 
     shaped    8 network namespaces with links of 100 Mbit/s, over TCP
-    delayed   4 of those, with 2 ms from one to another
+    delayed   4 of those, with 25 Mbit/s and 2 ms from one to another
     node      2 ranks that share this machine's memory
 
 or a folder of published results: `osu_*.txt` to calibrate on, `library` with the MPI's name, and
@@ -60,11 +60,11 @@ def seconds(*command: object) -> list[float]:
     return list(map(float, found))
 
 
-def real_launcher(machine: str, scratch: Path) -> Callable[[int], list[str]]:
+def real_launcher(machine: str) -> Callable[[int], list[str]]:
     if machine == "node":
         return lambda ranks: [*hosts.MPIRUN, "-n", str(ranks)]
     number, count, delay_ms = (1, 4, 1) if machine == "delayed" else (0, 8, 0)
-    return hosts.Hosts(number, count, delay_ms, scratch).launcher
+    return hosts.Hosts(number, count, delay_ms).launcher
 
 
 def one_run(machine: str, launcher: Callable[[int], list[str]], scratch: Path) -> Times:
@@ -83,8 +83,8 @@ def one_run(machine: str, launcher: Callable[[int], list[str]], scratch: Path) -
 
 def on_this_machine(machine: str, scratch: Path, count: int) -> Times:
     """Each run calibrates anew, since a virtual machine's speed drifts. A case's median counts."""
-    launcher = real_launcher(machine, scratch)
-    output("smpi", "calibrate", "--probe", "-o", scratch / "probe.c")
+    launcher = real_launcher(machine)
+    (scratch / "probe.c").write_text(output("smpi", "calibrate", "--probe"))
     for source in (scratch / "probe.c", HERE / "workloads.c"):
         output("mpicc.openmpi", "-O2", source, "-o", scratch / source.stem)
     runs = [list(one_run(machine, launcher, scratch)) for _ in range(count)]

@@ -8,8 +8,6 @@ from pathlib import Path
 
 ENTER = Path(__file__).with_name("enter-host")
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe"]
-# Two cores cannot shape eight links that are much faster.
-SHAPER = "root tbf rate 100mbit burst 8200 limit 16m"
 INSIDE = "SMPI_ACCURACY_NAMESPACES"
 
 
@@ -28,21 +26,24 @@ def do(*commands: str) -> None:
 
 
 class Hosts:
-    def __init__(self, number: int, count: int, delay_ms: float, scratch: Path) -> None:
+    def __init__(self, number: int, count: int, delay_ms: float) -> None:
         """`number` tells this network from others. Each host's link has the delay."""
         self.numbers = range(10 * number + 1, 10 * number + 1 + count)
         bridge = f"bridge{number}"
         do(f"ip link add {bridge} up type bridge")
-        # The emulator of delays carries no larger frames.
-        mtu = 1500 if delay_ms else 4000
+        # Two cores cannot keep up with faster links. The emulator of delays carries no larger frames.
+        megabits, mtu = (25, 1500) if delay_ms else (100, 4000)
+        shaper = f"root tbf rate {megabits}mbit burst 8200 limit 16m"
+        # Ranks that spin must not hold up the emulator.
+        self.priority = ["chrt", "--idle", "0"] if delay_ms else []
         for host in self.numbers:
             inside = f"ip netns exec node{host}"
             do(
                 f"ip netns add node{host}",
                 f"ip link add port{host} mtu {mtu} up type veth peer wire mtu {mtu} netns node{host}",
                 f"ip link set port{host} master {bridge}",
-                f"tc qdisc add dev port{host} {SHAPER}",
-                f"{inside} tc qdisc add dev wire {SHAPER}",
+                f"tc qdisc add dev port{host} {shaper}",
+                f"{inside} tc qdisc add dev wire {shaper}",
                 f"{inside} ip address add 10.88.0.{host}/24 dev wire",
                 f"{inside} ip link set wire up",
                 f"{inside} ip link set lo up",
@@ -50,7 +51,7 @@ class Hosts:
                 f"{inside} sysctl -q net.ipv4.tcp_slow_start_after_idle=0",
             )
             if delay_ms:
-                delay(host, bridge, delay_ms, scratch)
+                delay(host, bridge, delay_ms)
 
     def launcher(self, ranks: int) -> list[str]:
         addresses = [f"10.88.0.{host}" for host in self.numbers[:ranks]]
@@ -66,12 +67,12 @@ class Hosts:
         }
         flags = [word for key, value in settings.items() for word in ("--mca", key, str(value))]
         placement = ["--bind-to", "none", "--host", ",".join(addresses), "-n", str(ranks)]
-        return [str(ENTER), addresses[0], *MPIRUN, *flags, *placement]
+        return [*self.priority, str(ENTER), addresses[0], *MPIRUN, *flags, *placement]
 
 
-def delay(host: int, bridge: str, milliseconds: float, scratch: Path) -> None:
+def delay(host: int, bridge: str, milliseconds: float) -> None:
     """Puts VDE's wirefilter between the host's port and the bridge. It needs no netem."""
-    near, far, socket = f"near{host}", f"far{host}", scratch / f"vde{host}"
+    near, far, socket = f"near{host}", f"far{host}", Path("/run/netns") / f"vde{host}"
     do(f"ip link add delay{host} up type bridge", f"ip link set port{host} master delay{host}")
     for tap, master in ((near, f"delay{host}"), (far, bridge)):
         do(f"ip tuntap add {tap} mode tap", f"ip link set {tap} master {master} up")
@@ -79,8 +80,9 @@ def delay(host: int, bridge: str, milliseconds: float, scratch: Path) -> None:
     def start(command: str) -> None:
         # Both end with their input, so they get a pipe that they hold open themselves.
         reading, writing = os.pipe()
-        words = command.split()
-        subprocess.Popen(words, stdin=reading, stdout=subprocess.DEVNULL, pass_fds=[writing])
+        subprocess.Popen(
+            command.split(), stdin=reading, stdout=subprocess.DEVNULL, pass_fds=[writing]
+        )
 
     start(f"vde_switch --hub --tap {near} --sock {socket}")
     for _ in range(500):
