@@ -19,6 +19,8 @@ pub fn fit_channel(results: &Results, scope: Scope) -> Result<Option<GivenChanne
     let ping_pongs = results.of(scope, Pattern::PingPong);
     let one_way = merge(ping_pongs, |_, sample| sample.seconds);
     let &(_, latency) = (one_way.points().first()).ok_or(CalibrationError::NoPingPong(scope))?;
+    let eager_limit = (behaviour.eager_limit)
+        .or_else(|| find_handshake(&one_way, latency, &usual_limits(results, scope)));
     let streams = results.of(scope, Pattern::Stream);
     let single = streams.clone().filter(|series| series.benchmark.pairs == 1);
     let rank_stream = |credit: &dyn Fn(u64) -> f64| {
@@ -33,11 +35,13 @@ pub fn fit_channel(results: &Results, scope: Scope) -> Result<Option<GivenChanne
     let bulk_rate =
         peak_rate(&rank_stream(&|_| 0.0)).unwrap_or_else(|| last_rate(&one_way, latency));
     let burst = find_burst(&one_way, latency, bulk_rate).filter(|_| scope == Scope::Network);
-    let rank_stream = rank_stream(&|bytes| bytes.min(burst.unwrap_or(0)) as f64 / bulk_rate);
+    // A ping-pong has the whole burst. A window has what the link saves while it is acknowledged.
+    let lacking = |bytes: u64| bytes.min(burst.unwrap_or(0)) as f64 / bulk_rate - 2.0 * latency;
+    let rank_stream = rank_stream(&|bytes| lacking(bytes).max(0.0));
     // Within a node, a window's many buffers can overflow the caches. That must not slow a lone message.
-    let bounded = |curve: Curve| match scope {
-        Scope::Network => curve,
-        Scope::Node => {
+    let bounded = |curve: Curve| match (scope, end_eager_part(curve, eager_limit)) {
+        (Scope::Network, curve) => curve,
+        (Scope::Node, curve) => {
             curve.map(|bytes, time| time.min(one_way.at(bytes, 1.0 / bulk_rate).unwrap_or(time)))
         }
     };
@@ -60,14 +64,6 @@ pub fn fit_channel(results: &Results, scope: Scope) -> Result<Option<GivenChanne
         let bounded = [measured, rank_gap].into_iter().flatten().reduce(f64::min);
         bounded.map(|time| time.min(0.5 * MOST_OVERHEAD * latency))
     };
-    let limits = (results.library.iter())
-        .flat_map(|library| [true, false].map(|rdma| library.eager_limits(rdma)));
-    let usual_limits: Vec<_> = limits
-        .map(|limits| match scope {
-            Scope::Network => limits.network,
-            Scope::Node => limits.node,
-        })
-        .collect();
     let filled = |curve: Curve| Some(curve).filter(|curve| !curve.points().is_empty());
     Ok(Some(GivenChannel {
         latency: Some(latency),
@@ -75,13 +71,12 @@ pub fn fit_channel(results: &Results, scope: Scope) -> Result<Option<GivenChanne
         pair_bandwidth: Some(pair_bandwidth),
         duplex_bandwidth: bandwidth
             .filter(|_| scope == Scope::Network)
-            .and_then(|bandwidth| fit_duplex(results, pair_bandwidth, bandwidth)),
+            .and_then(|bandwidth| fit_duplex(results, latency, pair_bandwidth, bandwidth)),
         send_overhead: overhead(behaviour.send_overhead),
         receive_overhead: overhead(behaviour.receive_overhead),
         rank_gap,
         host_gap: small(&host_stream),
-        eager_limit: (behaviour.eager_limit)
-            .or_else(|| find_handshake(&one_way, latency, &usual_limits)),
+        eager_limit,
         rdma: (behaviour.moves_unattended)
             .map(|moves| moves && (scope == Scope::Node || behaviour.takes_turns != Some(true))),
         send_buffer: None,
@@ -90,6 +85,28 @@ pub fn fit_channel(results: &Results, scope: Scope) -> Result<Option<GivenChanne
         host_stream: filled(host_stream),
         one_way: Some(one_way),
     }))
+}
+
+/// Those of the library, with and without RDMA.
+fn usual_limits(results: &Results, scope: Scope) -> Vec<u64> {
+    let limits = (results.library.iter())
+        .flat_map(|library| [true, false].map(|rdma| library.eager_limits(rdma)));
+    let in_scope = limits.map(|limits| match scope {
+        Scope::Network => limits.network,
+        Scope::Node => limits.node,
+    });
+    in_scope.collect()
+}
+
+/// Adds a row just below the eager limit where interpolating would give eager sizes a share of the
+/// handshake's cost.
+fn end_eager_part(stream: Curve, eager_limit: Option<u64>) -> Curve {
+    let edge = eager_limit.and_then(|limit| {
+        let &(bytes, time) = (stream.points().iter()).rfind(|&&(bytes, _)| bytes < limit)?;
+        let in_proportion = time * (limit - 1) as f64 / bytes.max(1) as f64;
+        (1.1 * in_proportion < stream.at(limit - 1, 0.0)?).then_some((limit - 1, in_proportion))
+    });
+    Curve::new(stream.points().iter().copied().chain(edge).collect())
 }
 
 /// The time for each of `messages` in a window, of which `counted` are within the time `alone`.
@@ -182,19 +199,25 @@ fn fit_host_stream(results: &Results, scope: Scope, latency: f64) -> Curve {
 }
 
 /// One pair shows a limit on both directions together only if it can fill one by itself.
-fn fit_duplex(results: &Results, pair_bandwidth: f64, bandwidth: f64) -> Option<f64> {
+fn fit_duplex(results: &Results, latency: f64, pair_bandwidth: f64, bandwidth: f64) -> Option<f64> {
     let exchanges = results.of(Scope::Network, Pattern::Exchange);
-    let rate = exchanges.map(|series| series.peak().1).reduce(f64::max)?;
+    // The start, the handshake and the acknowledgement carry no data.
+    let while_sending =
+        |(sample, rate): (&Sample, f64)| rate / (1.0 - 5.0 * latency / sample.seconds).max(0.5);
+    let rates = exchanges.map(|series| while_sending(series.peak()));
+    let rate = rates.reduce(f64::max)?;
     (pair_bandwidth > 0.85 * bandwidth && rate < 1.8 * pair_bandwidth)
         .then_some(rate.max(bandwidth))
 }
 
-/// Behind a traffic shaper, some messages arrive in half the time that the bandwidth allows.
+/// Behind a traffic shaper, the bytes of some messages take half the time that the bandwidth allows.
 fn find_burst(one_way: &Curve, latency: f64, rate: f64) -> Option<u64> {
     let points = one_way.points();
-    let last = points
-        .iter()
-        .rposition(|&(bytes, time)| time < 0.5 * bytes as f64 / rate)?;
+    let last = points.iter().rposition(|&(bytes, time)| {
+        let due = bytes as f64 / rate;
+        // A smaller difference could be the latency's noise.
+        due > 0.25 * latency && time - latency < 0.5 * due
+    })?;
     // The next sizes have used all of the burst.
     let saved = |&(bytes, time): &(u64, f64)| bytes as f64 - (time - latency) * rate;
     Some(points[last..].iter().take(3).map(saved).fold(0.0, f64::max) as u64)

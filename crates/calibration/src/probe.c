@@ -16,14 +16,15 @@
 #include <string.h>
 #include <time.h>
 
-/* The CPU time of a sparse matrix's products with a vector, at best. Its indirect loads and ordered
- * sums leave a compiler little to vectorise, so flags other than -O0 change it little. */
+/* The CPU time of a sparse matrix's products with a vector. Its indirect loads and ordered sums
+ * leave a compiler little to vectorise, so flags other than -O0 change it little. It returns the best
+ * of all calls so far, since a core can be slow for a while. */
 static double kernel_seconds(void) {
-  enum { ROWS = 2048, PER_ROW = 8, PRODUCTS = 200, TRIALS = 40 };
+  enum { ROWS = 2048, PER_ROW = 8, PRODUCTS = 200, TRIALS = 20 };
   static double value[ROWS * PER_ROW], vector[2][ROWS];
   static unsigned column[ROWS * PER_ROW];
   static volatile double sink;
-  double best = 1e9;
+  static double best = 1e9;
   for (unsigned i = 0; i < ROWS * PER_ROW; i++) {
     column[i] = (i * 2654435761u >> 8) % ROWS;
     value[i] = 1.0 / PER_ROW;
@@ -46,7 +47,10 @@ static double kernel_seconds(void) {
 }
 
 #ifdef KERNEL_ONLY /* `smpi calibrate` builds this part, to compare its own machine. */
-int main(void) { return printf("%e\n", kernel_seconds()) < 0; }
+int main(void) {
+  for (int i = 0; i < 15; i++) kernel_seconds();
+  return printf("%e\n", kernel_seconds()) < 0;
+}
 #else
 #include <mpi.h>
 
@@ -424,9 +428,11 @@ static void measure_channel(int channel, double seconds) {
   known.latency = measure(order_of(PINGPONG, 0), 0.02 * seconds, MAX_SAMPLES).value;
   find_eager_limit(0.15 * seconds);
   measure_pingpongs(0.25 * seconds);
+  kernel_seconds();
   measure_overheads(0.03 * seconds);
   observe_handshakes(0.1 * seconds);
   measure_windows(STREAM, 1, 8, 0.2 * seconds);
+  kernel_seconds();
   measure_windows(EXCHANGE, 1, 128 << 10, 0.1 * seconds);
   /* A link is full when one node's ranks all send. Memory is when all ranks send and receive. */
   if (pairs > 1 && channel == NETWORK) measure_windows(STREAM, pairs, 8, 0.15 * seconds);
@@ -453,11 +459,6 @@ static void measure_core(void) {
   /* A shorter time means that the clock does not count this work. */
   if (copy_time > 1e-6) report("copy_bandwidth %.4e", BYTES / copy_time);
   if (reduce_time > 1e-6) report("reduce_bandwidth %.4e", BYTES / reduce_time);
-#ifdef __OPTIMIZE__
-  report("optimised_kernel %.4e", kernel_seconds());
-#else
-  report("unoptimised_kernel %.4e", kernel_seconds());
-#endif
 }
 
 static void lead(int ranks, int nodes, int ranks_here, double seconds) {
@@ -470,9 +471,15 @@ static void lead(int ranks, int nodes, int ranks_here, double seconds) {
   report("nodes %d", nodes);
   report("ranks_per_node %d", ranks_here);
   measure_core();
+  kernel_seconds();
   double node_part = channels[NODE].pairs == 0 ? 0 : nodes == 1 ? 1 : 0.2;
   measure_channel(NETWORK, (1 - node_part) * seconds);
   measure_channel(NODE, node_part * seconds);
+#ifdef __OPTIMIZE__
+  report("optimised_kernel %.4e", kernel_seconds());
+#else
+  report("unoptimised_kernel %.4e", kernel_seconds());
+#endif
   report("end %d", lines_printed + 1);
   Order stop = order_of(STOP, 0);
   for (int rank = 1; rank < ranks; rank++) tell(&stop, rank);

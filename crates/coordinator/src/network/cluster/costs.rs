@@ -87,10 +87,12 @@ impl ChannelModel {
         // handshake gives way first.
         let fixed = send_overhead + channel.receive_overhead;
         let total = one_way + handshake - leaving;
-        let longest = if handshake > 0.0 {
-            (total - fixed - least) / 2.0
-        } else {
-            channel.latency
+        let longest = match (handshake > 0.0, channel.rdma) {
+            (false, _) => channel.latency,
+            (true, true) => (total - fixed - least) / 2.0,
+            // A rank that reads a message from a socket also finds a request that closely follows
+            // it. So the overheads count towards the data's trip, and not the handshake's.
+            (true, false) => ((total - fixed - least) / 2.0).min(channel.latency - 2.0 * fixed),
         };
         let handshake_trip = longest.clamp(least, channel.latency);
         let rest = total
