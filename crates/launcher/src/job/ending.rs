@@ -28,10 +28,10 @@ const TIME_TO_READ: Duration = Duration::from_millis(300);
 
 // How long after an interruption each step is given up.
 const PLAYING_LIMIT: Duration = Duration::from_millis(400);
-const AGENTS_LIMIT: Duration = Duration::from_millis(1200);
-const CONSOLE_LIMIT: Duration = Duration::from_millis(1300);
-const FILES_LIMIT: Duration = Duration::from_millis(1500);
-const NOTICES_LIMIT: Duration = Duration::from_millis(1650);
+const AGENTS_LIMIT: Duration = Duration::from_millis(950);
+const CONSOLE_LIMIT: Duration = Duration::from_millis(1050);
+const FILES_LIMIT: Duration = Duration::from_millis(1200);
+const NOTICES_LIMIT: Duration = Duration::from_millis(1300);
 
 /// How far the job's first ranks have got, which decides whether its outputs replace old files.
 #[derive(Default)]
