@@ -246,6 +246,10 @@ impl Engine {
         self.journal.handle_notice(notice);
     }
 
+    pub fn outgoing(&self) -> impl ExactSizeIterator<Item = &Outgoing> {
+        self.outbox.iter()
+    }
+
     pub fn poll_outgoing(&mut self) -> Option<Outgoing> {
         self.outbox.pop_front()
     }

@@ -2,13 +2,10 @@
 
 use bytes::Bytes;
 
-use super::{Completion, Engine, Outgoing, PeerMessage, State};
+use super::{Completion, Engine, PeerMessage, State};
 use crate::ProcessId;
 use crate::journal::{Entry, RequestId};
 use crate::message::ContextId;
-
-const SMALL_ACCESS: usize = 1024;
-const ACCESS_BATCH: usize = 64;
 
 /// The memory behind a window. It is called on any thread, under the daemon's lock.
 pub trait Target: Send {
@@ -62,15 +59,6 @@ impl Engine {
             bytes + reply_bytes,
         );
         request
-    }
-
-    /// Whether the outbox holds only a few small one-sided operations. Those may be delayed,
-    /// since their target cannot rely on them before the next synchronisation.
-    pub fn can_batch_accesses(&self) -> bool {
-        let is_small_access = |sent: &Outgoing| {
-            matches!(sent.message, PeerMessage::Access { .. }) && sent.payload.len() < SMALL_ACCESS
-        };
-        (1..ACCESS_BATCH).contains(&self.outbox.len()) && self.outbox.iter().all(is_small_access)
     }
 
     /// Takes the reply once it has really come, whatever the simulated time.

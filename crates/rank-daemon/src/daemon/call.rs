@@ -124,7 +124,9 @@ impl Daemon {
     fn stop_computing(&self) {
         let now = wall_time();
         let mut state = self.lock();
-        let between_calls: Span = now.saturating_sub(LAST_CROSSING.replace(now)).into();
+        let pause = now.saturating_sub(LAST_CROSSING.replace(now));
+        state.batching.note_pause(pause);
+        let between_calls = Span::from(pause);
         if self.timed && !self.simulated_clock {
             state.outside += between_calls;
         }

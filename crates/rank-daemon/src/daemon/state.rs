@@ -1,5 +1,6 @@
 //! What the daemon's lock guards, and the traffic between the engine and the sockets.
 
+mod batching;
 mod overflow;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use smpi_mpi_core::time::Span;
 use smpi_proto::frames::{COORDINATOR, Directory, PeerMessage, Tally, ToCoordinator, ToRank};
 use smpi_proto::{Event, QuicTransport, Spinner, TIMER_HORIZON, Transport, clock};
 
+use self::batching::Batching;
 use self::overflow::OverflowFile;
 use super::abort::give_up;
 use super::blocked_threads::BlockedThreads;
@@ -82,6 +84,7 @@ pub(crate) struct State {
     timer: Option<Instant>,
     /// When the journal goes out at the latest, so that a deadlock is found.
     journal_deadline: Option<Instant>,
+    pub batching: Batching,
     batch_deadline: Option<Instant>,
     /// When to look at the senders that wait for this rank's credit.
     stall_review: Option<Instant>,
@@ -113,6 +116,7 @@ impl State {
             outside: Span::ZERO,
             timer: None,
             journal_deadline: None,
+            batching: Batching::default(),
             batch_deadline: None,
             stall_review: None,
             unprompted: 0,
@@ -178,9 +182,8 @@ impl State {
         }
     }
 
-    /// One-sided operations come in bursts, so they wait a moment to share a datagram.
     pub fn flush_after_call(&mut self, reactor: &Reactor) {
-        if !self.engine.can_batch_accesses() {
+        if !self.batching.may_wait(self.engine.outgoing()) {
             self.flush(reactor);
         } else if self.batch_deadline.is_none() {
             self.batch_deadline = Some(clock::now() + BATCH_DELAY);
@@ -190,6 +193,7 @@ impl State {
 
     /// Sends what the engine has for peers, and the journal if someone waits for it.
     pub fn flush(&mut self, reactor: &Reactor) {
+        self.batching.note_flush();
         while let Some(Outgoing {
             to,
             message,
