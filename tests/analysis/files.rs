@@ -2,18 +2,27 @@
 
 use super::*;
 
-/// Made once, by version 1 of the format. They must never be made again.
 #[test]
 fn recordings_of_version_1_still_replay() {
-    let scratch = Scratch::new();
-    let expected = fs::read_to_string(repository("tests/analysis/version-1/expected.tsv")).unwrap();
+    assert_stored_times("tests/analysis/version-1");
+}
+
+#[test]
+fn recordings_of_version_2_still_replay() {
+    assert_stored_times("tests/analysis/version-2");
+}
+
+/// The recordings were made once, by that version of the format. They must never be made again.
+fn assert_stored_times(folder: &str) {
+    let (scratch, folder) = (Scratch::new(), repository(folder));
+    let expected = fs::read_to_string(folder.join("expected.tsv")).unwrap();
     for row in expected.lines().skip(1) {
         let [name, seconds, messages, bytes, choices] = row.split('\t').collect::<Vec<_>>()[..]
         else {
             panic!("{row}")
         };
         fs::copy(
-            repository(&format!("tests/analysis/version-1/{name}")),
+            folder.join(name),
             scratch.path(name),
         )
         .unwrap();
