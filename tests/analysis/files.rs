@@ -21,11 +21,7 @@ fn assert_stored_times(folder: &str) {
         else {
             panic!("{row}")
         };
-        fs::copy(
-            folder.join(name),
-            scratch.path(name),
-        )
-        .unwrap();
+        fs::copy(folder.join(name), scratch.path(name)).unwrap();
         assert_eq!(
             scratch.replay(name),
             seconds.parse::<f64>().unwrap(),

@@ -148,6 +148,7 @@ fn noise_of_launchers_and_editors_makes_no_difference() {
         each_line(&|line| format!(" 0: {}\n", line.to_uppercase())),
         each_line(&|line| format!("{line}\n[n1:4242] 3 more processes have sent help messages\n")),
         each_line(&|line| format!("{line}\n2 total processes killed\n")),
+        each_line(&|line| format!("\x1b[32m{line}\x1b[0m\r")),
         format!("Loading module\n------\n{}", clean.trim_end()),
     ] {
         assert_eq!(network(&[&noisy]), network(&[&clean]), "{noisy}");

@@ -31,7 +31,9 @@ pub fn lines(source: &Source) -> Vec<Line> {
         words: (without_tag(text).split_whitespace().map(str::to_lowercase)).collect(),
         is_unfinished: !text.ends_with('\n'),
     };
-    let all = source.text.split_inclusive('\n').enumerate().map(line);
+    let plain = anstream::adapter::strip_str(&source.text).to_string();
+    let plain = plain.replace("\r\n", "\n").replace('\r', "\n");
+    let all = plain.split_inclusive('\n').enumerate().map(line);
     all.filter(|line| !line.words.is_empty()).collect()
 }
 

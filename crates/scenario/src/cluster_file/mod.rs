@@ -81,11 +81,13 @@ impl ClusterFile {
             ));
         }
         let document = DeTable::parse(&source.text).map_err(|error| {
-            error_at(
-                source,
-                error.span().map_or(0, |span| span.start),
-                error.message(),
-            )
+            let offset = error.span().map_or(0, |span| span.start);
+            let mut mistake = error_at(source, offset, error.message());
+            // Quoting the line lets a look-alike character in it be named.
+            if let Some(line) = source.text.lines().nth(mistake.location.line - 1) {
+                mistake.cause += &format!(", in `{:.80}`", line.replace(char::is_control, " "));
+            }
+            mistake
         })?;
         let top = Table::new(
             source,

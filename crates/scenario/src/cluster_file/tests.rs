@@ -104,7 +104,7 @@ fn a_mistake_gets_its_line_and_cause() {
         ("nodes = 9\ntopology = \"torus:2x2\"", 2, "room for 4"),
         ("network = 3", 1, "expected a table"),
         ("\n[network]\nlatency = \"1us\"", 2, "needs `bandwidth`"),
-        ("[network]\nlatency = 1us", 2, ""),
+        ("[network]\nlatency = 1us", 2, "in `latency = 1us`"),
         ("[network]\nlatency = 5", 2, "unit"),
         ("[network]\nbandwidth = \"10G\"", 2, "bits"),
     ] {
