@@ -63,6 +63,12 @@ class Case(unittest.TestCase):
         self.assertEqual((outcome.status, outcome.stderr), (0, ""))
         return outcome.stdout
 
+    def succeeds_without_mpi(self, job: Job) -> str:
+        outcome = job.finish()
+        self.assertEqual(outcome.status, 0, outcome.stderr)
+        self.assertRegex(outcome.stderr, r"\Asmpi-launch: warning: no rank called MPI_Init.*\n\Z")
+        return outcome.stdout
+
     def gives_the_results_of_one_machine(self, launcher: str) -> None:
         for workload in WORKLOADS:
             spread = self.succeeds(testbed.start(f"{launcher} {workload}"))
@@ -79,13 +85,13 @@ class Results(Case):
     def test_ranks_run_where_they_are_placed(self) -> None:
         expected = {f"[{rank}] {NODES[rank // 4]}" for rank in range(16)}
         for launcher in SSH, SLURM:
-            output = self.succeeds(testbed.start(f"{launcher} --tag-output hostname"))
+            output = self.succeeds_without_mpi(testbed.start(f"{launcher} --tag-output hostname"))
             self.assertEqual(set(output.splitlines()), expected)
 
     def test_a_heterogeneous_allocation_uses_every_component(self) -> None:
         components = "--nodes 1 --ntasks 1 : --nodes 2 --ntasks-per-node 2"
         job = testbed.start(f"salloc --quiet {components} smpi-launch hostname")
-        hosts = Counter(self.succeeds(job).split())
+        hosts = Counter(self.succeeds_without_mpi(job).split())
         self.assertEqual(sorted(hosts.values()), [1, 2, 2])
         self.assertLess(set(hosts), set(NODES))
 
@@ -93,13 +99,13 @@ class Results(Case):
         options = "SRUN_CPUS_PER_TASK=2 SLURM_NTASKS_PER_GPU=2 SLURM_EXACT=1 SLURM_DEBUG=1"
         launcher = SLURM.replace("smpi-launch", f"env {options} smpi-launch")
         job = testbed.start(f"{launcher} printenv SRUN_CPUS_PER_TASK")
-        self.assertEqual(self.succeeds(job), "2\n" * 16)
+        self.assertEqual(self.succeeds_without_mpi(job), "2\n" * 16)
 
     def test_many_logins_to_one_sshd_stay_below_its_limit(self) -> None:
         machines = ",".join(f"alias{index}" for index in range(40))
         rsh = "ssh -o HostName=node1"
         job = testbed.start(f"smpi-launch --rsh '{rsh}' --machines {machines} hostname")
-        self.assertEqual(self.succeeds(job), "node1\n" * 40)
+        self.assertEqual(self.succeeds_without_mpi(job), "node1\n" * 40)
 
     def test_arguments_variables_directory_and_input_arrive_unchanged(self) -> None:
         odd = "a b'\"$HOME`x`;*\\\né"
@@ -110,7 +116,9 @@ class Results(Case):
         for launcher in SSH, SLURM:
             job = testbed.start(f"env ODD={shlex.quote(odd)} {launcher} -n 1 {show}")
             job.write("\r\n~.\x03\x04")
-            self.assertEqual(self.succeeds(job), f"{odd}|{odd}|{folder / odd}|\r\n~.\x03\x04")
+            self.assertEqual(
+                self.succeeds_without_mpi(job), f"{odd}|{odd}|{folder / odd}|\r\n~.\x03\x04"
+            )
 
     def test_with_packet_loss(self) -> None:
         with testbed.dropping(dict.fromkeys(testbed.containers, "numgen random mod 100 < 2")):

@@ -102,8 +102,9 @@ fn usual_limits(results: &Results, scope: Scope) -> Vec<u64> {
 /// handshake's cost.
 fn end_eager_part(stream: Curve, eager_limit: Option<u64>) -> Curve {
     let edge = eager_limit.and_then(|limit| {
-        let &(bytes, time) = (stream.points().iter()).rfind(|&&(bytes, _)| bytes < limit)?;
-        let in_proportion = time * (limit - 1) as f64 / bytes.max(1) as f64;
+        let &(bytes, time) =
+            (stream.points().iter()).rfind(|&&(bytes, _)| (1..limit).contains(&bytes))?;
+        let in_proportion = time * (limit - 1) as f64 / bytes as f64;
         (1.1 * in_proportion < stream.at(limit - 1, 0.0)?).then_some((limit - 1, in_proportion))
     });
     Curve::new(stream.points().iter().copied().chain(edge).collect())

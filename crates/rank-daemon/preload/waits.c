@@ -162,9 +162,14 @@ long syscall(long number, ...) {
   va_end(arguments);
 #define REAL_SYSCALL(fourth) REAL(syscall)(number, words[0], words[1], words[2], fourth, words[4], words[5])
   const struct timespec *given = (const struct timespec *)words[3];
-  int command = number == SYS_futex && given && !CALLED_BY_ALLOCATOR ? (int)words[1] & FUTEX_CMD_MASK : -1;
+  /* Other calls leave the later words unset, and valgrind reports a branch on one. Volatile keeps
+   * the compiler from testing them early. */
+  int command = number == SYS_futex ? (int)words[1] & FUTEX_CMD_MASK : -1;
+  int is_wait = command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET;
+  volatile int has_limit = 0;
+  if (is_wait) has_limit = given != NULL;
+  if (!has_limit || CALLED_BY_ALLOCATOR) return REAL_SYSCALL(given);
   if (command == FUTEX_WAIT) return FOR_DURATION(limit_of(given), REAL_SYSCALL(given), IN_ERRNO, WOKEN_BY_THREAD);
-  if (command != FUTEX_WAIT_BITSET) return REAL_SYSCALL(given);
   struct deadline deadline = begin_until(given);
   long result = REAL_SYSCALL(real_deadline(&deadline, given));
   end_until(&deadline, IN_ERRNO);

@@ -16,6 +16,10 @@ use crate::program::{Op, WAIT, WAIT_ALL, pattern};
 use crate::random::programs;
 
 const LARGE: usize = 100_000;
+/// Without RDMA: each trip of a handshake in us, and what is then left of three latencies for the
+/// data's trip and the receiver's overhead.
+const SOCKET_TRIP: f64 = 4.0;
+const SOCKET_REST: f64 = 3.0 * 8.0 - 2.0 * SOCKET_TRIP - 1.0;
 
 #[derive(Clone, Debug)]
 pub struct Cluster {
@@ -208,9 +212,9 @@ fn without_rdma_a_large_send_is_complete_once_it_fits_the_buffer() {
     let programs = [sender, vec![receive(0), receive(0)]];
     let mut cluster = Cluster::new(false);
     cluster.figures.network.send_buffer = 2 * LARGE as u64;
-    cluster.takes(2.0 + 2.0 * 8.0 + 1000.0, &programs);
+    cluster.takes(2.0 + 2.0 * SOCKET_TRIP + 1000.0, &programs);
     cluster.figures.network.send_buffer -= 1;
-    cluster.takes(1.0 + 2.0 * 8.0 + 200.0 + 1000.0, &programs);
+    cluster.takes(1.0 + 2.0 * SOCKET_TRIP + 200.0 + 1000.0, &programs);
 }
 
 #[test]
@@ -218,8 +222,8 @@ fn a_handshake_waits_until_its_rank_is_in_mpi() {
     let busy_receiver = [vec![send(1, LARGE)], vec![receive(0), micros(1000), WAIT]];
     let busy_sender = [vec![send(1, LARGE), micros(1000), WAIT], vec![receive(0)]];
     let mut cluster = Cluster::new(false);
-    cluster.takes(1000.0 + 8.0 + 100.0 + 7.0, &busy_receiver);
-    cluster.takes(1.0 + 1000.0 + 100.0 + 7.0, &busy_sender);
+    cluster.takes(1000.0 + SOCKET_TRIP + 100.0 + SOCKET_REST, &busy_receiver);
+    cluster.takes(1.0 + 1000.0 + 100.0 + SOCKET_REST, &busy_sender);
     Cluster::new(true).takes(1.0 + 1000.0, &busy_sender);
     cluster.figures.progress = Progress::Async;
     cluster.takes(1000.0 + 1.0, &busy_receiver);
