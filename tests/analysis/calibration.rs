@@ -41,8 +41,16 @@ fn the_probe_and_the_fit_recover_a_cluster() {
         }
     }
 
-    // A failure leaves the old file, and no output replaces an input.
+    // Speeds are compared only with another machine.
     let output = scratch.read("probe.txt");
+    scratch.write("elsewhere.txt", output.replace("boot ", "boot other-"));
+    assert_has(&fitted, &["\n# speed = 1 "]);
+    assert_has(
+        &scratch.smpi("calibrate elsewhere.txt").success(),
+        &["\nspeed = "],
+    );
+
+    // A failure leaves the old file, and no output replaces an input.
     scratch.write("cut.txt", &output[..output.len() / 2]);
     (scratch.smpi("calibrate -o fitted.toml probe.txt cut.txt"))
         .failure(1, &["cut.txt:", "cut short"]);

@@ -3,7 +3,7 @@
 A MACHINE is one of these, which need root, Open MPI, LAMMPS, iproute2 and VDE's wirefilter:
 
     shaped    8 network namespaces with links of 100 Mbit/s, over TCP
-    delayed   4 of those, with 25 Mbit/s and 2 ms from one to another
+    delayed   4 of those, with 10 Mbit/s and 4 ms from one to another
     node      2 ranks that share this machine's memory
 
 or a folder of published results: `osu_*.txt` to calibrate on, `library` with the MPI's name, and
@@ -33,8 +33,8 @@ CASES = {
         4 alltoall 10 65536, 8 alltoall 5 65536, 8 alltoall 10 16384, 8 bcast 2 1048576,
         8 bcast 50 4000, 4 allreduce 10 262144, 8 allreduce 200 1024, 4 allgather 10 16384,
         4 allreduce 2000 8""",
-    "delayed": """4 solver 50 28000, 4 solver 10 200000, 4 lammps, 2 overlap 20 200000,
-        4 alltoall 10 65536, 4 bcast 3 1048576, 4 allreduce 10 262144, 4 allreduce 100 8,
+    "delayed": """4 solver 30 28000, 4 solver 8 200000, 4 lammps, 2 overlap 10 200000,
+        4 alltoall 8 65536, 4 bcast 3 262144, 4 allreduce 5 262144, 4 allreduce 100 8,
         4 allgather 20 16384""",
     "node": """2 solver 2000 28000, 2 solver 1000 200000, 2 lammps, 2 overlap 200 200000,
         2 pingpong 20000 8, 2 pingpong 200 1048576, 2 stream 500 64, 2 stream 100 65536,
@@ -63,7 +63,7 @@ def seconds(*command: object) -> list[float]:
 def real_launcher(machine: str) -> Callable[[int], list[str]]:
     if machine == "node":
         return lambda ranks: [*hosts.MPIRUN, "-n", str(ranks)]
-    number, count, delay_ms = (1, 4, 1) if machine == "delayed" else (0, 8, 0)
+    number, count, delay_ms = (1, 4, 2) if machine == "delayed" else (0, 8, 0)
     return hosts.Hosts(number, count, delay_ms).launcher
 
 

@@ -32,7 +32,7 @@ class Hosts:
         bridge = f"bridge{number}"
         do(f"ip link add {bridge} up type bridge")
         # Two cores cannot keep up with faster links. The emulator of delays carries no larger frames.
-        megabits, mtu = (25, 1500) if delay_ms else (100, 4000)
+        megabits, mtu = (10, 1500) if delay_ms else (100, 4000)
         shaper = f"root tbf rate {megabits}mbit burst 8200 limit 16m"
         # Ranks that spin must not hold up the emulator.
         self.priority = ["chrt", "--idle", "0"] if delay_ms else []

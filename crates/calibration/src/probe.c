@@ -461,6 +461,15 @@ static void measure_core(void) {
   if (reduce_time > 1e-6) report("reduce_bandwidth %.4e", BYTES / reduce_time);
 }
 
+/* Linux's id for this boot. If `smpi calibrate` finds the same, it need not compare speeds. */
+static void report_boot(void) {
+  char id[64];
+  FILE *file = fopen("/proc/sys/kernel/random/boot_id", "r");
+  if (!file) return;
+  if (fscanf(file, "%63s", id) == 1) report("boot %s", id);
+  fclose(file);
+}
+
 static void lead(int ranks, int nodes, int ranks_here, double seconds) {
   static char library[MPI_MAX_LIBRARY_VERSION_STRING];
   int length;
@@ -470,6 +479,7 @@ static void lead(int ranks, int nodes, int ranks_here, double seconds) {
   report("library %.100s", library);
   report("nodes %d", nodes);
   report("ranks_per_node %d", ranks_here);
+  report_boot();
   measure_core();
   kernel_seconds();
   double node_part = channels[NODE].pairs == 0 ? 0 : nodes == 1 ? 1 : 0.2;

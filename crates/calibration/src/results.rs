@@ -153,6 +153,8 @@ pub struct Results {
     pub(crate) reduce_bandwidth: Option<f64>,
     pub library: Option<Library>,
     pub kernel: Option<Kernel>,
+    /// Of the machine that timed the kernel.
+    pub boot_id: Option<String>,
     /// What the user should know, although the calibration can go on.
     pub warnings: Vec<String>,
 }

@@ -99,6 +99,7 @@ fn check_whole(run: &[Report]) -> Result<()> {
 fn read_machine(report: &Report, results: &mut Results) -> Result<()> {
     match report.word(0) {
         "version" | "nodes" | "end" => {}
+        "boot" => results.boot_id = Some(report.word(1).into()),
         "library" => read_library(report, results)?,
         "ranks_per_node" => {
             results.ranks_per_node = results.ranks_per_node.max(Some(report.count(1)?))

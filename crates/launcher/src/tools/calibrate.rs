@@ -59,7 +59,10 @@ impl Calibrate {
         let plot = (self.plot.as_ref().map(|path| plan.add("--plot", path))).transpose()?;
         let mut results = self.read()?;
         results.library = self.library.or(results.library);
-        let speed = results.kernel.and_then(|kernel| {
+        // Timing one machine against itself would only add noise.
+        let ran_here = fs::read_to_string("/proc/sys/kernel/random/boot_id")
+            .is_ok_and(|own| results.boot_id.as_deref() == Some(own.trim()));
+        let speed = results.kernel.filter(|_| !ran_here).and_then(|kernel| {
             let warn = |error| {
                 results.warnings.push(format!(
                     "the cluster's cores are taken to be as fast as this machine's: {error:#}"
