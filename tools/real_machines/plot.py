@@ -32,7 +32,8 @@ def draw(errors: dict[str, dict[str, float]]) -> str:
     for tick in TICKS:
         x = across(tick)
         parts.append(f'<path d="M{x} {TOP}V{bottom}" stroke="#cbd5e0"/>')
-        parts.append(f'<text x="{x}" y="{bottom + 18}" text-anchor="middle">{tick:+.0%}</text>')
+        label = f"{tick:+.0%}" if tick else "0"
+        parts.append(f'<text x="{x}" y="{bottom + 18}" text-anchor="middle">{label}</text>')
     for row, (machine, cases) in enumerate(errors.items()):
         top, median = TOP + ROW * row, statistics.median(map(abs, cases.values()))
         parts.append(f'<text x="20" y="{top + 24}" font-weight="bold">{escape(machine)}</text>')

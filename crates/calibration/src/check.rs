@@ -94,6 +94,10 @@ fn simulate(
             journal.wait();
             if benchmark.pattern != Pattern::PingPong {
                 journal.post(!is_first, 0);
+                // The ranks of an exchange start each window together, and so do not take turns.
+                if is_exchange {
+                    journal.post(is_first, 0);
+                }
                 journal.wait();
             }
         }
