@@ -38,6 +38,9 @@ fn a_child_that_fails_ends_the_job() {
 #[test]
 fn clients_find_a_server_or_give_up() {
     for network in ["--compute off", "--net none"] {
-        launch(&format!("-n 3 {network}"), "tests/dynamic/ports.c", "").success();
+        let outcome = launch(&format!("-n 3 {network}"), "tests/dynamic/ports.c", "");
+        // The socket of `MPI_Comm_join` is no traffic of the program's own.
+        assert!(!outcome.stderr.contains("socket"), "{outcome:?}");
+        outcome.success();
     }
 }

@@ -82,3 +82,14 @@ ssize_t sendto(int fd, const void *data, size_t size, int flags, __CONST_SOCKADD
   if (sent > 0 && address.__sockaddr__ && length) note(smpi_socket_addresses.reached, hash(SOCK_DGRAM, address.__sockaddr__, length));
   return sent;
 }
+
+/* The socket only brings two ranks together for MPI_Comm_join. Its place gets a value that no
+ * address has. */
+void smpi_forget_socket(int fd) {
+  struct sockaddr_storage address;
+  socklen_t length = sizeof address;
+  if (getpeername(fd, (struct sockaddr *)&address, &length) != 0) return;
+  uint64_t peer = hash(type_of(fd), (struct sockaddr *)&address, length);
+  for (int i = 0; peer && i < REMEMBERED; i++)
+    atomic_compare_exchange_strong(&smpi_socket_addresses.reached[i], &(uint64_t){peer}, UINT64_MAX);
+}

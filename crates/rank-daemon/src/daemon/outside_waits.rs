@@ -14,7 +14,7 @@ use smpi_proto::observation::Nondeterminism;
 use super::Daemon;
 use super::state::State;
 use super::watch::CallKind;
-use crate::guest::thread_states::{ThreadState, has_children};
+use crate::guest::thread_states::{Depth, ThreadState, has_children};
 use crate::guest::{observation, threads};
 
 /// How much real time a run of sleeps may take.
@@ -188,7 +188,7 @@ impl Daemon {
         let for_threads = duration.min(SLEEP_FOR_THREADS);
         if real < for_threads
             && threads::are_several()
-            && state.watch.survey() == ThreadState::Runnable
+            && state.watch.survey(Depth::Quick) == ThreadState::Runnable
         {
             real = for_threads;
         }

@@ -10,7 +10,7 @@ use smpi_proto::observation::Nondeterminism;
 
 use super::blocking::a_thread_waits_for_the_lock;
 use super::state::State;
-use crate::guest::thread_states::{self, ThreadState};
+use crate::guest::thread_states::{self, Depth, ThreadState};
 use crate::guest::{observation, threads};
 
 /// Reports of computing come after an eighth of the stretch so far, within these bounds.
@@ -67,8 +67,8 @@ impl Watch {
             .is_none_or(|caller| caller == threads::current())
     }
 
-    pub fn survey(&self) -> ThreadState {
-        let found = thread_states::survey(|thread| {
+    pub fn survey(&self, depth: Depth) -> ThreadState {
+        let found = thread_states::survey(depth, |thread| {
             self.in_calls.contains(&thread) || self.background == Some(thread)
         });
         if a_thread_waits_for_the_lock() {
@@ -186,7 +186,7 @@ impl State {
         if journal.is_concurrent() {
             self.report_threads();
         } else if lap > Span::from(pause / 8)
-            || (pause == LONGEST_PAUSE && self.watch.survey() == ThreadState::Runnable)
+            || (pause == LONGEST_PAUSE && self.watch.survey(Depth::Quick) == ThreadState::Runnable)
         {
             ran = now;
         } else if now - ran >= STALL && !self.follow_timed_wait(now) {
@@ -204,7 +204,7 @@ impl State {
         // The survey is no snapshot: one thread may wake another in the middle of it. So only a
         // second one, a while later, shows that nothing can wake.
         let (now, answers) = (clock::now(), journal.answers_seen());
-        let mut found = self.watch.survey();
+        let mut found = self.watch.survey(Depth::Quick);
         let first = self
             .watch
             .first_parked
@@ -218,6 +218,8 @@ impl State {
             .is_none_or(|(since, _)| now - since < BLOCKED_LOOK / 2)
         {
             found = found.max(ThreadState::Asleep);
+        } else {
+            found = self.watch.survey(Depth::Thorough);
         }
         let report = (found, answers);
         if report.0 == ThreadState::Runnable

@@ -1,5 +1,6 @@
 //! Collects what the program does that the simulation does not cover, for the launcher to report.
 
+use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use smpi_proto::observation::{Nondeterminism, OwnSockets};
@@ -32,6 +33,14 @@ pub(crate) fn take_unreported() -> impl Iterator<Item = Nondeterminism> {
     REPORTED.store(noted, Ordering::Relaxed);
     let causes = Nondeterminism::ALL.into_iter();
     causes.filter(move |&cause| new & (1 << cause as u32) != 0)
+}
+
+/// The program has handed this socket to MPI, so it is no traffic of its own.
+pub(crate) fn forget_socket(fd: RawFd) {
+    // SAFETY: that is the function's type.
+    if let Some(forget) = unsafe { preload::find::<extern "C" fn(RawFd)>(c"smpi_forget_socket") } {
+        forget(fd);
+    }
 }
 
 pub(crate) fn own_sockets() -> OwnSockets {

@@ -21,20 +21,34 @@ pub(crate) enum ThreadState {
     Runnable,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Depth {
+    /// A thread that another process or a signal could wake may look parked.
+    Quick,
+    /// It reads the process's memory map, which takes far longer.
+    Thorough,
+}
+
 /// The state of the most awake thread, of those that are not `excepted`.
-pub(crate) fn survey(excepted: impl Fn(Pid) -> bool) -> ThreadState {
+pub(crate) fn survey(depth: Depth, excepted: impl Fn(Pid) -> bool) -> ThreadState {
     let Some(ids) = threads::all() else {
         return ThreadState::Runnable;
     };
-    match ids.filter(|id| !excepted(*id)).map(state_of).max() {
+    match ids
+        .filter(|id| !excepted(*id))
+        .map(|id| state_of(id, depth))
+        .max()
+    {
         // A signal's handler may post a semaphore.
-        Some(ThreadState::Parked) if expects_signal() => ThreadState::Asleep,
+        Some(ThreadState::Parked) if depth == Depth::Thorough && expects_signal() => {
+            ThreadState::Asleep
+        }
         state => state.unwrap_or(ThreadState::Parked),
     }
 }
 
 /// The file holds "running", or the number and arguments of the system call in which the thread is.
-fn state_of(id: Pid) -> ThreadState {
+fn state_of(id: Pid, depth: Depth) -> ThreadState {
     // One read takes it all, and each read makes the kernel stop to look at the thread.
     let mut text = [0; 256];
     let length = fs::File::open(format!("/proc/self/task/{}/syscall", id.as_raw_nonzero()))
@@ -43,7 +57,8 @@ fn state_of(id: Pid) -> ThreadState {
     match call.split_whitespace().collect::<Vec<_>>()[..] {
         ["running"] => ThreadState::Runnable,
         [number, address, operation, _, "0x0", ..]
-            if number.parse() == Ok(libc::SYS_futex) && is_private(address, operation) =>
+            if number.parse() == Ok(libc::SYS_futex)
+                && (depth == Depth::Quick || is_private(address, operation)) =>
         {
             ThreadState::Parked
         }

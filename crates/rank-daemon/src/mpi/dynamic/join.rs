@@ -11,6 +11,7 @@ use smpi_mpi_core::message::ContextId;
 use smpi_mpi_core::{ErrorClass, Group, ProcessId, Result};
 
 use super::job_id;
+use crate::guest::observation;
 use crate::mpi::lifecycle::{daemon, enter};
 use crate::mpi::{Comm, ErrhandlerSlot};
 
@@ -23,6 +24,7 @@ impl Comm {
     pub fn join(socket: BorrowedFd) -> Result<Option<Self>> {
         let _call = enter("MPI_Comm_join")?;
         let (daemon, fd) = (daemon()?, socket.as_raw_fd());
+        observation::forget_socket(fd);
         let me = daemon.identity().process;
         let ours = [job_id(daemon), me.0.into(), daemon.mint_context().0];
         let theirs = daemon.step_outside(|| exchange(socket, ours.map(u64::to_le_bytes)));
