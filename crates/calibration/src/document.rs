@@ -70,15 +70,8 @@ impl Calibration {
 
     /// The figures with their origin, and the fit.
     pub fn report(&self) -> String {
-        let figure = |term: Term| {
-            let origin = if term.is_given { "measured" } else { "default" };
-            [
-                format!("{}.{}", term.table, term.key),
-                term.summary(),
-                origin.into(),
-            ]
-        };
-        let figures: Vec<_> = terms(&self.file).into_iter().map(figure).collect();
+        let terms = terms(&self.file);
+        let figures: Vec<_> = terms.iter().map(|term| term.row("measured")).collect();
         let fit = |comparison: &Comparison| {
             let worst = comparison.worst();
             [

@@ -48,7 +48,11 @@ impl NetworkArgs {
             }),
         };
         let mut spec = NetworkSpec {
-            placement: self.placement(&platform, kind == ModelKind::SimGrid)?,
+            placement: self.placement(
+                &platform,
+                machine.ranks_per_host(),
+                kind == ModelKind::SimGrid,
+            )?,
             disturbances: self.disturbances()?,
             speed_factor: machine.file.speed.unwrap_or(1.0),
             ..NetworkSpec::new(platform, model.clone(), ranks)
@@ -112,7 +116,8 @@ impl NetworkArgs {
             return Ok(None);
         };
         let platform = self.read_platform(path, &self.settings()?)?.platform;
-        let Placement { slots, per_slot } = self.placement(&platform, false)?;
+        let per_host = self.machine()?.ranks_per_host();
+        let Placement { slots, per_slot } = self.placement(&platform, per_host, false)?;
         Ok(Some(
             slots.map_or(platform.host_count() as usize, |slots| slots.len()) * per_slot as usize,
         ))
@@ -204,7 +209,7 @@ impl NetworkArgs {
         Ok(file)
     }
 
-    fn placement(&self, platform: &Platform, is_simgrid: bool) -> Result<Placement> {
+    fn placement(&self, platform: &Platform, per_slot: u32, is_simgrid: bool) -> Result<Placement> {
         let slots = match &self.hostfile {
             Some(path) => Some(self.hostfile_slots(path, platform)?),
             None if is_simgrid && self.platform.is_some() => {
@@ -214,10 +219,7 @@ impl NetworkArgs {
             }
             None => None,
         };
-        Ok(Placement {
-            slots,
-            per_slot: self.machine()?.ranks_per_host(),
-        })
+        Ok(Placement { slots, per_slot })
     }
 
     fn hostfile_slots(&self, path: &Path, platform: &Platform) -> Result<Vec<u32>> {

@@ -9,7 +9,6 @@ use smpi_coordinator::network::{Family, MAX_HOSTS, Network};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::Span;
 use smpi_scenario::NetworkArgs;
-use smpi_scenario::cluster_file::Term;
 use smpi_scenario::units::{Bandwidth, with_prefix};
 
 use super::{describe_sharing, fit_topology, resolve};
@@ -86,16 +85,8 @@ impl ShowPlatform {
             network.eager_limit()
         )?;
         if let Some(figures) = &network.model().cluster {
-            let row = |term: Term| {
-                let origin = if term.is_given { "" } else { "default" };
-                [
-                    format!("{}.{}", term.table, term.key),
-                    term.summary(),
-                    origin.into(),
-                ]
-            };
             let terms = self.machine.machine()?.file.terms(figures);
-            let rows: Vec<_> = terms.into_iter().map(row).collect();
+            let rows: Vec<_> = terms.iter().map(|term| term.row("")).collect();
             write!(out, "\nfigures:\n{}", table(&rows))?;
         }
         writeln!(out, "\nhosts: {hosts}")?;

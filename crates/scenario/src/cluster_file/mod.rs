@@ -242,8 +242,15 @@ impl ClusterFile {
 }
 
 impl Term {
+    /// Its name, value and origin, for a table. `if_given` is the origin of what is no default.
+    pub fn row(&self, if_given: &str) -> [String; 3] {
+        let name = format!("{}.{}", self.table, self.key);
+        let origin = if self.is_given { if_given } else { "default" };
+        [name, self.summary(), origin.into()]
+    }
+
     /// The value on one line, for people.
-    pub fn summary(&self) -> String {
+    fn summary(&self) -> String {
         match self.value.matches('[').count() {
             0 => self.value.replace('"', ""),
             1 => "none".into(),
