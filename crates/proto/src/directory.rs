@@ -3,7 +3,10 @@
 use std::net::{IpAddr, SocketAddr};
 use std::ops::Deref;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+
+use crate::{Error, codec};
 
 const END_OF_NAME: char = '\0';
 
@@ -32,6 +35,21 @@ impl Directory {
     pub fn append(&mut self, later: Self) {
         self.listings.extend(later.listings);
         self.host_names += &later.host_names;
+    }
+
+    /// All ranks get the same bytes, so the coordinator need not hold a copy for each.
+    pub fn encode(&self) -> Bytes {
+        let mut bytes = Vec::new();
+        codec::encode(self, &mut bytes);
+        bytes.into()
+    }
+
+    pub fn append_encoded(&mut self, later: &[u8]) -> Result<(), Error> {
+        match self.is_empty() {
+            true => *self = codec::decode_exactly(later)?,
+            false => self.append(codec::decode_exactly(later)?),
+        }
+        Ok(())
     }
 
     /// The real machine of the first process on a simulated host.

@@ -49,8 +49,8 @@ pub struct Tally {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ToRank {
-    /// More processes, numbered on from those that the rank knows.
-    Directory(Directory),
+    /// The payload lists more processes, numbered on from those that the rank knows.
+    Directory,
     /// Every process of the rank's world has joined.
     Welcome(Box<Welcome>),
     Notice(Notice),

@@ -1,5 +1,5 @@
 //! Frames, their codec, and the transports that carry them between the processes of a job.
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 pub mod clock;
 pub mod codec;
@@ -7,6 +7,7 @@ mod directory;
 pub mod frames;
 pub mod observation;
 mod quic;
+pub mod shm;
 mod spinner;
 pub mod stream;
 mod ticket;
@@ -14,11 +15,11 @@ mod transport;
 
 pub use quic::{Credentials, QuicTransport, Role, SERVER_NAME, TIMER_HORIZON, bind_udp};
 pub use spinner::Spinner;
-pub use ticket::Ticket;
+pub use ticket::{MessageTransport, Ticket};
 pub use transport::{Event, Transport};
 
 /// Changes whenever a frame does. Processes with different versions refuse each other.
-pub const PROTOCOL_VERSION: u32 = 5;
+pub const PROTOCOL_VERSION: u32 = 6;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -36,6 +37,8 @@ pub enum Error {
         "the peer speaks version {0} of the protocol, and this build version {PROTOCOL_VERSION}"
     )]
     Version(u32),
+    #[error("another process has joined the job as rank {0} already")]
+    Joined(smpi_mpi_core::ProcessId),
     #[error("the ticket is damaged: {0}")]
     Ticket(#[from] base64::DecodeError),
     #[error("the job's identity is unusable: {0}")]

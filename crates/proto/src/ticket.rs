@@ -8,6 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use smpi_mpi_core::ProcessId;
 
+use crate::shm::SegmentName;
 use crate::{Credentials, Error, PROTOCOL_VERSION, codec};
 
 /// It holds the job's secret, so it travels in the environment, which other users cannot read.
@@ -18,6 +19,16 @@ pub struct Ticket {
     pub bind: IpAddr,
     pub ports: Option<RangeInclusive<u16>>,
     pub process: ProcessId,
+    pub segment: SegmentName,
+    pub transport: MessageTransport,
+}
+
+/// What carries messages between the ranks of one machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MessageTransport {
+    #[default]
+    Quic,
+    SharedMemory,
 }
 
 impl Ticket {

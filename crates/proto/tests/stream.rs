@@ -19,7 +19,7 @@ const SENDER: ProcessId = ProcessId(3);
 fn encode<T: serde::Serialize>(frames: &[(T, Vec<u8>)]) -> Vec<u8> {
     let mut chunks = VecDeque::from([stream::greeting(SENDER)]);
     frames.iter().for_each(|(message, payload)| {
-        stream::encode(message, payload.clone().into(), &mut chunks)
+        stream::encode(message, payload.clone().into(), &mut chunks);
     });
     chunks.make_contiguous().concat()
 }

@@ -12,12 +12,14 @@ use std::collections::{BTreeMap, VecDeque};
 use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use rustix::process::Signal;
 use smpi_mpi_core::group::ProcessId;
+use smpi_proto::shm::{Segment, SegmentName};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::time::timeout;
@@ -71,6 +73,8 @@ struct Agent {
     reports: UnboundedSender<Report>,
     installation: Installation,
     environment: Variables,
+    segment: Option<Segment>,
+    segment_path: Option<PathBuf>,
     processes: Processes,
     pipes: Pipes,
     probes: AgentProbes,
@@ -81,6 +85,8 @@ impl Agent {
         Ok(Self {
             installation: Installation::prepare()?,
             environment: Vec::new(),
+            segment: None,
+            segment_path: None,
             processes: Processes::new().context("cannot set up a process group")?,
             pipes: Pipes::new(reports.clone()),
             probes: AgentProbes::default(),
@@ -115,6 +121,11 @@ impl Agent {
                         self.probes.reach(&credentials, &candidates, ports)?;
                     }
                     Order::Watch { launcher, peers } => self.probes.watch(launcher, &peers)?,
+                    Order::UseSegment(path) => self.segment_path = Some(path),
+                    Order::CreateSegment { name, ranks } => {
+                        self.segment = create_segment(name, ranks);
+                        self.segment_path = self.segment.as_ref().and_then(Segment::path);
+                    }
                     Order::Start(process, program) => unstarted.push_back((process, program)),
                     Order::Input(chunk) => self.pipes.input(chunk),
                     Order::OutputWritten(bytes) => self.pipes.output_written(bytes),
@@ -146,6 +157,9 @@ impl Agent {
             false => !OUTER_JOB_VARIABLES.iter().any(|outer| name == outer),
         });
         variables.extend(program.variables.iter().cloned());
+        if let Some(path) = &self.segment_path {
+            variables.insert(Segment::VARIABLE.into(), path.into());
+        }
         let directory = program.directory();
         takeover::prepare(
             &self.installation,
@@ -238,6 +252,12 @@ impl Agent {
         // If the launcher has gone, we notice that when we read its next order.
         _ = self.reports.send(report);
     }
+}
+
+/// Where the system refuses, QUIC does the same work.
+pub fn create_segment(name: SegmentName, ranks: usize) -> Option<Segment> {
+    let segment = Segment::create(name, ranks);
+    (segment.inspect_err(|cause| tracing::info!("there is no shared memory: {cause}"))).ok()
 }
 
 fn named_signal(number: i32) -> Result<Signal> {

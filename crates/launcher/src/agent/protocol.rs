@@ -12,6 +12,7 @@ use bytes::BytesMut;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use smpi_mpi_core::group::ProcessId;
+use smpi_proto::shm::SegmentName;
 use smpi_proto::{Credentials, PROTOCOL_VERSION, codec};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -25,7 +26,7 @@ pub const AGENT_FLAG: &str = "--agent";
 pub const GREETING: &str = "smpi agent, version ";
 
 /// Counts changes to this file's frames.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 
 /// How much output an agent may send beyond what the launcher has written. With this limit the
 /// launcher can always read on, and hears of a failure even while its own output is blocked.
@@ -73,6 +74,13 @@ pub enum Order {
     Watch {
         launcher: SocketAddr,
         peers: Vec<SocketAddr>,
+    },
+    /// The ranks share the launcher's memory, which is at this path.
+    UseSegment(PathBuf),
+    /// The ranks share memory among themselves. The job has so many.
+    CreateSegment {
+        name: SegmentName,
+        ranks: usize,
     },
     Start(ProcessId, Program),
     /// For the process that reads the input. An empty chunk is the end of the input.

@@ -6,6 +6,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rustix::process::{Signal, getpid, kill_process};
@@ -14,7 +15,8 @@ use smpi_analysis::recording::LiveRecording;
 use smpi_analysis::status_line::{StatusLine, describe_progress};
 use smpi_coordinator::network::Scenario;
 use smpi_mpi_core::group::ProcessId;
-use smpi_proto::{Credentials, Ticket};
+use smpi_proto::shm::{Segment, SegmentName};
+use smpi_proto::{Credentials, MessageTransport, Ticket};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{Instant, interval_at};
 
@@ -27,6 +29,7 @@ use super::rendezvous::Addresses;
 use super::roster::{Failure, Roster};
 use super::worlds::Worlds;
 use super::{Event, signals};
+use crate::agent::create_segment;
 use crate::agent::probe::Probe;
 use crate::agent::protocol::{Order, Program, Report};
 use crate::logging::{LOG_VARIABLE, VERBOSE_LEVEL};
@@ -51,6 +54,7 @@ pub struct Supervisor<'a> {
     pub start_up: StartUp,
     /// The job was interrupted, and the reader of our output has been given up.
     pub console_stalled: bool,
+    segment_name: SegmentName,
     deferred: Option<Event>,
     service_sender: UnboundedSender<ServiceEvent>,
     service_events: UnboundedReceiver<ServiceEvent>,
@@ -79,6 +83,7 @@ impl<'a> Supervisor<'a> {
             input: Input::open(sender.clone())?,
             sender,
             events,
+            segment_name: SegmentName::fresh(),
             deferred: None,
             probe: None,
             service_sender,
@@ -112,6 +117,7 @@ impl<'a> Supervisor<'a> {
             credentials: self.credentials.clone(),
             bind: addresses.launcher,
             ports: self.options.flags.machines.ports.clone(),
+            segment: self.share_memory(),
             app_numbers,
             universe_size: self.options.universe_size,
             scenario,
@@ -154,6 +160,22 @@ impl<'a> Supervisor<'a> {
         }
     }
 
+    /// Tells each agent of the memory that its ranks share, and returns that of this machine.
+    fn share_memory(&self) -> Option<Arc<Segment>> {
+        let (name, ranks) = (self.segment_name, self.options.ranks());
+        let segment = create_segment(name, ranks);
+        let path = segment.as_ref().and_then(Segment::path);
+        let carries_messages = self.options.flags.transport() == MessageTransport::SharedMemory;
+        for (link, machine) in self.links.iter().zip(self.options.placement.machines()) {
+            match (machine.needs_login(), &path) {
+                (false, Some(path)) => link.send(Order::UseSegment(path.clone())),
+                (true, _) if carries_messages => link.send(Order::CreateSegment { name, ranks }),
+                _ => {}
+            }
+        }
+        segment.map(Arc::new)
+    }
+
     fn start(
         &mut self,
         process: ProcessId,
@@ -168,6 +190,8 @@ impl<'a> Supervisor<'a> {
             bind: addresses.machines[machine],
             ports: self.options.flags.machines.ports.clone(),
             process,
+            segment: self.segment_name,
+            transport: self.options.flags.transport(),
         };
         program.reads_input = self.options.input_rank == Some(process);
         program

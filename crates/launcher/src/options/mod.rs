@@ -17,6 +17,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, ValueEnum};
 use smpi_analysis::outputs::OutputArgs;
 use smpi_analysis::replay::Replay;
 use smpi_mpi_core::ProcessId;
+use smpi_proto::MessageTransport;
 use smpi_scenario::NetworkArgs;
 use smpi_scenario::units::parse_limit;
 
@@ -68,6 +69,18 @@ pub struct Flags {
     #[arg(long, help_heading = "Job")]
     lockstep: bool,
 
+    /// What carries messages between the ranks of one real machine; simulated times are the same
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        env = "SMPI_TRANSPORT",
+        hide_env_values = true,
+        default_value = "quic",
+        help_heading = "Job"
+    )]
+    transport: Transport,
+
     /// Whether the network's delays are only counted, or really pass
     #[arg(
         long,
@@ -117,6 +130,14 @@ enum Clock {
     Wall,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Transport {
+    /// Real sockets
+    Quic,
+    /// Shared memory, which is faster
+    Shm,
+}
+
 #[derive(Clone, Copy, Debug)]
 struct InputRank(Option<ProcessId>);
 
@@ -131,6 +152,13 @@ fn parse_input_rank(text: &str) -> Result<InputRank, &'static str> {
 impl Flags {
     pub fn timeout(&self) -> Option<Duration> {
         self.timeout.filter(|limit| !limit.is_zero())
+    }
+
+    pub fn transport(&self) -> MessageTransport {
+        match self.transport {
+            Transport::Quic => MessageTransport::Quic,
+            Transport::Shm => MessageTransport::SharedMemory,
+        }
     }
 
     pub fn pacing(&self) -> Pacing {

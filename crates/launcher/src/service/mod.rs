@@ -1,5 +1,6 @@
-//! Serves the coordinator to the ranks over QUIC, on a thread of its own.
+//! Serves the coordinator to the ranks on a thread of its own.
 
+mod connections;
 pub mod doubts;
 mod driver;
 mod server;
@@ -7,13 +8,9 @@ mod wall;
 
 use std::net::{IpAddr, SocketAddr};
 use std::ops::RangeInclusive;
-use std::os::fd::OwnedFd;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
-use anyhow::Context;
-use rustix::event::{EventfdFlags, eventfd};
 use smpi_analysis::outputs::Outputs;
 use smpi_analysis::summary::Totals;
 use smpi_coordinator::network::Scenario;
@@ -21,16 +18,18 @@ use smpi_coordinator::timeline::Timeline;
 use smpi_mpi_core::ProcessId;
 pub use smpi_mpi_core::journal::Pacing;
 pub use smpi_mpi_core::registry::Program;
-use smpi_proto::frames::COORDINATOR;
-use smpi_proto::{Credentials, QuicTransport, Role, bind_udp};
+use smpi_proto::Credentials;
+use smpi_proto::shm::Segment;
 use tokio::sync::mpsc::UnboundedSender;
 
+use self::connections::{Connections, Stop};
 use self::server::Server;
 
 pub struct ServiceConfig {
     pub credentials: Credentials,
     pub bind: IpAddr,
     pub ports: Option<RangeInclusive<u16>>,
+    pub segment: Option<Arc<Segment>>,
     /// One for each rank.
     pub app_numbers: Vec<u32>,
     pub universe_size: Option<u32>,
@@ -62,10 +61,7 @@ pub enum ServiceEvent {
 }
 
 struct Shared {
-    /// Readable once the service is to stop.
-    stop: OwnedFd,
-    /// The same, for a thread that is simulating and does not poll.
-    stopping: AtomicBool,
+    stop: Arc<Stop>,
     totals: Mutex<Totals>,
 }
 
@@ -80,16 +76,13 @@ impl Service {
         config: ServiceConfig,
         events: UnboundedSender<ServiceEvent>,
     ) -> anyhow::Result<Self> {
-        let socket = bind_udp(config.bind, config.ports.clone())
-            .context("cannot open the coordinator's socket")?;
-        let transport = QuicTransport::new(socket, &config.credentials, COORDINATOR, Role::Server)?;
-        let address = transport.address();
+        let connections = Connections::open(&config)?;
+        let address = connections.address();
         let shared = Arc::new(Shared {
-            stop: eventfd(0, EventfdFlags::CLOEXEC)?,
-            stopping: AtomicBool::new(false),
+            stop: connections.stop(),
             totals: Mutex::default(),
         });
-        let server = Server::new(config, transport, events, shared.clone());
+        let server = Server::new(config, connections, events, shared.clone());
         let thread = std::thread::Builder::new()
             .name("coordinator".into())
             .spawn(|| server.run())?;
@@ -110,9 +103,7 @@ impl Service {
 
     /// Makes the thread end after the simulation's current event.
     pub fn stop(self) -> StoppingService {
-        self.shared.stopping.store(true, Ordering::Relaxed);
-        // Writing to an eventfd fails only when its count overflows.
-        let _ = rustix::io::write(&self.shared.stop, &1u64.to_ne_bytes());
+        self.shared.stop.request();
         StoppingService(self)
     }
 }

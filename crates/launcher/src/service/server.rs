@@ -4,19 +4,18 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use bytes::Bytes;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use smpi_coordinator::timeline::Timeline;
 use smpi_mpi_core::journal::{Answer, Notice, Outcome};
 use smpi_mpi_core::registry::{Party, RegistryReply, SpawnedWorld};
 use smpi_mpi_core::{Group, ProcessId};
+use smpi_proto::Event;
 use smpi_proto::frames::{Directory, Listing, ToCoordinator, ToRank, Welcome};
-use smpi_proto::{Event, Spinner, Transport};
 use tokio::sync::mpsc::UnboundedSender;
 
+use super::connections::Connections;
 use super::doubts::Doubts;
 use super::driver::Driver;
 use super::{ServiceConfig, ServiceEvent, Shared};
@@ -28,8 +27,8 @@ struct Member {
     address: Option<SocketAddr>,
 }
 
-pub(super) struct Server<T> {
-    transport: T,
+pub(super) struct Server {
+    connections: Connections,
     events: UnboundedSender<ServiceEvent>,
     shared: Arc<Shared>,
     members: Vec<Member>,
@@ -41,14 +40,13 @@ pub(super) struct Server<T> {
     driver: Driver,
     doubts: Doubts,
     epoch: Option<Duration>,
-    spinner: Spinner,
     failed: bool,
 }
 
-impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
+impl Server {
     pub fn new(
         config: ServiceConfig,
-        transport: T,
+        connections: Connections,
         events: UnboundedSender<ServiceEvent>,
         shared: Arc<Shared>,
     ) -> Self {
@@ -67,7 +65,7 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
         let world = Group::consecutive(ProcessId(0), members.len());
         Self {
             starting: [(world, None, members.len())].into(),
-            transport,
+            connections,
             events,
             shared,
             members,
@@ -76,7 +74,6 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
             driver,
             doubts: Doubts::default(),
             epoch: None,
-            spinner: Spinner::default(),
             failed: false,
         }
     }
@@ -96,52 +93,20 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
 
     fn serve(&mut self) {
         let mut published = Instant::now();
-        while self.wait() {
-            let now = Instant::now();
-            self.transport.receive(now);
-            self.transport.handle_timeouts(now);
-            while let Some(event) = self.transport.poll_event() {
+        while !self.shared.stop.is_requested() {
+            let deadline = self.driver.deadline().filter(|_| !self.failed);
+            (self.connections).exchange(deadline, !self.starting.is_empty());
+            while let Some(event) = self.connections.poll_event() {
                 self.handle(event);
             }
             if !self.directory.is_empty() && !self.failed {
                 self.advance();
             }
-            self.transport.flush(Instant::now());
-            if now - published > PUBLISH_INTERVAL {
-                published = now;
+            if published.elapsed() > PUBLISH_INTERVAL {
+                published = Instant::now();
                 self.shared.publish(self.driver.totals());
             }
         }
-    }
-
-    /// False when the service is to stop.
-    fn wait(&mut self) -> bool {
-        let deadline = self
-            .transport
-            .deadline()
-            .into_iter()
-            .chain(self.driver.deadline().filter(|_| !self.failed))
-            .min();
-        let mut sources = [
-            PollFd::new(&self.shared.stop, PollFlags::IN),
-            PollFd::new(&self.transport, PollFlags::IN),
-        ];
-        self.spinner.wait(|may_block| {
-            let left = deadline.map(|deadline| deadline - Instant::now());
-            let timeout = if may_block {
-                left
-            } else {
-                Some(Duration::ZERO)
-            };
-            let ready = poll(
-                &mut sources,
-                timeout
-                    .and_then(|timeout| Timespec::try_from(timeout).ok())
-                    .as_ref(),
-            );
-            (ready != Ok(0) || left == Some(Duration::ZERO)).then_some(())
-        });
-        sources[0].revents().is_empty()
     }
 
     fn handle(&mut self, event: Event<ToCoordinator>) {
@@ -213,15 +178,13 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
                 newcomers.push(Listing { address, host }, name.as_deref());
             }
         }
-        self.directory.append(newcomers.clone());
-        self.transport.adapt_to(&self.directory);
-        let (news, whole) = (
-            ToRank::Directory(newcomers),
-            ToRank::Directory(self.directory.clone()),
-        );
-        Group::consecutive(ProcessId(0), known)
-            .iter()
-            .for_each(|process| self.send(process, &news));
+        let news = newcomers.encode();
+        self.directory.append(newcomers);
+        self.connections.adapt_to(&self.directory);
+        let whole = self.directory.encode();
+        for process in Group::consecutive(ProcessId(0), known).iter() {
+            (self.connections).send(process, &ToRank::Directory, news.clone());
+        }
         for process in world.iter() {
             let settings = self.driver.introduce(process);
             let app_number = self.members[process.index()].app_number;
@@ -234,7 +197,7 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
                 host_name: self.driver.host_name(process),
                 settings,
             };
-            self.send(process, &whole);
+            (self.connections).send(process, &ToRank::Directory, whole.clone());
             self.send(process, &ToRank::Welcome(Box::new(welcome)));
         }
     }
@@ -263,7 +226,7 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
     }
 
     fn advance(&mut self) {
-        let go_on = || !self.shared.stopping.load(Ordering::Relaxed);
+        let go_on = || !self.shared.stop.is_requested();
         if let Err(cause) = self.driver.advance(go_on) {
             self.fail(cause);
         }
@@ -285,7 +248,7 @@ impl<T: Transport<Incoming = ToCoordinator>> Server<T> {
     }
 
     fn send(&mut self, to: ProcessId, frame: &ToRank) {
-        self.transport.send(to, None, frame, Bytes::new());
+        self.connections.send(to, frame, Bytes::new());
     }
 
     fn fail(&mut self, cause: String) {

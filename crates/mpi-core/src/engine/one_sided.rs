@@ -21,6 +21,10 @@ impl Engine {
         };
     }
 
+    pub fn exposes_windows(&self) -> bool {
+        !self.targets.is_empty()
+    }
+
     /// The simulated network carries `data` there and `reply_bytes` back. The header takes no
     /// simulated time, and is appended to `data` so that the data need not be copied.
     /// Without a header the round trip is only simulated. An `ordered` operation must follow

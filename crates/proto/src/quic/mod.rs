@@ -129,6 +129,11 @@ impl<In: DeserializeOwned> QuicTransport<In> {
         self.address
     }
 
+    /// Wakes whoever waits for the transport at that address.
+    pub fn knock(&self, address: SocketAddr) {
+        self.socket.knock(address);
+    }
+
     fn mark_for_driving(&mut self, handle: ConnectionHandle) {
         if self
             .links
@@ -264,11 +269,7 @@ impl<In: DeserializeOwned> QuicTransport<In> {
                 .get(&name)
                 .is_some_and(|peer| peer.chosen.is_some())
         {
-            self.close_link(
-                now,
-                handle,
-                &format!("another process has joined the job as rank {name} already"),
-            );
+            self.close_link(now, handle, &Error::Joined(name).to_string());
             return None;
         }
         self.unidentified.retain(|other| *other != handle);

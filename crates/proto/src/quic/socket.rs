@@ -72,10 +72,7 @@ impl Socket {
         let send = || self.state.try_send((&self.socket).into(), &datagrams);
         let sent = send().or_else(|error| match error.kind() {
             ErrorKind::WouldBlock => {
-                poll(
-                    &mut [PollFd::new(&self.socket, PollFlags::OUT)],
-                    Some(&WAIT_FOR_ROOM),
-                )?;
+                self.wait_for_room();
                 send()
             }
             _ => Err(error),
@@ -86,6 +83,21 @@ impl Socket {
                 transmit.destination
             );
         }
+    }
+
+    /// A byte that is no QUIC packet, and only makes the other socket readable.
+    pub fn knock(&self, address: SocketAddr) {
+        // Nothing sends it again, so it must not be lost to a full buffer.
+        while (self.socket.send_to(&[0], address))
+            .is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+        {
+            self.wait_for_room();
+        }
+    }
+
+    fn wait_for_room(&self) {
+        let socket = PollFd::new(&self.socket, PollFlags::OUT);
+        _ = poll(&mut [socket], Some(&WAIT_FOR_ROOM));
     }
 
     /// Appends one batch of datagrams. True if more may be waiting.
@@ -99,6 +111,9 @@ impl Socket {
             .recv((&self.socket).into(), &mut slots, &mut metas)
             .unwrap_or(0);
         for (meta, slot) in metas.iter().zip(&slots).take(filled) {
+            if meta.len == 1 {
+                continue;
+            }
             let mut merged = BytesMut::from(&slot[..meta.len]);
             while merged.len() > meta.stride.max(1) {
                 datagrams.push((meta.addr, merged.split_to(meta.stride.max(1))));

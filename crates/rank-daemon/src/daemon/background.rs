@@ -69,21 +69,27 @@ fn serve(daemon: &Daemon) -> io::Result<()> {
         let mut state = daemon.lock();
         let calling =
             std::mem::replace(&mut calls_seen, state.calls) != state.calls || state.inside > 0;
-        let Job::Joined(connections) = &state.job else {
-            return Ok(());
-        };
-        if nap_end.take_if(|end| *end <= clock::now()).is_some() {
-            reactor.add_to_background(&connections.data, Source::Data)?;
-        } else if ready.has(Source::Data) && calling && nap_end.is_none() {
-            reactor.remove_from_background(&connections.data)?;
-            nap_end = Some(clock::now() + NAP);
+        let nap_is_over = nap_end.take_if(|end| *end <= clock::now()).is_some();
+        match &mut state.job {
+            Job::Joined(connections) if nap_is_over => connections.set_napping(false, reactor)?,
+            Job::Joined(_) => {}
+            _ => return Ok(()),
         }
-        if state.polling {
-            state.left_for_caller |= ready;
-        } else {
+        let frames_before = state.frames_from_peers;
+        if !state.polling {
             state.serve(ready, reactor);
             state.flush(reactor);
             daemon.wake_blocked_threads(&state);
+        } else if ready.has_any() {
+            state.left_for_caller |= ready;
+            reactor.ring_bell();
+        }
+        let has_data = ready.has(Source::Data) || state.frames_from_peers > frames_before;
+        // The origin of a one-sided operation would have to wait out the nap.
+        let naps = has_data && calling && !nap_is_over && !state.engine.exposes_windows();
+        if let (true, None, Job::Joined(connections)) = (naps, nap_end, &mut state.job) {
+            connections.set_napping(true, reactor)?;
+            nap_end = Some(clock::now() + NAP);
         }
     }
 }

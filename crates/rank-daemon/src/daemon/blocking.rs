@@ -73,9 +73,16 @@ impl Daemon {
                 return (state, result);
             }
             state.prepare_to_block();
+            // The reply may come before the flush has returned.
+            if !state.polling {
+                self.reactor.watch_bell();
+            }
             state.flush(&self.reactor);
             if !self.wake_if_changed(&mut state) {
                 (state, has_parked) = (self.park(state), true);
+            } else if !state.polling && self.reactor.stop_watching_bell() {
+                state.serve(Ready::default(), &self.reactor);
+                self.wake_blocked_threads(&state);
             }
         }
     }
@@ -84,7 +91,11 @@ impl Daemon {
     pub(crate) fn read_sockets_now(&self, state: &mut State) {
         if !state.polling {
             state.flush(&self.reactor);
-            state.serve(Ready::SOCKETS, &self.reactor);
+            let ready = match state.uses_sockets() {
+                true => Ready::SOCKETS,
+                false => Ready::default(),
+            };
+            state.serve(ready, &self.reactor);
             state.changed_locally = true;
         }
     }
@@ -92,7 +103,7 @@ impl Daemon {
     pub(crate) fn wake_if_changed(&self, state: &mut State) -> bool {
         let changed_locally = std::mem::take(&mut state.changed_locally);
         if changed_locally && state.polling {
-            state.fire_timer(&self.reactor);
+            state.interrupt_caller(&self.reactor);
         } else if changed_locally {
             self.wake_blocked_threads(state);
         }
@@ -122,10 +133,10 @@ impl Daemon {
             return state;
         }
         state.polling = true;
-        let mut spinner = state.spinner;
+        let (mut spinner, uses_sockets) = (state.spinner, state.uses_sockets());
         let Locked { state, real_time } = state;
         drop(state);
-        let mut ready = self.reactor.wait_as_caller(&mut spinner);
+        let mut ready = self.reactor.wait_as_caller(&mut spinner, uses_sockets);
         drop(real_time);
         let mut state = self.lock();
         state.spinner = spinner;

@@ -11,6 +11,7 @@ use smpi_proto::clock::wall_time;
 
 use super::abort::abort;
 use super::blocking::Locked;
+use super::reactor::Ready;
 use super::watch::CallKind;
 use super::{Daemon, sites};
 use crate::guest::real_time::keeps_real_time;
@@ -147,6 +148,10 @@ impl Daemon {
         (state, ()) = self.block_on(state, |state| state.engine.poll_return(&returning));
         state.inside -= 1;
         state.watch.leave();
+        if !state.polling && state.has_shared_input() {
+            state.serve(Ready::default(), &self.reactor);
+            state.changed_locally = true;
+        }
         state.flush_after_call(&self.reactor);
         self.wake_if_changed(&mut state);
         let others_call = state.engine.journal.is_concurrent();

@@ -6,19 +6,19 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use bytes::Bytes;
 use smpi_mpi_core::engine::Engine;
 use smpi_mpi_core::journal::Settings;
 use smpi_mpi_core::registry::{Registry, RegistryRequest};
 use smpi_mpi_core::{ErrorClass, Group, ProcessId, Result};
-use smpi_proto::frames::{COORDINATOR, Directory, Listing, ToCoordinator, ToRank, Welcome};
-use smpi_proto::{Event, QuicTransport, Role, Spinner, Ticket, Transport, bind_udp, clock};
+use smpi_proto::frames::{Directory, Listing, ToCoordinator, ToRank, Welcome};
+use smpi_proto::{Event, Spinner, Ticket, clock};
 
 use super::abort::stdout;
 use super::call::refuse_if_in_signal_handler;
+use super::connections::Connections;
 use super::operations::FIRST_SERIAL;
-use super::reactor::{Reactor, Source};
-use super::state::{Connections, Job, State};
+use super::reactor::Reactor;
+use super::state::{Job, State};
 use super::{Daemon, Identity, background, host_names, program_clock};
 use crate::guest::environment::LibraryEnvironment;
 use crate::guest::real_time::RealTime;
@@ -88,17 +88,18 @@ impl Daemon {
         state.job = Job::Left;
         state.engine.close();
         state.fire_timer(&self.reactor);
+        self.reactor.ring_bell();
     }
 
     fn join() -> Result<Self, Failure> {
-        let reactor = Reactor::new()?;
+        let mut reactor = Reactor::new()?;
         let (process, job_name, job, directory, welcome) = match std::env::var_os(Ticket::VARIABLE)
         {
             Some(ticket) => {
                 let ticket = Ticket::decode(ticket.as_bytes())?;
                 logging::start(ticket.process);
                 prepare_process();
-                let (connections, directory, welcome) = connect(&ticket, &reactor)?;
+                let (connections, directory, welcome) = connect(&ticket, &mut reactor)?;
                 (
                     ticket.process,
                     Some(ticket.coordinator),
@@ -178,41 +179,31 @@ impl Daemon {
 
 fn connect(
     ticket: &Ticket,
-    reactor: &Reactor,
+    reactor: &mut Reactor,
 ) -> Result<(Connections, Directory, Welcome), Failure> {
-    let socket = || bind_udp(ticket.bind, ticket.ports.clone());
-    let mut control =
-        QuicTransport::new(socket()?, &ticket.credentials, ticket.process, Role::Client)?;
-    let data = QuicTransport::new(socket()?, &ticket.credentials, ticket.process, Role::Peer)?;
-    reactor.add(&control, Source::Control)?;
-    control.send(
-        COORDINATOR,
-        Some(ticket.coordinator),
-        &ToCoordinator::Join(data.address()),
-        Bytes::new(),
-    );
+    let mut connections = Connections::open(ticket, reactor)?;
+    connections.tell_coordinator(&ToCoordinator::Join(connections.data_address()));
     let mut directory = Directory::default();
     loop {
-        let now = clock::now();
-        control.flush(now);
-        reactor.set_timer(control.deadline().map(|deadline| deadline - now));
-        reactor.wait_as_caller(&mut Spinner::default());
-        let now = clock::now();
-        control.receive(now);
-        control.handle_timeouts(now);
-        while let Some(event) = control.poll_event() {
+        reactor.watch_bell();
+        connections.flush();
+        reactor.set_timer((connections.deadline()).map(|deadline| deadline - clock::now()));
+        let ready = reactor.wait_as_caller(&mut Spinner::default(), connections.uses_sockets());
+        connections.receive(ready);
+        while let Some(event) = connections.poll_coordinator() {
             match event {
                 Event::Frame {
-                    message: ToRank::Directory(listings),
+                    message: ToRank::Directory,
+                    payload,
                     ..
-                } => directory.append(listings),
+                } => directory.append_encoded(&payload)?,
                 Event::Frame {
                     message: ToRank::Welcome(welcome),
                     ..
                 } => {
-                    reactor.add(&data, Source::Data)?;
-                    let mut connections = Connections { control, data };
+                    connections.watch_peers(reactor)?;
                     connections.adapt_to(&directory);
+                    connections.flush();
                     return Ok((connections, directory, *welcome));
                 }
                 Event::Frame { .. } => {}

@@ -8,6 +8,7 @@ mod background;
 mod blocked_threads;
 mod blocking;
 mod call;
+mod connections;
 mod host_names;
 mod joining;
 mod operations;

@@ -1,7 +1,9 @@
 //! Waits for the sockets and the timer, on a calling thread or on the background thread.
 //!
 //! Each has its own epoll instance, and every source is in both as "exclusive", the callers' first.
-//! So the kernel wakes the background thread only when no caller is waiting.
+//! So the kernel wakes the background thread only when no caller is waiting. A caller that has only
+//! shared memory to wait for uses the bell, which is cheaper, and the background thread rings it
+//! for the timer.
 
 use std::io;
 use std::mem::MaybeUninit;
@@ -13,6 +15,7 @@ use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 
 use smpi_proto::Spinner;
+use smpi_proto::shm::{Bell, Urgency};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Source {
@@ -26,6 +29,10 @@ pub(crate) struct Ready(u64);
 
 impl Ready {
     pub const SOCKETS: Self = Self(Source::Control as u64 | Source::Data as u64);
+
+    pub fn has_any(self) -> bool {
+        self.0 != 0
+    }
 
     pub fn has(self, source: Source) -> bool {
         self.0 & source as u64 != 0
@@ -42,6 +49,7 @@ pub(crate) struct Reactor {
     callers: OwnedFd,
     background: OwnedFd,
     timer: OwnedFd,
+    pub bell: Option<Bell>,
 }
 
 fn timespec(duration: Duration) -> Timespec {
@@ -73,6 +81,7 @@ impl Reactor {
                 TimerfdClockId::Monotonic,
                 TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK,
             )?,
+            bell: None,
         };
         reactor.add(&reactor.timer, Source::Timer)?;
         Ok(reactor)
@@ -103,12 +112,40 @@ impl Reactor {
         Ok(epoll::delete(&self.background, fd)?)
     }
 
-    pub fn wait_as_caller(&self, spinner: &mut Spinner) -> Ready {
-        let look = |may_block: bool| {
-            Some(wait(&self.callers, (!may_block).then_some(Duration::ZERO)))
-                .filter(|ready| ready.0 != 0)
+    /// Until the next wait ends, cells that come need not wake the background thread.
+    pub fn watch_bell(&self) {
+        self.bell.iter().for_each(Bell::watch);
+    }
+
+    /// True if it has rung.
+    pub fn stop_watching_bell(&self) -> bool {
+        self.bell.as_ref().is_some_and(Bell::stop_watching)
+    }
+
+    /// False if no caller watches it.
+    pub fn ring_bell(&self) -> bool {
+        self.bell.as_ref().is_some_and(Bell::ring)
+    }
+
+    /// It must follow [`Self::watch_bell`].
+    pub fn wait_as_caller(&self, spinner: &mut Spinner, uses_sockets: bool) -> Ready {
+        let look = |may_block: bool| match (&self.bell, may_block) {
+            (Some(bell), _) if bell.has_rung() => Some(Ready::default()),
+            (Some(bell), true) if !uses_sockets => {
+                bell.sleep(None);
+                None
+            }
+            (Some(_), false) if !uses_sockets => None,
+            (Some(bell), true) => {
+                bell.set_doorbell(Urgency::Any);
+                (!bell.stop_watching()).then(|| wait(&self.callers, None))
+            }
+            _ => Some(wait(&self.callers, (!may_block).then_some(Duration::ZERO)))
+                .filter(|ready| ready.has_any()),
         };
-        spinner.wait(look).unwrap_or_default()
+        let ready = spinner.wait(look).unwrap_or_default();
+        self.stop_watching_bell();
+        ready
     }
 
     pub fn wait_briefly(&self) -> Ready {

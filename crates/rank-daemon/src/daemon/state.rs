@@ -6,19 +6,19 @@ mod overflow;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use smpi_mpi_core::ProcessId;
-use smpi_mpi_core::engine::{Engine, Outgoing, STALL_REVIEW_INTERVAL};
+use smpi_mpi_core::engine::{Engine, STALL_REVIEW_INTERVAL};
 use smpi_mpi_core::journal::{Notice, RequestId};
 use smpi_mpi_core::registry::Registry;
 use smpi_mpi_core::time::Span;
-use smpi_proto::frames::{COORDINATOR, Directory, PeerMessage, Tally, ToCoordinator, ToRank};
-use smpi_proto::{Event, QuicTransport, Spinner, TIMER_HORIZON, Transport, clock};
+use smpi_proto::frames::{Directory, Tally, ToCoordinator, ToRank};
+use smpi_proto::{Event, Spinner, TIMER_HORIZON, clock};
 
 use self::batching::Batching;
 use self::overflow::OverflowFile;
 use super::abort::give_up;
 use super::blocked_threads::BlockedThreads;
+use super::connections::Connections;
 use super::operations::Finish;
 use super::outside_waits::OutsideWaits;
 use super::reactor::{Reactor, Ready, Source};
@@ -33,20 +33,6 @@ const CLOSE_PROMPTS: u32 = 32;
 const UNPROMPTED_BLOCKS: u32 = 512;
 
 const BATCH_DELAY: Duration = Duration::from_micros(500);
-
-/// The coordinator has a socket to itself, so that the background thread can listen to it alone.
-/// The rest of the daemon uses both only as a [`Transport`].
-pub(crate) struct Connections<Control = QuicTransport<ToRank>, Data = QuicTransport<PeerMessage>> {
-    pub control: Control,
-    pub data: Data,
-}
-
-impl<Control: Transport, Data: Transport> Connections<Control, Data> {
-    pub fn adapt_to(&mut self, directory: &Directory) {
-        self.control.adapt_to(directory);
-        self.data.adapt_to(directory);
-    }
-}
 
 pub(crate) enum Job {
     Joined(Box<Connections>),
@@ -68,6 +54,7 @@ pub(crate) struct State {
     /// Threads that are in an MPI call.
     pub inside: usize,
     pub calls: u64,
+    pub frames_from_peers: u64,
     /// A caller waits for the sockets, and nobody else may read them.
     pub polling: bool,
     /// What the background thread found meanwhile. The kernel will not tell it again, and the
@@ -107,6 +94,7 @@ impl State {
             freed_requests: BTreeMap::new(),
             inside: 0,
             calls: 0,
+            frames_from_peers: 0,
             polling: false,
             left_for_caller: Ready::default(),
             blocked_threads: BlockedThreads::default(),
@@ -126,27 +114,18 @@ impl State {
 
     pub fn tell_coordinator(&mut self, frame: &ToCoordinator) {
         if let Job::Joined(connections) = &mut self.job {
-            connections
-                .control
-                .send(COORDINATOR, None, frame, Bytes::new());
+            connections.tell_coordinator(frame);
         }
     }
 
     /// Takes in what is ready. [`Self::flush`] must follow.
     pub fn serve(&mut self, ready: Ready, reactor: &Reactor) {
-        let now = clock::now();
         if let Job::Joined(connections) = &mut self.job {
-            while ready.has(Source::Control) && connections.control.receive(now) {}
-            while ready.has(Source::Data) && connections.data.receive(now) {
-                connections.data.flush(now);
-            }
-            if ready.has(Source::Timer) {
-                connections.control.handle_timeouts(now);
-                connections.data.handle_timeouts(now);
-            }
+            connections.receive(ready);
         }
         self.take_events();
         if ready.has(Source::Timer) {
+            let now = clock::now();
             if self
                 .journal_deadline
                 .take_if(|deadline| *deadline <= now)
@@ -194,23 +173,11 @@ impl State {
     /// Sends what the engine has for peers, and the journal if someone waits for it.
     pub fn flush(&mut self, reactor: &Reactor) {
         self.batching.note_flush();
-        while let Some(Outgoing {
-            to,
-            message,
-            payload,
-        }) = self.engine.poll_outgoing()
-        {
-            self.tally.messages += u64::from(message.is_programs());
-            self.tally.bytes += payload.len() as u64;
+        while let Some(outgoing) = self.engine.poll_outgoing() {
+            self.tally.messages += u64::from(outgoing.message.is_programs());
+            self.tally.bytes += outgoing.payload.len() as u64;
             if let Job::Joined(connections) = &mut self.job {
-                connections.data.send(
-                    to,
-                    self.directory
-                        .get(to.index())
-                        .map(|listing| listing.address),
-                    &message,
-                    payload,
-                );
+                connections.send(outgoing, &self.directory);
             }
         }
         if self.engine.journal.is_due() {
@@ -221,13 +188,8 @@ impl State {
             self.stall_review = Some(clock::now() + STALL_REVIEW_INTERVAL);
             deadlines_moved = true;
         }
-        if let Job::Joined(connections) = &mut self.job
-            && (connections.data.needs_flush() || connections.control.needs_flush())
-        {
-            let now = clock::now();
-            connections.data.flush(now);
-            connections.control.flush(now);
-            deadlines_moved = true;
+        if let Job::Joined(connections) = &mut self.job {
+            deadlines_moved |= connections.flush();
         }
         if deadlines_moved || self.polling {
             self.arm_timer(reactor);
@@ -237,7 +199,11 @@ impl State {
     /// A timer that is set too early is left alone until it is nearly due, which saves a system
     /// call for most messages. One that is due stays so, since it may have been fired on purpose.
     pub fn arm_timer(&mut self, reactor: &Reactor) {
-        let (wanted, now) = (self.next_deadline(), clock::now());
+        let wanted = self.next_deadline();
+        if wanted == self.timer {
+            return;
+        }
+        let now = clock::now();
         let moves = match (self.timer, wanted) {
             (None, wanted) => wanted.is_some(),
             (Some(timer), Some(wanted)) if wanted <= timer => wanted < timer,
@@ -247,6 +213,21 @@ impl State {
             self.timer = wanted;
             reactor.set_timer(wanted.map(|deadline| deadline - now));
         }
+    }
+
+    /// Ends the wait of the caller that waits for input.
+    pub fn interrupt_caller(&mut self, reactor: &Reactor) {
+        if !reactor.ring_bell() {
+            self.fire_timer(reactor);
+        }
+    }
+
+    pub fn uses_sockets(&self) -> bool {
+        !matches!(&self.job, Job::Joined(connections) if !connections.uses_sockets())
+    }
+
+    pub fn has_shared_input(&self) -> bool {
+        matches!(&self.job, Job::Joined(connections) if connections.has_shared_input())
     }
 
     /// Ends the wait of whoever waits for the sockets.
@@ -277,15 +258,12 @@ impl State {
     }
 
     fn next_deadline(&self) -> Option<Instant> {
-        let (control, data) = match &self.job {
-            Job::Joined(connections) => {
-                (connections.control.deadline(), connections.data.deadline())
-            }
-            _ => (None, None),
+        let of_connections = match &self.job {
+            Job::Joined(connections) => connections.deadline(),
+            _ => None,
         };
         [
-            control,
-            data,
+            of_connections,
             self.journal_deadline,
             self.batch_deadline,
             self.stall_review,
@@ -300,7 +278,8 @@ impl State {
         let Job::Joined(connections) = &mut self.job else {
             return;
         };
-        while let Some(event) = connections.data.poll_event() {
+        while let Some(event) = connections.poll_peers() {
+            self.frames_from_peers += 1;
             match event {
                 Event::Frame {
                     from,
@@ -312,7 +291,7 @@ impl State {
                 )),
             }
         }
-        while let Some(event) = connections.control.poll_event() {
+        while let Some(event) = connections.poll_coordinator() {
             match event {
                 Event::Frame {
                     message: ToRank::Notice(notice),
@@ -326,10 +305,13 @@ impl State {
                     self.engine.handle_notice(notice);
                 }
                 Event::Frame {
-                    message: ToRank::Directory(listings),
+                    message: ToRank::Directory,
+                    payload,
                     ..
                 } => {
-                    self.directory.append(listings);
+                    if let Err(cause) = self.directory.append_encoded(&payload) {
+                        give_up(cause);
+                    }
                     connections.adapt_to(&self.directory);
                 }
                 Event::Frame {
