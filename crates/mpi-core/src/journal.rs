@@ -64,8 +64,7 @@ pub enum Entry {
         bytes: u64,
         reply_bytes: u64,
     },
-    /// With `patience` this is a poll, which gives up after that long, or sooner if anything
-    /// arrives or completes at the rank.
+    /// With `patience` this is a poll, which gives up after that long.
     Wait {
         goal: Goal,
         patience: Option<Span>,
@@ -75,6 +74,17 @@ pub enum Entry {
         query: Query,
         question: QuestionId,
     },
+    /// Stands for the polls of a loop that only waits. It ends when their results may change.
+    Skip {
+        skip: Skip,
+        question: QuestionId,
+    },
+    /// The loop that skipped is over. If it is `doubtful`, it may have been working.
+    SkipsEnded {
+        doubtful: bool,
+    },
+    /// Whether the rank has windows, so that other ranks can change its memory.
+    Windows(bool),
     /// Bounds how far a rank runs ahead: the coordinator sends one [`Notice::Credit`] for each,
     /// at the latest when it gets here.
     Checkpoint,
@@ -111,6 +121,7 @@ impl Entry {
                 | Collective { .. }
                 | Access { .. }
                 | Wait { .. }
+                | Skip { .. }
                 | Ask { .. }
         )
     }
@@ -121,9 +132,43 @@ impl Entry {
         self.is_call()
             && !matches!(
                 self,
-                Sleep(_) | Delay(_) | Reading(_) | LocalWork(_) | Access { .. } | Wait { .. }
+                Sleep(_)
+                    | Delay(_)
+                    | Reading(_)
+                    | LocalWork(_)
+                    | Access { .. }
+                    | Wait { .. }
+                    | Skip { .. }
             )
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Skip {
+    /// The loop may be working after all, so it has to get on now and then.
+    pub limit: Span,
+    /// The passing of time alone may end the loop.
+    pub has_timeout: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SkipEnd {
+    /// Something has arrived or completed, or memory that the rank can see may have changed.
+    News,
+    Limit,
+    /// Nothing is left in the simulation that the loop could be waiting for.
+    Futile,
+}
+
+/// How long the rank's failed polls will keep failing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lookahead {
+    /// Unless the rank posts something, nothing reaches it before this.
+    pub quiet_until: Moment,
+    /// While this count stays the same, so does the result of every poll that has failed.
+    pub changes: u64,
+    /// Computing or sleeping ends the quiet too, since it wakes a rank that skips.
+    pub is_watched: bool,
 }
 
 /// How the threads of a rank use MPI. It only ever moves down this list.
@@ -183,7 +228,7 @@ pub struct Site {
     pub source: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Goal {
     All(Requests),
     Any(Requests),
@@ -191,7 +236,12 @@ pub enum Goal {
     Probe(Box<Probe>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+impl Goal {
+    /// A poll for this always fails. It stands for looking at memory, or at nothing.
+    pub const NOTHING: Self = Self::Any(Requests::new_const());
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Probe {
     pub pattern: Pattern,
     pub claim: Option<RequestId>,
@@ -251,11 +301,9 @@ pub enum Outcome {
     Alone,
     Complete(Requests),
     Found(Found),
-    /// A poll or a cancellation failed. Unless the rank posts something, nothing reaches it
-    /// before `quiet_until`.
-    Failed {
-        quiet_until: Moment,
-    },
+    /// A poll or a cancellation failed.
+    Failed(Lookahead),
+    Skipped(SkipEnd, Lookahead),
     RegistryReply(RegistryReply),
 }
 
@@ -288,6 +336,12 @@ pub struct Settings {
     /// Shorter bursts of computing next to communication are noise, and are dropped.
     pub compute_floor: Span,
     pub clock_tick: Span,
+    /// What a failed poll costs.
+    pub poll_cost: Span,
+    /// How many polls in a row must fail before a loop first skips ahead.
+    pub polls_before_skip: u64,
+    /// Whether posting a send takes no simulated time.
+    pub sends_are_free: bool,
     /// Simulated time per unit of measured time, where that is constant.
     pub steady_pace: Option<f64>,
     /// Entries, or KiB sent, between two checkpoints.
@@ -309,6 +363,9 @@ impl Settings {
             charges_local_work: false,
             compute_floor: Span::ZERO,
             clock_tick: Span::from_nanos(1),
+            poll_cost: Span::ZERO,
+            polls_before_skip: u64::MAX,
+            sends_are_free: true,
             steady_pace: None,
             checkpoint_interval: u64::MAX,
             send_window: Self::send_window_for(1),
@@ -319,6 +376,11 @@ impl Settings {
     /// All ranks may send to one, so the window is smaller in a larger job.
     pub fn send_window_for(ranks: usize) -> u64 {
         ((32 << 20) / ranks.max(1) as u64).clamp(512 << 10, 4 << 20)
+    }
+
+    /// All ranks may spin at once, and each poll takes real time.
+    pub fn polls_before_skip_for(ranks: usize) -> u64 {
+        ((1 << 23) / ranks.max(1) as u64).clamp(1 << 12, 1 << 20)
     }
 
     pub fn clock_is_simulated(&self) -> bool {

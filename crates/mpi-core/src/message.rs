@@ -39,7 +39,7 @@ pub struct Envelope {
 }
 
 /// What a receive or a probe accepts. `None` is a wildcard.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Pattern {
     pub context: ContextId,
     pub source: Option<ProcessId>,

@@ -72,6 +72,12 @@ pub enum RegistryRequest {
     },
 }
 
+impl RegistryRequest {
+    pub fn is_about_a_lock(&self) -> bool {
+        matches!(self, Self::Lock { .. } | Self::Unlock { .. })
+    }
+}
+
 /// One side of a new intercommunicator, with the context that it proposes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Party {

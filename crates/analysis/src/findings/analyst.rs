@@ -142,6 +142,7 @@ impl Analyst {
             | Entry::Collective { request, .. }
             | Entry::Access { request, .. } => (Cost::Overhead, Some(*request)),
             Entry::Wait { .. }
+            | Entry::Skip { .. }
             | Entry::Delay(_)
             | Entry::Ask {
                 query: Query::Registry(_),
@@ -153,6 +154,7 @@ impl Analyst {
         let polls = matches!(
             entry,
             Entry::Delay(_)
+                | Entry::Skip { .. }
                 | Entry::Wait {
                     patience: Some(_),
                     ..
@@ -453,7 +455,7 @@ impl Observer for Analyst {
                 self.ranks[process.index()].note_end(None, chain);
             }
             TraceEvent::WaitEnded {
-                outcome: None | Some(Outcome::Failed { .. }),
+                outcome: None | Some(Outcome::Failed(_) | Outcome::Skipped(..)),
                 ..
             } => {}
             TraceEvent::WaitEnded {

@@ -132,6 +132,7 @@ variants! {
         20 connection => { Self::Connection(connection) }
         21 work => { Self::Entry(Entry::LocalWork(work)) }
         22 => { Self::Concurrent }
+        23 goal span => { Self::Probed(goal, span) }
     }
     [] Definition {
         1 id site => { Self::Site { id, site } }

@@ -31,6 +31,8 @@ pub enum Record {
     Reading,
     /// Polls for the goal failed for this long.
     Polled(Goal, Span),
+    /// The same for probes that see no message before it could have travelled.
+    Probed(Goal, Span),
     /// The receive was cancelled, with success.
     Cancel(RequestId),
     /// It was granted when `turn` locks that conflict with it had been released.
@@ -54,6 +56,15 @@ pub enum Record {
     Choice,
     /// A second thread calls MPI. It might have done so earlier, had the first one been waiting.
     Concurrent,
+}
+
+impl Record {
+    fn polled(goal: Goal, span: Span) -> Self {
+        match goal {
+            Goal::Probe(_) => Self::Probed(goal, span),
+            _ => Self::Polled(goal, span),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

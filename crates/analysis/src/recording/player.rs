@@ -192,7 +192,8 @@ impl Player {
                     .read(self.timeline.now(), self.timeline.clock_tick());
                 self.timeline.submit(process, [Entry::Reading(cost)]);
             }
-            Record::Polled(goal, span) => self.timeline.poll_for(process, goal, span),
+            Record::Polled(goal, span) => self.timeline.poll_for(process, goal, span, false),
+            Record::Probed(goal, span) => self.timeline.poll_for(process, goal, span, true),
             Record::Cancel(request) => self.timeline.submit(process, ask(Query::Cancel(request))),
             Record::Finalize => {
                 let request = Box::new(RegistryRequest::Finalize);

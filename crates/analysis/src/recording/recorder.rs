@@ -47,7 +47,8 @@ struct Page {
     polls: bool,
     /// Several threads call MPI, so the order of the waits depends on time.
     threaded: bool,
-    failed_poll: Option<Goal>,
+    /// A poll that is known to fail while the rank's count of changes is this.
+    failed_poll: Option<(Goal, u64)>,
     locks: Vec<(ContextId, Lock)>,
     /// The rank asks to connect. If that ends a wait at the port, the two ranks get a `connection`.
     connects: bool,
@@ -148,12 +149,13 @@ impl Recorder {
             }
             Entry::Reading(_) => page.push(Record::Reading),
             Entry::Delay(span) => page.push(match page.failed_poll.clone() {
-                Some(goal) => Record::Polled(goal, *span),
+                Some((goal, _)) => Record::polled(goal, *span),
                 None => Record::Entry(Entry::Sleep(*span)),
             }),
             Entry::Wait { patience, .. } => {
                 (page.held_since, page.polls) = (Some(now), patience.is_some());
             }
+            Entry::Skip { .. } => (page.held_since, page.polls) = (Some(now), true),
             Entry::Ask { query, .. } => match query {
                 Query::Clock => page.took_turn = true,
                 Query::Cancel(_) => page.push(Record::Choice),
@@ -177,6 +179,8 @@ impl Recorder {
                 page.push(Record::Concurrent);
             }
             Entry::Checkpoint
+            | Entry::SkipsEnded { .. }
+            | Entry::Windows(_)
             | Entry::ThreadsAllowed
             | Entry::OthersParked
             | Entry::Idle { .. } => {}
@@ -234,6 +238,14 @@ impl Page {
         }
     }
 
+    /// A real goal is kept if possible, so that a faster network can shorten the loop.
+    fn note_failure(&mut self, goal: &Goal, changes: u64) {
+        let still_fails = (self.failed_poll.as_ref()).is_some_and(|(_, then)| *then == changes);
+        if *goal != Goal::NOTHING || !still_fails {
+            self.failed_poll = Some((goal.clone(), changes));
+        }
+    }
+
     fn waited(&mut self, goal: &Goal, outcome: Option<&Outcome>, span: Span) {
         let had_choice = match goal {
             Goal::All(_) => false,
@@ -245,18 +257,28 @@ impl Page {
         }
         let probe = |pattern, claim| Goal::Probe(Box::new(Probe { pattern, claim }));
         let goal = match (outcome, goal) {
-            (Some(Outcome::Failed { .. }), _) => {
+            (Some(Outcome::Failed(lookahead)), _) => {
                 let goal = match goal {
                     Goal::Probe(failed) => probe(failed.pattern, None),
                     _ => goal.clone(),
                 };
-                self.failed_poll = Some(goal.clone());
-                return self.push(Record::Polled(goal, span));
+                self.note_failure(&goal, lookahead.changes);
+                return self.push(Record::polled(goal, span));
+            }
+            // A skip lasts only while nothing changes, so the last poll's goal is not met in it.
+            (Some(Outcome::Skipped(_, lookahead)), _) => {
+                let polled = self.failed_poll.as_ref().map_or(goal, |(polled, _)| polled);
+                self.push(Record::polled(polled.clone(), span));
+                return self.note_failure(goal, lookahead.changes);
             }
             (None, _) if self.polls => return,
             (Some(Outcome::Complete(requests)), _) => Goal::All(requests.clone()),
             (Some(Outcome::Found(found)), Goal::Probe(asked)) => {
-                probe(found.envelope.into(), asked.claim)
+                let pattern = found.envelope.into();
+                if self.polls && span > Span::ZERO {
+                    self.push(Record::polled(probe(pattern, None), span));
+                }
+                probe(pattern, asked.claim)
             }
             _ => goal.clone(),
         };

@@ -264,12 +264,9 @@ impl Network {
         })
     }
 
-    /// A lower bound on the time of any envelope or flow between `process` and another of the
+    /// A lower bound on the time of any message between `process` and another of the
     /// first `processes`.
     pub fn least_delay(&mut self, process: ProcessId, processes: usize) -> Span {
-        if !self.model().envelope_travels {
-            return Span::ZERO;
-        }
         let (here, factor) = (self.host_of(process), self.model().latency_factors.least());
         let others = (0..processes as u32).map(ProcessId);
         let delays = others.filter(|other| *other != process).map(|other| {

@@ -83,6 +83,7 @@ pub struct Model {
     /// profile raises them later.
     pub keeps_first_bandwidth: bool,
     pub overheads: Overheads,
+    pub poll_cost: Span,
     /// The cluster model's figures, which then decide in place of the fields above.
     pub cluster: Option<Box<ClusterFigures>>,
 }
@@ -105,6 +106,7 @@ impl Model {
             share_penalty: None,
             keeps_first_bandwidth: false,
             overheads: Overheads::default(),
+            poll_cost: Span::from_nanos(100),
             cluster: None,
         }
     }
@@ -117,6 +119,15 @@ impl Model {
             cluster: Some(Box::new(figures)),
             ..Self::plain(eager_limit)
         }
+    }
+
+    pub fn sends_are_free(&self) -> bool {
+        let Overheads {
+            send,
+            nonblocking_send,
+            ..
+        } = &self.overheads;
+        self.cluster.is_none() && send.is_none() && nonblocking_send.is_none()
     }
 
     pub fn departs_at_once(&self, bytes: u64, mode: SendMode) -> bool {

@@ -13,6 +13,7 @@ impl Timeline {
         self.event_queue
             .add(self.now + span, Event::Resume(process));
         self.stop(process, Activity::Busy);
+        self.ranks[process.index()].resumes_at = Some(self.now + span);
     }
 
     pub(super) fn go_idle(&mut self, process: ProcessId, all_waiting: bool) {
@@ -46,7 +47,8 @@ impl Timeline {
     }
 
     pub(super) fn resume(&mut self, process: ProcessId) {
-        self.ranks[process.index()].activity = Activity::Busy;
+        let rank = &mut self.ranks[process.index()];
+        (rank.activity, rank.resumes_at) = (Activity::Busy, None);
         self.playing = Some(process);
     }
 }

@@ -29,7 +29,13 @@ impl Timeline {
         if !rank.delayed_steps.is_empty() && communicates(&entry) {
             self.make_progress(process);
         }
+        if communicates(&entry)
+            || matches!(&entry, Entry::Ask { query, .. } if query.may_affect_others())
+        {
+            self.note_activity(process);
+        }
         let rank = &mut self.ranks[process.index()];
+        rank.is_working = matches!(entry, Entry::Compute(_) | Entry::Sleep(_));
         match entry {
             Entry::Reading(Span::ZERO) => {}
             Entry::Compute(measured) => self.compute(process, measured),
@@ -97,10 +103,13 @@ impl Timeline {
                 patience,
                 question,
             } => {
-                let deadline = patience.map(|patience| Deadline::Soft(self.now + patience));
+                let deadline = patience.map(|patience| Deadline::Poll(self.now + patience));
                 self.wait(process, goal, deadline, question);
             }
             Entry::Ask { query, question } => self.ask(process, query, question),
+            Entry::Skip { skip, question } => self.skip(process, skip, question),
+            Entry::SkipsEnded { doubtful } => self.end_loop(process, doubtful),
+            Entry::Windows(has_windows) => rank.has_windows = has_windows,
             Entry::Checkpoint => self.play_checkpoint(process),
             Entry::ThreadsAllowed => rank.threading = rank.threading.max(Threading::Allowed),
             Entry::OthersParked => {}

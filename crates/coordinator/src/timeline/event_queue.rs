@@ -42,6 +42,13 @@ fn first_time(queue: &Queue) -> Option<Moment> {
     queue.peek().map(|Reverse((time, ..))| *time)
 }
 
+fn listing(queue: &Queue, most: usize) -> Option<impl Iterator<Item = (Moment, Event)>> {
+    let events = queue
+        .iter()
+        .map(|Reverse((time, _, event))| (*time, *event));
+    (queue.len() <= most).then_some(events)
+}
+
 impl EventQueue {
     pub fn add(&mut self, time: Moment, event: Event) {
         match event {
@@ -53,6 +60,15 @@ impl EventQueue {
                 self.of_network.push(Reverse((time, self.added, event)));
             }
         }
+    }
+
+    /// `None` if there are more than `most`. Otherwise all of them, in any order.
+    pub fn network_events(&self, most: usize) -> Option<impl Iterator<Item = (Moment, Event)>> {
+        listing(&self.of_network, most)
+    }
+
+    pub fn rank_events(&self, most: usize) -> Option<impl Iterator<Item = (Moment, Event)>> {
+        listing(&self.of_ranks, most)
     }
 
     pub fn next_of_network(&self) -> Option<Moment> {

@@ -22,7 +22,9 @@ pub(super) struct Message {
     pub sequence: u64,
     pub kind: MessageKind,
     pub transfer: Transfer,
-    posted: Moment,
+    pub posted: Moment,
+    /// A probe has found it.
+    pub was_found: bool,
     /// The sender's request, if it completes only with the transfer.
     pub sender: Option<RequestId>,
     /// It waits in its rank's send buffer.
@@ -110,7 +112,7 @@ impl Timeline {
             Some((request, _)) => self.match_receive(key, request),
             None => self.depart_if_eager(key),
         }
-        self.schedule_review(to);
+        self.note_change(to, true);
     }
 
     pub(super) fn receive(
@@ -203,6 +205,7 @@ impl Timeline {
         let (sender, receiver, reply) = (None, None, None);
         Some(self.messages.insert(Message {
             is_buffered: false,
+            was_found: false,
             envelope,
             to,
             bytes,
@@ -318,7 +321,7 @@ impl Timeline {
             && let Some(key) = self.create_one_sided(to, from, bytes, Origin::Reply, earliest_reply)
         {
             self.messages[key].receiver = Some(request);
-            self.schedule_review(to);
+            self.note_change(to, from != to);
         }
     }
 

@@ -17,6 +17,7 @@ mod observer;
 mod progress;
 mod protocol;
 mod rank;
+mod skips;
 mod steering;
 mod waits;
 
@@ -36,6 +37,7 @@ use self::messages::{Message, Pairs};
 use self::observer::ObserverSlot;
 pub use self::observer::{Absence, Delayed, MessageKey, Observer, Origin, Purpose, TraceEvent};
 use self::rank::Rank;
+use self::skips::Skips;
 use crate::network::{Network, Scenario};
 
 /// Tokens for the network's computations have this bit; the others name messages.
@@ -94,6 +96,9 @@ pub struct Timeline {
     messages: Slab<Message>,
     pairs: Pairs,
     registry: Registry,
+    skips: Skips,
+    /// The ranks that may have a poll that is not answered yet.
+    pollers: VecDeque<ProcessId>,
     notices: VecDeque<(ProcessId, Notice)>,
     /// Questions that are not answered yet, and ranks that are out of credit.
     held_up: usize,
@@ -120,6 +125,9 @@ impl Timeline {
             charges_local_work: scenario.network.model().cluster.is_some(),
             compute_floor: scenario.compute_floor,
             clock_tick: scenario.clock_tick,
+            poll_cost: scenario.network.model().poll_cost,
+            polls_before_skip: Settings::polls_before_skip_for(ranks),
+            sends_are_free: scenario.network.model().sends_are_free(),
             steady_pace: None,
             checkpoint_interval: (CHECKPOINT_BUDGET / ranks.max(1) as u64).clamp(256, 4096),
             send_window: Settings::send_window_for(ranks),
@@ -138,6 +146,8 @@ impl Timeline {
             messages: Slab::new(),
             pairs: Pairs::default(),
             registry: Registry::new(ranks),
+            skips: Skips::default(),
+            pollers: VecDeque::new(),
             notices: VecDeque::new(),
             held_up: 0,
             out_of_credit: Vec::new(),
@@ -214,13 +224,19 @@ impl Timeline {
                     query: Query::Registry(request),
                     ..
                 } => **request != RegistryRequest::Finalize,
-                Entry::Ask { .. } => true,
+                Entry::Ask { .. } | Entry::Skip { .. } => true,
                 _ => false,
             });
             self.unplayed += 1;
             let rank = &mut self.ranks[process.index()];
             rank.submitted += 1;
             rank.journal.push_back(entry);
+        }
+        let rank = &mut self.ranks[process.index()];
+        let runs_ahead = self.settings.pacing == Some(Pacing::RunAhead);
+        if runs_ahead && !rank.is_listed_as_poller && rank.has_open_poll() {
+            rank.is_listed_as_poller = true;
+            self.pollers.push_back(process);
         }
         self.wake(process);
     }
@@ -244,6 +260,7 @@ impl Timeline {
                     }
                     None => {
                         self.give_early_credit(process);
+                        self.answer_polls_early();
                         return Status::HeldUpBy(process);
                     }
                 }
@@ -269,7 +286,11 @@ impl Timeline {
             {
                 return Status::Failed(TimelineError::Network(cause));
             }
-            let next = planned.into_iter().chain(flow).min();
+            if planned.is_none() && flow.is_none() && self.end_futile_skips() {
+                continue;
+            }
+            let skip = self.skips.next_limit();
+            let next = planned.into_iter().chain(flow).chain(skip).min();
             let Some(next) = next.filter(|next| limit.is_none_or(|limit| *next <= limit)) else {
                 return next
                     .filter(|_| self.finished_ranks < self.ranks.len())
@@ -289,6 +310,8 @@ impl Timeline {
             self.now = next;
             if flow == Some(next) {
                 self.finish_flows();
+            } else if skip == Some(next) {
+                self.end_skip_at_limit();
             } else if let Some(event) = self.event_queue.pop() {
                 self.handle(event);
             }
@@ -308,7 +331,10 @@ impl Timeline {
         for _ in 0..count {
             self.event_queue
                 .add(self.now, Event::Resume(ProcessId(self.ranks.len() as u32)));
-            self.ranks.push(Rank::default());
+            self.ranks.push(Rank {
+                resumes_at: Some(self.now),
+                ..Rank::default()
+            });
         }
     }
 
@@ -358,7 +384,12 @@ impl Timeline {
             Event::Acknowledgement(process, request) => self.retire_request(process, request),
             Event::Round(process, request) => self.start_rounds(process, request),
             Event::Review(process) => self.review(process),
-            Event::Resume(process) => self.resume(process),
+            Event::Resume(process) => {
+                if std::mem::take(&mut self.ranks[process.index()].is_working) {
+                    self.note_activity(process);
+                }
+                self.resume(process)
+            }
         }
     }
 

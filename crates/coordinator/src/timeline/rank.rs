@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smpi_mpi_core::collective::Hierarchy;
 use smpi_mpi_core::journal::{
-    Definition, Entry, Match, RequestId, Site, SiteId, TeamId, Threading,
+    Definition, Entry, Match, QuestionId, RequestId, Site, SiteId, TeamId, Threading,
 };
 use smpi_mpi_core::matching::{Matcher, Posting};
 use smpi_mpi_core::message::{ContextId, Pattern};
@@ -20,7 +20,8 @@ use super::credit::{Checkpoints, InFlight};
 use super::freed::Freed;
 use super::progress::Step;
 use super::protocol::SendQueues;
-use super::waits::Wait;
+use super::skips::Skipper;
+use super::waits::{Deadline, Wait};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum Activity {
@@ -82,6 +83,15 @@ pub(super) struct Rank {
     pub watched: Watched,
     pub freed: Freed,
     pub review_due: bool,
+    /// When its pause or its poll ends at the latest.
+    pub resumes_at: Option<Moment>,
+    /// It computes or sleeps.
+    pub is_working: bool,
+    /// How often something has arrived or completed here.
+    pub changes: u64,
+    pub has_windows: bool,
+    pub skipper: Skipper,
+    pub is_listed_as_poller: bool,
     pub unreported_matches: Vec<Match>,
     /// The context of the last receive with a wildcard source since the rank's last answer.
     pub wildcard_context: Option<ContextId>,
@@ -114,6 +124,30 @@ impl Rank {
             .filter(|entry| !matches!(entry, Entry::Checkpoint | Entry::OthersParked));
         self.activity == Activity::Blocked
             && behind.next() == Some(&Entry::Threaded { interrupts: true })
+    }
+
+    /// Whether its only thread waits for the answer to a poll.
+    pub fn has_open_poll(&self) -> bool {
+        let is_poll = |wait: &Wait| matches!(wait.deadline, Some(Deadline::Poll(_)));
+        self.threading == Threading::Single
+            && match self.journal.back() {
+                Some(Entry::Wait {
+                    patience, question, ..
+                }) => patience.and(*question).is_some(),
+                Some(_) => false,
+                None => (self.waits.iter()).any(|wait| is_poll(wait) && wait.question.is_some()),
+            }
+    }
+
+    /// Its open poll has been answered.
+    pub fn forget_question(&mut self, answered: QuestionId) {
+        let written = self.journal.iter_mut().filter_map(|entry| match entry {
+            Entry::Wait { question, .. } => Some(question),
+            _ => None,
+        });
+        for question in written.chain(self.waits.iter_mut().map(|wait| &mut wait.question)) {
+            question.take_if(|question| *question == answered);
+        }
     }
 
     fn is_finalizing(&self) -> bool {

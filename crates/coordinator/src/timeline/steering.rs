@@ -36,10 +36,20 @@ impl Timeline {
         self.stop(process, Activity::Finished);
     }
 
-    /// Waits until the goal is met, but no longer than `span`.
-    pub fn poll_for(&mut self, process: ProcessId, goal: Goal, span: Span) {
+    /// Waits until the goal is met, but no longer than `span`. Unless it `lags`, a probe sees a
+    /// message as soon as a blocking one would.
+    pub fn poll_for(&mut self, process: ProcessId, goal: Goal, span: Span, lags: bool) {
         self.notify(TraceEvent::Entry(process, &Entry::Delay(span)));
-        self.wait(process, goal, Some(Deadline::Firm(self.now + span)), None);
+        let deadline = match lags {
+            true => Deadline::Poll(self.now + span),
+            false => Deadline::Timeout(self.now + span),
+        };
+        self.wait(process, goal, Some(deadline), None);
+    }
+
+    /// Call it before the ranks get their settings.
+    pub fn set_polls_before_skip(&mut self, polls: u64) {
+        self.settings.polls_before_skip = polls;
     }
 
     /// Makes the rank wait, as if for this request, until it is released.

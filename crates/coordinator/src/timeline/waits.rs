@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{
-    Answer, Found, Goal, Notice, Outcome, Query, QuestionId, RequestId, Requests, SiteId,
+    Answer, Found, Goal, Lookahead, Notice, Outcome, Query, QuestionId, RequestId, Requests,
+    SiteId, SkipEnd,
 };
 use smpi_mpi_core::registry::{RegistryReply, RegistryRequest, Requester};
 use smpi_mpi_core::time::{Moment, Span};
@@ -20,23 +21,22 @@ pub(super) struct Wait {
     pub awaited: Awaited,
     pub site: SiteId,
     since: Moment,
-    deadline: Option<Deadline>,
-    question: Option<QuestionId>,
+    pub deadline: Option<Deadline>,
+    pub question: Option<QuestionId>,
 }
 
-/// When a poll gives up.
+/// When a wait gives up.
 #[derive(Clone, Copy)]
 pub(super) enum Deadline {
-    /// Or sooner, if anything arrives or completes at the rank.
-    Soft(Moment),
-    Firm(Moment),
-}
-
-impl Deadline {
-    fn moment(self) -> Moment {
-        let (Self::Soft(moment) | Self::Firm(moment)) = self;
-        moment
-    }
+    Poll(Moment),
+    /// The goal is checked as in a blocking wait.
+    Timeout(Moment),
+    /// With an `end`, it gives up before the limit.
+    Skip {
+        limit: Moment,
+        has_timeout: bool,
+        end: Option<SkipEnd>,
+    },
 }
 
 /// What earlier checks of a goal have shown, so that the next one need not start over.
@@ -75,10 +75,10 @@ impl Timeline {
             },
             deadline,
             question,
-        ) && let Some(deadline) = deadline
+        ) && let Some(Deadline::Poll(deadline) | Deadline::Timeout(deadline)) = deadline
         {
-            self.event_queue
-                .add(deadline.moment(), Event::Review(process));
+            self.event_queue.add(deadline, Event::Review(process));
+            self.ranks[process.index()].resumes_at = Some(deadline);
         }
     }
 
@@ -118,20 +118,26 @@ impl Timeline {
 
     pub(super) fn retire_request(&mut self, process: ProcessId, request: RequestId) {
         let rank = &mut self.ranks[process.index()];
-        rank.pending.remove(&request);
+        // A loop that polls a remote flag waits for each reply, which is therefore no news to it.
+        let is_awaited_reply = matches!(rank.pending.remove(&request), Some(Pending::Accessing(_)))
+            && matches!(rank.waits[..], [Wait { deadline: None, .. }]);
         rank.watched.note_complete(request);
         rank.freed.note_complete(request);
         self.notify(TraceEvent::Completed(process, request));
-        self.schedule_review(process);
+        self.note_change(process, !is_awaited_reply);
     }
 
-    /// Something has arrived or completed at the rank, which ends its polls and may end its waits.
-    pub(super) fn schedule_review(&mut self, process: ProcessId) {
+    /// Something has arrived or completed at the rank, which may end its waits.
+    pub(super) fn note_change(&mut self, process: ProcessId, is_news: bool) {
         let rank = &mut self.ranks[process.index()];
+        rank.changes += 1;
+        if is_news {
+            rank.skipper.last_news = self.now;
+        }
         let mut may_end = false;
         for wait in &mut rank.waits {
-            if let Some(Deadline::Soft(moment)) = &mut wait.deadline {
-                *moment = self.now;
+            if let (true, Some(Deadline::Skip { end, .. })) = (is_news, &mut wait.deadline) {
+                end.get_or_insert(SkipEnd::News);
             }
             may_end |= match &wait.awaited {
                 _ if wait.deadline.is_some() => true,
@@ -145,7 +151,13 @@ impl Timeline {
                 Awaited::RegistryReply { reply, .. } => reply.is_some(),
             };
         }
-        if may_end && !std::mem::replace(&mut rank.review_due, true) {
+        if may_end {
+            self.review_now(process);
+        }
+    }
+
+    pub(super) fn review_now(&mut self, process: ProcessId) {
+        if !std::mem::replace(&mut self.ranks[process.index()].review_due, true) {
             self.event_queue.add(self.now, Event::Review(process));
         }
     }
@@ -190,21 +202,17 @@ impl Timeline {
 
     fn try_to_end(&mut self, process: ProcessId, wait: &mut Wait) -> bool {
         let met = match &mut wait.awaited {
+            Awaited::Goal { goal, .. } if self.is_unseen(process, goal, wait.deadline) => None,
             Awaited::Goal { goal, checked } => self.check(process, goal, checked, wait.since),
             Awaited::RegistryReply { reply, .. } => reply
                 .take()
                 .map(|reply| (Outcome::RegistryReply(reply), Span::ZERO)),
         };
-        let timed_out = || {
-            wait.deadline
-                .filter(|deadline| deadline.moment() <= self.now)?;
-            let quiet_until = match wait.question {
-                Some(_) => self.quiet_until(process),
-                None => self.now,
-            };
-            Some((Outcome::Failed { quiet_until }, Span::ZERO))
-        };
-        let Some((outcome, overhead)) = met.or_else(timed_out) else {
+        if met.is_some() && wait.since < self.now {
+            self.note_activity(process);
+        }
+        let given_up = || Some((self.give_up(process, wait)?, Span::ZERO));
+        let Some((outcome, overhead)) = met.or_else(given_up) else {
             return false;
         };
         self.notify(wait.ending(process, Some(&outcome)));
@@ -226,6 +234,39 @@ impl Timeline {
             self.resume(process);
         }
         true
+    }
+
+    /// Whether a polling probe would find a message that it cannot see yet.
+    fn is_unseen(&mut self, process: ProcessId, goal: &Goal, deadline: Option<Deadline>) -> bool {
+        let Some(Deadline::Poll(deadline)) = deadline else {
+            return false;
+        };
+        let sighting = (self.first_sighting(process, goal)).filter(|sighting| self.now < *sighting);
+        if let Some(sighting) = sighting.filter(|sighting| *sighting < deadline) {
+            self.event_queue.add(sighting, Event::Review(process));
+        }
+        sighting.is_some()
+    }
+
+    /// The outcome of a wait whose goal is not met, if its deadline has come.
+    fn give_up(&mut self, process: ProcessId, wait: &Wait) -> Option<Outcome> {
+        let Awaited::Goal { goal, .. } = &wait.awaited else {
+            return None;
+        };
+        match wait.deadline? {
+            Deadline::Poll(deadline) | Deadline::Timeout(deadline) => (deadline <= self.now)
+                .then(|| Outcome::Failed(self.look_ahead(process, goal, wait.question))),
+            Deadline::Skip {
+                limit,
+                has_timeout,
+                end,
+            } => {
+                let end = end.or((limit <= self.now).then_some(SkipEnd::Limit))?;
+                self.forget_skip((limit, process, wait.question?), has_timeout, wait.since);
+                let lookahead = self.look_ahead(process, goal, wait.question);
+                Some(Outcome::Skipped(end, lookahead))
+            }
+        }
     }
 
     /// The outcome if the goal is met, with the CPU time that taking the messages costs.
@@ -275,7 +316,10 @@ impl Timeline {
                     self.claim(key, request);
                 }
                 self.notify(TraceEvent::Found(key));
-                let message = &self.messages[key];
+                let message = &mut self.messages[key];
+                // Polls may see it sooner now.
+                let rank = &mut self.ranks[process.index()];
+                rank.changes += u64::from(!std::mem::replace(&mut message.was_found, true));
                 Some((
                     Outcome::Found(Found {
                         envelope: message.envelope,
@@ -297,9 +341,7 @@ impl Timeline {
                 self.retire_request(process, request);
                 Outcome::Done
             }
-            _ => Outcome::Failed {
-                quiet_until: self.now,
-            },
+            _ => Outcome::Failed(Lookahead::default()),
         }
     }
 
@@ -340,10 +382,11 @@ impl Timeline {
             *slot = Some(reply);
         }
         self.notify(TraceEvent::Released { process, by });
-        self.schedule_review(process);
+        self.note_change(process, true);
     }
 
-    fn answer(
+    /// The rank goes on after `overhead`.
+    pub(super) fn answer(
         &mut self,
         process: ProcessId,
         question: QuestionId,

@@ -192,6 +192,16 @@ pub fn run_both_ways_on(
                 .zip(&expected.seen)
                 .for_each(|(ahead, expected)| ahead.truncate(expected.len()));
         }
+        for (rank, seen) in ahead.seen.iter().enumerate() {
+            let mut both = seen.iter().zip(&expected.seen[rank]);
+            if let Some(step) = both.position(|(seen, expected)| seen != expected) {
+                let near = |seen: &[String]| seen[step.saturating_sub(4)..=step].join(", ");
+                let (found, wanted) = (near(seen), near(&expected.seen[rank]));
+                panic!(
+                    "with seed {seed}, rank {rank} saw {found}\nand not {wanted}\nin {programs:?}"
+                );
+            }
+        }
         assert_eq!(ahead, expected, "with seed {seed} in {programs:?}");
     }
     expected

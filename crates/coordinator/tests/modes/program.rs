@@ -7,7 +7,7 @@ use bytes::Bytes;
 use smpi_mpi_core::collective::{Collective, Hierarchy, Operands};
 use smpi_mpi_core::engine::{
     Asking, ClockReading, Completion, Engine, Patience, Probing, Quorum, Reaping, Returning,
-    Roster, Target, Waiting,
+    Roster, Skipping, Target, Waiting,
 };
 use smpi_mpi_core::journal::{Definition, Lane, RequestId, Settings, TeamId};
 use smpi_mpi_core::message::{ContextId, Pattern, SendMode};
@@ -63,6 +63,8 @@ pub enum Op {
     /// Collects the freed requests that have finished.
     Reap,
     Clock,
+    /// From now on, other ranks can change this one's memory.
+    AddWindow,
     AskRegistry(RegistryRequest),
     Announce(RegistryRequest),
 }
@@ -117,6 +119,7 @@ enum Blocked {
     Clock(ClockReading),
     RegistryReply(Asking),
     Turn(Option<Asking>, u32),
+    Skip(Skipping),
 }
 
 struct Cell(Vec<u8>);
@@ -193,7 +196,13 @@ impl Rank {
     pub fn step(&mut self) -> bool {
         if let Some(mut blocked) = self.blocked.take() {
             let ended = self.retry(&mut blocked).is_some();
-            self.blocked = self.blocked.take().or((!ended).then_some(blocked));
+            self.blocked = match blocked {
+                _ if !ended => Some(blocked),
+                Blocked::Wait(..) | Blocked::Probe(_) => {
+                    self.engine.journal.begin_skip().map(Blocked::Skip)
+                }
+                _ => None,
+            };
             return ended;
         }
         let returning = self.returning.take();
@@ -316,6 +325,10 @@ impl Rank {
                 let newest = *self.requests.last()?;
                 return Some(Blocked::Cancel(self.engine.begin_cancel(newest)?, newest));
             }
+            Op::AddWindow => {
+                self.engine.journal.add_window(false);
+                return None;
+            }
             Op::Free => {
                 self.engine.free(self.requests.pop()?);
                 return None;
@@ -367,6 +380,7 @@ impl Rank {
                 }
                 None => self.seen.push("found nothing".into()),
             },
+            Blocked::Skip(skipping) => self.engine.journal.poll_skip(skipping)?,
             Blocked::Cancel(asking, request) => self.engine.poll_cancel(asking, *request)?,
             Blocked::Reaping(reaping) => {
                 let finished = self.engine.poll_reaping(reaping)?;

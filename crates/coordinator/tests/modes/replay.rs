@@ -25,7 +25,7 @@ const PROGRAMS: u64 = 250;
 type Machine = (u64, f64, u64);
 
 #[derive(Clone, Default)]
-struct Recording(BTreeMap<ProcessId, VecDeque<Vec<Record>>>);
+pub struct Recording(BTreeMap<ProcessId, VecDeque<Vec<Record>>>);
 
 impl Source for Recording {
     type Error = Infallible;
@@ -49,14 +49,25 @@ fn timeline((latency, bandwidth, eager_limit): Machine, ranks: usize) -> Timelin
 }
 
 fn observe<O: Observer>(programs: &[Vec<Op>], machine: Machine, observer: O) -> (Run, Box<O>) {
-    let mut timeline = timeline(machine, programs.len());
+    observe_on(timeline(machine, programs.len()), programs, observer)
+}
+
+fn observe_on<O: Observer>(
+    mut timeline: Timeline,
+    programs: &[Vec<Op>],
+    observer: O,
+) -> (Run, Box<O>) {
     timeline.observe(observer);
     let (run, mut timeline) = run_on(timeline, programs, 1);
     (run, timeline.dismiss().unwrap())
 }
 
 fn record(programs: &[Vec<Op>], machine: Machine) -> (Run, Recording) {
-    let (run, mut recorder) = observe(programs, machine, Recorder::new(programs.len()));
+    record_on(timeline(machine, programs.len()), programs)
+}
+
+pub fn record_on(timeline: Timeline, programs: &[Vec<Op>]) -> (Run, Recording) {
+    let (run, mut recorder) = observe_on(timeline, programs, Recorder::new(programs.len()));
     let mut recording = Recording::default();
     recorder.flush();
     for block in recorder.blocks() {
@@ -71,8 +82,12 @@ fn record(programs: &[Vec<Op>], machine: Machine) -> (Run, Recording) {
 }
 
 fn replay(recording: &Recording, machine: Machine) -> (Ending, Findings, u64) {
+    replay_on(timeline(machine, recording.0.len()), recording)
+}
+
+pub fn replay_on(timeline: Timeline, recording: &Recording) -> (Ending, Findings, u64) {
     let (ranks, mut source) = (recording.0.len(), recording.clone());
-    let mut player = Player::new(timeline(machine, ranks));
+    let mut player = Player::new(timeline);
     player.timeline.observe(Analyst::new(ranks, false));
     let ending = std::iter::repeat_with(|| player.step(&mut source).unwrap())
         .flatten()

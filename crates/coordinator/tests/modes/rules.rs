@@ -184,7 +184,7 @@ fn a_collective_goes_on_while_its_rank_computes() {
 fn spinning_ends() {
     let late = vec![Op::Compute(1_000_000), send(0, 0, 0)];
     expect(
-        &[vec![receive(Some(1), None), Op::Spin(200)], late],
+        &[vec![receive(Some(1), None), Op::Spin(10_101)], late],
         &["got 0", "time 1010000000"],
     );
     expect(

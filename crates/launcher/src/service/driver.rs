@@ -12,7 +12,7 @@ use smpi_analysis::summary::Totals;
 use smpi_coordinator::network::Scenario;
 use smpi_coordinator::timeline::{Status, Timeline, Traffic};
 use smpi_mpi_core::ProcessId;
-use smpi_mpi_core::journal::{Entry, Notice, Pacing, Settings};
+use smpi_mpi_core::journal::{Entry, Notice, Outcome, Pacing, Settings};
 use smpi_mpi_core::registry::{Registry, SpawnedWorld};
 use smpi_mpi_core::time::{Moment, Span};
 use smpi_proto::frames::Tally;
@@ -21,6 +21,9 @@ use super::wall::Wall;
 
 /// A rank that sends its journal unprompted gets this long to do so.
 const GRACE: Duration = Duration::from_micros(100);
+
+/// An error below one part in so many of the run gets no warning.
+const NEGLIGIBLE: u64 = 1000;
 
 enum Backend {
     Timeline(Box<Timeline>),
@@ -216,8 +219,12 @@ impl Driver {
         let (process, notice) = timeline
             .poll_notice()
             .or_else(|| self.notices.pop_front())?;
-        if let (Some(wall), Notice::Answer(answer)) = (&mut self.wall, &notice) {
-            wall.note_answer(process, answer);
+        if let Notice::Answer(answer) = &notice {
+            (self.wall.iter_mut()).for_each(|wall| wall.note_answer(process, answer));
+            // It will soon poll again.
+            if matches!(answer.outcome, Outcome::Failed(_) | Outcome::Skipped(..)) {
+                self.reporting_of[process.index()].unprompted = true;
+            }
         }
         Some((process, notice))
     }
@@ -247,9 +254,21 @@ impl Driver {
                 .wall
                 .iter()
                 .filter_map(|wall| wall.warning(timeline.now()))
+                .chain(skip_warning(timeline))
                 .collect(),
             reproducible: self.wall.is_none() && caveat.is_none(),
             caveat,
         }
     }
+}
+
+fn skip_warning(timeline: &Timeline) -> Option<String> {
+    let (rank, skipped) = timeline.doubted_skips()?;
+    let is_visible = skipped.times(NEGLIGIBLE) >= timeline.now() - Moment::START;
+    is_visible.then(|| {
+        format!(
+            "rank {rank} skipped {skipped} in a loop of polls that seemed only to wait, but may have \
+             been working: the simulated time may be too long by that much"
+        )
+    })
 }

@@ -92,9 +92,10 @@ impl Server {
     }
 
     fn serve(&mut self) {
-        let mut published = Instant::now();
+        let mut next_publication: Option<Instant> = None;
         while !self.shared.stop.is_requested() {
             let deadline = self.driver.deadline().filter(|_| !self.failed);
+            let deadline = deadline.into_iter().chain(next_publication).min();
             (self.connections).exchange(deadline, !self.starting.is_empty());
             while let Some(event) = self.connections.poll_event() {
                 self.handle(event);
@@ -102,8 +103,9 @@ impl Server {
             if !self.directory.is_empty() && !self.failed {
                 self.advance();
             }
-            if published.elapsed() > PUBLISH_INTERVAL {
-                published = Instant::now();
+            let now = Instant::now();
+            if now >= *next_publication.get_or_insert(now + PUBLISH_INTERVAL) {
+                next_publication = None;
                 self.shared.publish(self.driver.totals());
             }
         }

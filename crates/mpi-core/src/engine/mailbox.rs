@@ -60,6 +60,7 @@ impl Mailbox {
 
 impl Engine {
     pub fn receive(&mut self, pattern: Pattern) -> RequestId {
+        self.journal.forget_finds();
         let open = self.journal.is_timed()
             && (pattern.source.is_none() || self.mailbox.undecided_patterns.overlap(&pattern));
         let request = if open {

@@ -14,11 +14,13 @@ pub trait Target: Send {
 }
 
 impl Engine {
-    pub fn expose(&mut self, window: ContextId, target: Option<Box<dyn Target>>) {
-        match target {
+    /// True if the window was exposed before.
+    pub fn expose(&mut self, window: ContextId, target: Option<Box<dyn Target>>) -> bool {
+        let before = match target {
             Some(target) => self.targets.insert(window, target),
             None => self.targets.remove(&window),
         };
+        before.is_some()
     }
 
     pub fn exposes_windows(&self) -> bool {

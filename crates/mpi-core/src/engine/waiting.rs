@@ -1,6 +1,6 @@
 //! The operations that may block. Each has a `begin_*`, and a `poll_*` to retry after every input.
 
-use super::{Completion, Engine, State};
+use super::{ClockReading, Completion, Engine, State};
 use crate::journal::{Found, Goal, Outcome, Probe, Query, QuestionId, RequestId, Requests};
 use crate::message::Pattern;
 use crate::registry::{RegistryReply, RegistryRequest};
@@ -71,8 +71,6 @@ pub struct Probing {
 
 pub struct Asking(QuestionId);
 
-pub struct ClockReading(Result<Moment, QuestionId>);
-
 impl Engine {
     /// A poll for any of no requests fails, and costs what a poll costs.
     pub fn begin_wait(
@@ -90,7 +88,7 @@ impl Engine {
         let some_settled = pending.len() < requests.len();
         let must_fail = requests.is_empty() && quorum != Quorum::All;
         if (pending.is_empty() && !must_fail) || (quorum == Quorum::One && some_settled) {
-            if patience == Patience::Poll {
+            if patience == Patience::Poll && !requests.is_empty() {
                 self.journal.poll_succeeded();
             }
             let settled = requests.iter().copied().filter(|id| !unsettled(id));
@@ -111,11 +109,22 @@ impl Engine {
         };
         let any_is =
             |wanted: fn(&State) -> bool| pending.iter().any(|id| wanted(&self.requests[id].state));
+        let is_access = |state: &State| {
+            matches!(
+                state,
+                State::AwaitingReply { .. } | State::Done(Completion::Accessed(_))
+            )
+        };
+        if patience == Patience::Block && !any_is(is_access) {
+            self.journal.end_streak();
+        }
         if (quorum, patience) == (Quorum::All, Patience::Block)
             && self.journal.runs_ahead()
+            && !self.journal.shares_memory()
             && !any_is(|state| matches!(state, State::Open))
         {
-            let asks = any_is(|state| matches!(state, State::AwaitingReceipt));
+            let asks = self.journal.wants_end_of_wait()
+                || any_is(|state| matches!(state, State::AwaitingReceipt));
             let question = self.journal.wait(Goal::All(pending), asks);
             return Waiting(Stage::Ahead {
                 requests: requests.into(),
@@ -181,9 +190,7 @@ impl Engine {
                 }
                 self.journal.missed = None;
                 self.collect(requests, done)?;
-                question
-                    .iter()
-                    .for_each(|question| self.journal.drop_question(*question));
+                self.journal.end_wait_early(*question);
                 Some(true)
             }
             Stage::Collecting { requests, done } => self.collect(requests, done).map(|()| true),
@@ -261,7 +268,13 @@ impl Engine {
             self.withdraw(request);
             self.requests.remove(&request);
         }
-        self.has_failed_poll |= found.is_none();
+        match (found, probing.probe.claim, probing.patience) {
+            (Some(_), Some(_), _) => self.journal.forget_finds(),
+            (Some(found), None, Patience::Poll) => {
+                self.journal.remember_find(probing.probe.pattern, found)
+            }
+            _ => self.has_failed_poll |= found.is_none(),
+        }
         Some(found.map(|found| (found, probing.probe.claim)))
     }
 
@@ -316,23 +329,18 @@ impl Engine {
     }
 
     pub fn begin_reading(&mut self) -> ClockReading {
-        ClockReading(
-            self.journal
-                .known_time()
-                .ok_or_else(|| self.journal.ask(Query::Clock)),
-        )
+        self.journal.begin_reading()
     }
 
     pub fn poll_reading(&mut self, reading: &ClockReading) -> Option<Moment> {
-        let now = match reading.0 {
-            Ok(now) => now,
-            Err(question) => self.journal.take_answer(question)?.now,
-        };
-        Some(self.journal.finish_reading(now))
+        self.journal.poll_reading(reading)
     }
 
     fn put_question(&mut self, goal: &Goal, patience: Patience) -> Option<QuestionId> {
         if patience == Patience::Block {
+            if matches!(goal, Goal::Probe(_)) {
+                self.journal.end_streak();
+            }
             return self.journal.wait(goal.clone(), true);
         }
         let question = self.journal.poll(goal, patience == Patience::Glance);
@@ -350,10 +358,11 @@ impl Engine {
     ) -> Option<Outcome> {
         let outcome = self.journal.take_answer(question)?.outcome;
         match outcome {
-            Outcome::Failed { quiet_until } if patience == Patience::Poll => {
-                self.journal.poll_failed(goal, Some(quiet_until))
+            Outcome::Failed(lookahead) if patience == Patience::Poll => {
+                self.journal.poll_failed(goal, Some(lookahead))
             }
-            Outcome::Failed { .. } => {}
+            Outcome::Failed(_) => {}
+            _ if patience == Patience::Block => {}
             _ => self.journal.poll_succeeded(),
         }
         Some(outcome)

@@ -1,5 +1,6 @@
 //! What MPI calls ask of the daemon.
 
+use std::hash::Hash;
 use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
@@ -11,6 +12,7 @@ use smpi_mpi_core::registry::{RegistryReply, RegistryRequest};
 use smpi_mpi_core::time::Moment;
 use smpi_proto::clock;
 
+use super::blocking::Locked;
 use super::state::State;
 use super::watch::CallKind;
 use super::{Daemon, program_clock};
@@ -80,6 +82,11 @@ impl Daemon {
         claims: bool,
         patience: Patience,
     ) -> Option<(Found, Option<RequestId>)> {
+        let may_repeat = patience == Patience::Poll && !claims;
+        if may_repeat && let Some(found) = { self.lock().engine.journal.found_before(&pattern) } {
+            self.note_needless_poll();
+            return Some((found, None));
+        }
         self.look(
             patience,
             |engine| engine.begin_probe(pattern, claims, patience),
@@ -100,6 +107,26 @@ impl Daemon {
             self.finish_freed_requests();
         }
         met
+    }
+
+    /// Takes the simulated time of a failed poll. Without it, a loop that waits for another rank
+    /// would keep that rank's time from ever coming.
+    pub fn charge_failed_poll(&self) {
+        self.wait(&[], Quorum::Some, Patience::Poll);
+    }
+
+    /// The program has polled for what it already knew.
+    pub fn note_needless_poll(&self) {
+        if self.lock_for_call().engine.journal.note_needless_poll() {
+            self.charge_failed_poll();
+        }
+    }
+
+    /// The program has taken a lock or fetched a few bytes, as it would to poll a flag.
+    pub fn note_round_trip(&self, with_result: &impl Hash) {
+        let mut state = self.lock_for_call();
+        state.engine.journal.note_round_trip(with_result);
+        self.skip_if_due(state);
     }
 
     pub fn wait_all(&self, requests: &[RequestId]) {
@@ -174,9 +201,18 @@ impl Daemon {
         self.swap(counter, 0);
     }
 
-    /// Serves one-sided operations on a window from now on, or with `None` no longer.
-    pub fn expose(&self, window: ContextId, target: Option<Box<dyn Target>>) {
-        self.lock().engine.expose(window, target);
+    /// Serves one-sided operations on a window from now on.
+    pub fn expose(&self, window: ContextId, target: Box<dyn Target>, is_shared: bool) {
+        let engine = &mut self.lock().engine;
+        engine.expose(window, Some(target));
+        engine.journal.add_window(is_shared);
+    }
+
+    pub fn withdraw(&self, window: ContextId, is_shared: bool) {
+        let engine = &mut self.lock().engine;
+        if engine.expose(window, None) {
+            engine.journal.remove_window(is_shared);
+        }
     }
 
     /// Starts a one-sided operation. One that is `ordered` is carried out while the simulation
@@ -188,6 +224,7 @@ impl Daemon {
         operation: (&[u8], Vec<u8>),
         reply_bytes: u64,
         ordered: bool,
+        may_poll: bool,
     ) -> RequestId {
         if ordered {
             self.take_turn();
@@ -195,6 +232,9 @@ impl Daemon {
         let ordered = ordered && self.simulated_clock;
         let mut state = self.lock_for_call();
         state.outside_waits.note_communication();
+        if !may_poll {
+            state.engine.journal.end_streak();
+        }
         state
             .engine
             .access(to, window, operation, reply_bytes, ordered)
@@ -270,6 +310,12 @@ impl Daemon {
             .store(!state.freed_requests.is_empty(), Ordering::Relaxed);
     }
 
+    fn skip_if_due(&self, mut state: Locked) {
+        if let Some(skipping) = state.engine.journal.begin_skip() {
+            self.block_on(state, |state| state.engine.journal.poll_skip(&skipping));
+        }
+    }
+
     fn count(&self, request: RegistryRequest) -> i64 {
         match self.ask_registry(request) {
             RegistryReply::Number(old) => old,
@@ -304,7 +350,10 @@ impl Daemon {
         state.outside_waits.note_wait(patience);
         let mut operation = begin(&mut state.engine);
         let (state, found) = self.block_on(state, |state| poll(&mut state.engine, &mut operation));
-        drop(state);
+        match (&found, patience) {
+            (None, Patience::Poll) => self.skip_if_due(state),
+            _ => drop(state),
+        }
         if spins && found.is_none() {
             std::thread::yield_now();
         }

@@ -181,6 +181,11 @@ impl Daemon {
     pub(crate) fn sleep(&self, duration: Duration) {
         let mut state = self.lock_for(CallKind::Clock);
         state.engine.journal.sleep(duration.into());
+        if state.engine.journal.shares_memory() {
+            drop(state);
+            self.take_turn();
+            state = self.lock();
+        }
         state.outside_waits.uncounted = Duration::ZERO;
         let mut real = state
             .outside_waits

@@ -1,6 +1,7 @@
 //! The entries that have not gone to the coordinator yet, and whether it is time to send them.
 
 use crate::journal::{Entry, SiteId};
+use crate::time::Span;
 
 #[derive(Default)]
 pub(super) struct Batch {
@@ -30,6 +31,20 @@ impl Batch {
             _ => return false,
         }
         true
+    }
+
+    /// Adds a poll, and the computing before it, to those that the batch ends with.
+    pub fn extend_polling(&mut self, computed: Span, cost: Span) -> bool {
+        let [.., Entry::Compute(computing), Entry::Delay(polling)] = &mut self.entries[..] else {
+            return false;
+        };
+        *computing += computed;
+        *polling += cost;
+        true
+    }
+
+    pub fn site(&self) -> SiteId {
+        self.site
     }
 
     pub fn set_site(&mut self, site: SiteId) {

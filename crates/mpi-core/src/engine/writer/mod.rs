@@ -4,16 +4,21 @@ mod backlog;
 mod batch;
 mod clock;
 mod credit;
+mod polling;
 mod polls;
 mod questions;
+mod streak;
 mod turn;
 
 use self::backlog::WildcardBacklog;
 use self::batch::Batch;
-use self::clock::LocalClock;
+use self::clock::{Knowledge, LocalClock};
 use self::credit::Credit;
+pub use self::polling::Skipping;
+use self::polling::{FLOOR_BETWEEN_POLLS, Windows};
 use self::polls::PollCache;
 use self::questions::Questions;
+use self::streak::Streaks;
 use self::turn::AtomicTurn;
 use crate::collective::LocalWork;
 use crate::journal::{
@@ -22,6 +27,14 @@ use crate::journal::{
 };
 use crate::message::{Envelope, Pattern};
 use crate::time::{Moment, Span};
+
+pub struct ClockReading(Reading);
+
+enum Reading {
+    Known(Moment),
+    AfterWait(QuestionId, Span),
+    Asked(QuestionId),
+}
 
 pub struct Writer {
     settings: Settings,
@@ -33,6 +46,8 @@ pub struct Writer {
     questions: Questions,
     clock: LocalClock,
     polls: PollCache,
+    streaks: Streaks,
+    windows: Windows,
     backlog: WildcardBacklog,
     turn: AtomicTurn,
     /// Set by a `poll_*` that cannot succeed before this question is answered.
@@ -42,6 +57,8 @@ pub struct Writer {
 impl Writer {
     pub(super) fn new(settings: Settings) -> Self {
         Self {
+            streaks: Streaks::new(settings.polls_before_skip),
+            windows: Windows::default(),
             settings,
             threading: Threading::Single,
             computed: Span::ZERO,
@@ -95,12 +112,13 @@ impl Writer {
 
     /// Writes the computing so far, so that the coordinator may get past it.
     pub fn write_compute(&mut self) {
-        self.write_compute_from(self.settings.compute_floor);
+        self.write_compute_from(self.floor());
     }
 
     pub fn sleep(&mut self, span: Span) {
         self.begin_call();
-        self.polls.end_streak();
+        self.end_streak();
+        self.polls.note_activity();
         self.pass(Entry::Sleep(span), Some(span));
     }
 
@@ -161,6 +179,7 @@ impl Writer {
         self.threading = Threading::Single;
         self.credit = Credit::default();
         self.batch.forget_prompt();
+        self.forget_clock();
         self.clock.return_to_last_answer();
     }
 
@@ -202,23 +221,46 @@ impl Writer {
     /// Writes an entry that starts communication and sends `bytes` for real.
     pub(super) fn post(&mut self, entry: Entry, bytes: u64) {
         self.begin_call();
-        self.forget_clock();
-        self.polls.end_streak();
+        match entry {
+            Entry::Send { .. } if !self.settings.sends_are_free => self.forget_clock(),
+            _ => self.polls.forget_lookahead(),
+        }
+        // One-sided operations may be polls, which only the window can tell.
+        if !matches!(entry, Entry::Access { .. }) {
+            self.end_streak();
+        }
         self.credit.spend_on_bytes(bytes);
         self.push(entry);
     }
 
     pub(super) fn wait(&mut self, goal: Goal, asks: bool) -> Option<QuestionId> {
+        self.begin_call();
+        self.forget_clock();
         let question = asks.then(|| self.new_question());
-        self.post(
-            Entry::Wait {
-                goal,
-                patience: None,
-                question,
-            },
-            0,
-        );
+        self.push(Entry::Wait {
+            goal,
+            patience: None,
+            question,
+        });
         question
+    }
+
+    /// Whether the program is likely to read the clock after the wait that it begins.
+    pub(super) fn wants_end_of_wait(&mut self) -> bool {
+        self.forget_clock();
+        self.clock.wants_end_of_wait(self.batch.site())
+    }
+
+    /// A wait has ended before its answer came, or without a question.
+    pub(super) fn end_wait_early(&mut self, question: Option<QuestionId>) {
+        let site = self.batch.site();
+        let is_wanted = self.clock.wants_end_of_wait(site) && self.runs_ahead();
+        match question {
+            Some(question) if is_wanted => self.clock.await_answer(question),
+            Some(question) => self.drop_question(question),
+            None => {}
+        }
+        self.clock.note_wait(site);
     }
 
     /// Writes a wait that is known to take no time.
@@ -231,44 +273,14 @@ impl Writer {
         });
     }
 
-    /// Writes a poll. `None`: it is known to fail, and its cost is charged.
-    pub(super) fn poll(&mut self, goal: &Goal, free: bool) -> Option<QuestionId> {
-        self.begin_call();
-        let patience = match free {
-            true => Span::ZERO,
-            false => self.polls.patience(),
-        };
-        let deadline = self.clock.now().map(|now| now + patience);
-        if deadline.is_some_and(|deadline| self.polls.is_known_to_fail(goal, deadline)) {
-            self.pass(Entry::Delay(patience), Some(patience));
-            return None;
-        }
-        let question = self.new_question();
-        self.push(Entry::Wait {
-            goal: goal.clone(),
-            patience: Some(patience),
-            question: Some(question),
-        });
-        Some(question)
-    }
-
-    pub(super) fn poll_failed(&mut self, goal: &Goal, quiet_until: Option<Moment>) {
-        self.polls.count_failure();
-        if let Some(quiet_until) = quiet_until.filter(|_| self.runs_ahead()) {
-            self.polls.remember(goal, self.clock.now(), quiet_until);
-        }
-    }
-
-    pub(super) fn poll_succeeded(&mut self) {
-        self.polls.end_streak();
-        self.polls.forget();
-    }
-
     pub(super) fn ask(&mut self, query: Query) -> QuestionId {
         self.begin_call();
         if query.may_affect_others() {
             self.forget_clock();
             self.turn.set_alone(false);
+        }
+        if matches!(&query, Query::Registry(request) if !request.is_about_a_lock()) {
+            self.end_streak();
         }
         let question = self.new_question();
         if self.is_timed() {
@@ -280,13 +292,11 @@ impl Writer {
     }
 
     pub(super) fn take_answer(&mut self, question: QuestionId) -> Option<Answer> {
-        let Some(mut answer) = self.questions.take_answer(question) else {
-            self.missed = Some(question);
-            return None;
-        };
+        let mut answer = self.take_bare_answer(question)?;
+        self.forget_time();
         self.clock.set(answer.now);
         if !self.threading.has_one_call_order() {
-            self.clock.forget();
+            self.forget_time();
         }
         if answer.outcome == Outcome::Alone && self.runs_ahead() {
             self.turn.set_alone(true);
@@ -326,24 +336,37 @@ impl Writer {
         self.backlog.forget();
     }
 
-    /// The time, if the rank can tell without asking.
-    pub(super) fn known_time(&mut self) -> Option<Moment> {
+    pub(super) fn begin_reading(&mut self) -> ClockReading {
         // Between two readings the program is timing itself, so even a short burst counts.
         if self.clock.was_just_read() {
             self.write_compute_from(Span(1));
         }
         self.begin_call();
-        self.clock.now()
+        self.streaks.note_reading();
+        ClockReading(match self.clock.take_knowledge() {
+            Knowledge::Now(now) => Reading::Known(now),
+            Knowledge::Since(question, span) => Reading::AfterWait(question, span),
+            Knowledge::None => Reading::Asked(self.ask(Query::Clock)),
+        })
     }
 
-    /// Charges a reading made at `now`, and gives the time that it shows.
-    pub(super) fn finish_reading(&mut self, now: Moment) -> Moment {
+    /// Charges the reading, and gives the time that it shows.
+    pub(super) fn poll_reading(&mut self, reading: &ClockReading) -> Option<Moment> {
+        let now = match reading.0 {
+            Reading::Known(now) => now,
+            // The rank has gone on since, so only the answer's time is still true.
+            Reading::AfterWait(question, span) => self.take_bare_answer(question)?.now + span,
+            Reading::Asked(question) => self.take_answer(question)?.now,
+        };
         let (shown, cost) = self.clock.read(now, self.settings.clock_tick);
+        if !self.threading.has_one_call_order() {
+            self.forget_time();
+        }
         match self.settings.observed {
             true => self.pass(Entry::Reading(cost), Some(cost)),
             false => self.pass(Entry::Delay(cost), Some(cost)),
         }
-        shown
+        Some(shown)
     }
 
     pub(super) fn begin_call(&mut self) {
@@ -356,15 +379,49 @@ impl Writer {
         self.questions.add()
     }
 
+    fn take_bare_answer(&mut self, question: QuestionId) -> Option<Answer> {
+        let answer = self.questions.take_answer(question);
+        if answer.is_none() {
+            self.missed = Some(question);
+        }
+        answer
+    }
+
     fn forget_clock(&mut self) {
-        self.clock.forget();
-        self.polls.forget();
+        self.forget_time();
+        self.polls.forget_lookahead();
+    }
+
+    fn forget_time(&mut self) {
+        if let Some(question) = self.clock.forget() {
+            self.drop_question(question);
+        }
+    }
+
+    fn floor(&self) -> Span {
+        match self.streaks.is_running() {
+            true => self.settings.compute_floor.min(FLOOR_BETWEEN_POLLS),
+            false => self.settings.compute_floor,
+        }
     }
 
     fn write_compute_from(&mut self, floor: Span) {
+        let computed = self.take_compute(floor);
+        self.pass_compute(computed);
+    }
+
+    fn take_compute(&mut self, floor: Span) -> Span {
         let computed = std::mem::take(&mut self.computed);
-        if computed >= floor {
-            self.polls.note_computing(computed);
+        self.streaks.note_computing(computed);
+        if computed < floor || computed == Span::ZERO {
+            return Span::ZERO;
+        }
+        self.polls.note_activity();
+        computed
+    }
+
+    fn pass_compute(&mut self, computed: Span) {
+        if computed > Span::ZERO {
             let simulated = self.settings.steady_pace.map(|pace| computed.scaled(pace));
             self.pass(Entry::Compute(computed), simulated);
         }
@@ -378,7 +435,10 @@ impl Writer {
         ) {
             return;
         }
-        self.clock.advance(simulated);
+        match simulated {
+            Some(span) => self.clock.advance(span),
+            None => self.forget_time(),
+        }
         if !self.batch.extend_last(&entry) {
             self.push(entry);
         }

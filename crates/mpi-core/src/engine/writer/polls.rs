@@ -1,56 +1,73 @@
-//! What a failed poll costs, and which polls are known to fail without asking.
+//! Which polls have a result that the rank knows without asking.
 
-use crate::journal::Goal;
-use crate::time::{Moment, Span};
+use std::borrow::Cow;
 
-/// The k-th failed poll in a row waits up to k times this, so that spinning ends.
-const POLL_STEP: Span = Span::from_nanos(100);
-/// A loop that computes this long between polls is working, not spinning.
-const WORK_BETWEEN_POLLS: Span = Span::from_micros(2);
-/// How many different failing polls a loop may alternate between without asking.
-const REMEMBERED_POLLS: usize = 8;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::journal::{Found, Goal, Lookahead, Probe};
+use crate::message::Pattern;
+use crate::time::Moment;
+
+/// How many different polls a loop may go through without asking.
+const REMEMBERED_POLLS: usize = 1 << 16;
 
 #[derive(Default)]
 pub(super) struct PollCache {
-    failures_in_a_row: u64,
-    /// Polls that will keep failing until `quiet_until`.
-    failing: Vec<Goal>,
-    quiet_until: Moment,
+    failing: FxHashSet<Goal>,
+    lookahead: Lookahead,
+    /// Later messages queue behind these, so they stay first until the rank receives.
+    found: FxHashMap<Pattern, Found>,
+}
+
+/// Each `MPI_Improbe` names a new request, which has no bearing on whether it fails.
+pub(super) fn without_claim(goal: &Goal) -> Cow<'_, Goal> {
+    match goal {
+        Goal::Probe(probe) if probe.claim.is_some() => {
+            let (pattern, claim) = (probe.pattern, None);
+            Cow::Owned(Goal::Probe(Box::new(Probe { pattern, claim })))
+        }
+        _ => Cow::Borrowed(goal),
+    }
 }
 
 impl PollCache {
-    /// How long the next poll waits before it fails.
-    pub fn patience(&self) -> Span {
-        POLL_STEP.times(self.failures_in_a_row + 1)
-    }
-
     pub fn is_known_to_fail(&self, goal: &Goal, deadline: Moment) -> bool {
-        deadline < self.quiet_until && self.failing.contains(goal)
+        deadline < self.lookahead.quiet_until && self.failing.contains(goal)
     }
 
-    pub fn count_failure(&mut self) {
-        self.failures_in_a_row += 1;
+    pub fn look_ahead(&mut self, lookahead: Lookahead) {
+        if lookahead.changes != self.lookahead.changes || self.failing.len() == REMEMBERED_POLLS {
+            self.failing.clear();
+        }
+        self.lookahead = lookahead;
     }
 
-    pub fn end_streak(&mut self) {
-        self.failures_in_a_row = 0;
-    }
-
-    pub fn note_computing(&mut self, computed: Span) {
-        if computed > WORK_BETWEEN_POLLS {
-            self.end_streak();
+    /// It must follow [`Self::look_ahead`].
+    pub fn remember_failure(&mut self, goal: &Goal) {
+        if !self.failing.contains(goal) {
+            self.failing.insert(goal.clone());
         }
     }
 
-    pub fn remember(&mut self, goal: &Goal, now: Option<Moment>, quiet_until: Moment) {
-        if now.is_none_or(|now| now >= self.quiet_until) || self.failing.len() == REMEMBERED_POLLS {
-            self.forget();
-        }
-        self.failing.push(goal.clone());
-        self.quiet_until = quiet_until;
+    pub fn found_before(&self, pattern: &Pattern) -> Option<Found> {
+        self.found.get(pattern).copied()
     }
 
-    pub fn forget(&mut self) {
-        self.failing.clear();
+    pub fn remember_find(&mut self, pattern: Pattern, found: Found) {
+        self.found.insert(pattern, found);
+    }
+
+    pub fn forget_finds(&mut self) {
+        self.found.clear();
+    }
+
+    pub fn note_activity(&mut self) {
+        if self.lookahead.is_watched {
+            self.forget_lookahead();
+        }
+    }
+
+    pub fn forget_lookahead(&mut self) {
+        self.lookahead.quiet_until = Moment::START;
     }
 }

@@ -4,7 +4,6 @@ use smpi_mpi_core::registry::{RegistryReply, RegistryRequest};
 use smpi_mpi_core::{ErrorClass, Result, ensure};
 
 use crate::mpi::lifecycle::{daemon, enter};
-use crate::mpi::request::charge_failed_poll;
 
 /// In bytes.
 const LONGEST_PORT_NAME: usize = 1023;
@@ -51,7 +50,7 @@ pub fn lookup_name(name: &str) -> Result<String> {
         daemon.ask_registry(RegistryRequest::Lookup { name: name.into() })
     else {
         // Programs retry until the server has published.
-        charge_failed_poll(daemon);
+        daemon.charge_failed_poll();
         return Err(ErrorClass::Name.because(format!("{name:?} is not published in this job")));
     };
     Ok(port)

@@ -9,7 +9,6 @@ use smpi_mpi_core::{Error, ErrorClass, ProcessId, Result};
 
 use super::{decode_party, encode_party, job_id};
 use crate::mpi::lifecycle::{daemon, enter};
-use crate::mpi::request::charge_failed_poll;
 use crate::mpi::{Comm, Info};
 use crate::{Completion, Daemon, Patience, Quorum, RequestId};
 
@@ -118,7 +117,7 @@ fn connect_to_server(
     };
     if daemon.ask_registry(connect) != RegistryReply::Granted {
         // Programs retry until the port is open.
-        charge_failed_poll(daemon);
+        daemon.charge_failed_poll();
         return Err(not_open(&port));
     }
     let request = receive(daemon, None, context);

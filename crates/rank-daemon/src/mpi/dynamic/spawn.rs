@@ -98,7 +98,7 @@ fn start(daemon: &Daemon, spawn: Spawn, count: usize) -> Result<Party> {
         other => unreachable!("the reply to a spawn is a number, not {other:?}"),
     };
     // A round trip to each child accounts for the order to start and its confirmation.
-    let round_trip = |child| daemon.access(child, context, (&[], Vec::new()), 0, false);
+    let round_trip = |child| daemon.access(child, context, (&[], Vec::new()), 0, false, false);
     let requests: Vec<_> = group.iter().map(round_trip).collect();
     daemon.wait_all(&requests);
     requests.into_iter().for_each(|id| daemon.abandon(id));

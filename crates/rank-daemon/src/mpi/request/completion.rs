@@ -234,7 +234,9 @@ impl<'a, List: RequestList<'a> + ?Sized> Call<'_, List> {
                 ids.extend(more);
             }
         }
-        if !daemon.wait(&ids, Quorum::All, self.patience) {
+        if ids.is_empty() && self.patience == Patience::Poll {
+            daemon.note_needless_poll();
+        } else if !daemon.wait(&ids, Quorum::All, self.patience) {
             return Ok(false);
         }
         let mut indices = 0..self.list.count();
@@ -289,6 +291,10 @@ impl<'a, List: RequestList<'a> + ?Sized> Call<'_, List> {
                 needs_other_thread,
             } = self.survey(quorum)?;
             if missing.is_empty() && !needs_other_thread {
+                let brings_nothing = complete.is_empty() || !self.ends_requests;
+                if brings_nothing && self.patience == Patience::Poll && !has_asked {
+                    daemon.note_needless_poll();
+                }
                 return Ok((!complete.is_empty()).then_some(complete));
             }
             let patience = match (complete.is_empty(), self.patience) {

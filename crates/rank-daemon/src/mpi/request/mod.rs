@@ -16,7 +16,7 @@ use self::work::Work;
 pub(super) use self::work::{StagedWork, notify_waiting_threads};
 use super::lifecycle::{daemon, enter};
 use super::{ErrhandlerSlot, Failure, Status};
-use crate::{Completion, Daemon, Patience, Quorum, RequestId};
+use crate::{Completion, Daemon, RequestId};
 
 /// How a request ended. A truncated receive has both a status and an error.
 #[derive(Clone, Debug)]
@@ -242,10 +242,4 @@ impl Drop for Request<'_> {
             ids.iter().for_each(|&id| daemon.adopt(id, Box::new(drop)));
         }
     }
-}
-
-/// Takes the simulated time of a failed poll. Without it, a loop that waits for another rank would
-/// keep that rank's time from ever coming.
-pub(super) fn charge_failed_poll(daemon: &Daemon) {
-    daemon.wait(&[], Quorum::Some, Patience::Poll);
 }

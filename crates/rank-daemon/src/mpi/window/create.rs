@@ -57,6 +57,7 @@ impl Extent {
 pub(super) struct Exposure {
     pub comm: Comm,
     pub memory: Memory,
+    is_shared: bool,
     _mapping: Mapping,
 }
 
@@ -70,16 +71,20 @@ impl Exposure {
             unsafe { memory.attach(0, size) }?;
         }
         let target = Box::new(memory.clone());
-        comm.daemon().expose(comm.context(), Some(target));
+        let is_shared = mapping.is_shared && comm.size() > 1;
+        comm.daemon().expose(comm.context(), target, is_shared);
         Ok(Self {
             comm,
             memory,
+            is_shared,
             _mapping: mapping,
         })
     }
 
     pub fn stop(&self) {
-        self.comm.daemon().expose(self.comm.context(), None);
+        self.comm
+            .daemon()
+            .withdraw(self.comm.context(), self.is_shared);
         self.memory.detach_all();
     }
 }

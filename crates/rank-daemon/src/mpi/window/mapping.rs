@@ -17,6 +17,7 @@ const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 pub struct Mapping {
     address: usize,
     length: usize,
+    pub is_shared: bool,
 }
 
 impl Mapping {
@@ -82,7 +83,12 @@ impl Mapping {
             }
         }?;
         let address = address.expose_provenance();
-        Ok(Self { address, length })
+        let is_shared = file.is_some();
+        Ok(Self {
+            address,
+            length,
+            is_shared,
+        })
     }
 }
 

@@ -8,14 +8,11 @@ use smpi_mpi_core::operator::Operator;
 use smpi_mpi_core::{ErrorClass, Result, allocation, ensure};
 
 use super::Window;
-use super::outstanding::{Access, Transfer};
+use super::outstanding::{Access, LARGEST_FLAG, Transfer};
 use crate::mpi::lifecycle::enter;
 use crate::mpi::op::WIDE_FLOATS;
-use crate::mpi::request::charge_failed_poll;
 use crate::mpi::{Buffer, BufferMut, Datatype, Op, Rank, Request, Status};
 
-/// A program that reads more than this at once is not polling a flag.
-const LARGEST_FLAG: u64 = 64;
 /// Room behind the data for the operation's description.
 const USUAL_HEADER_BYTES: usize = 128;
 
@@ -245,7 +242,7 @@ fn start(
         .repeats_flag_read(operation.offset, &seen)
         && let Some((result, seen)) = result.as_ref().zip(seen)
     {
-        charge_failed_poll(window.daemon());
+        window.daemon().charge_failed_poll();
         return result.region().unpack(&seen).map(|()| None);
     }
 
@@ -256,7 +253,13 @@ fn start(
             action.is_atomic() && (action.fetches() || !window.daemon().measures_compute())
         }
         // A program may poll a flag that a plain put sets, or poll it with a plain get.
-        AccessEpoch::SharedLock => true,
+        AccessEpoch::SharedLock => {
+            size <= LARGEST_FLAG
+                || (action.is_atomic()
+                    && action.fetches()
+                    && action != Action::GetAccumulate(Operator::NoOp))
+                || !window.daemon().measures_compute()
+        }
         AccessEpoch::ExclusiveLock => false,
     };
     let access = Access {

@@ -1,6 +1,7 @@
 //! The operations that a rank has started on a window and that are not complete yet.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex, Weak};
 
 use smpi_mpi_core::journal::Requests;
@@ -13,6 +14,8 @@ use crate::mpi::request::StagedWork;
 use crate::mpi::{BufferMut, Comm, Outcome, Status, lock};
 use crate::{Daemon, RequestId};
 
+/// A program that reads more than this at once is not polling a flag.
+pub(super) const LARGEST_FLAG: u64 = 64;
 /// A put or an accumulate of up to this size frees the origin's buffer at once.
 const BUFFERED_BYTES: usize = 64 << 10;
 /// With this many outstanding, the next operation first completes them all, as it would if a network
@@ -45,6 +48,8 @@ pub(super) struct Transfer {
     request: RequestId,
     key: Key,
     result: Option<BufferMut<'static>>,
+    /// A hash of the operation, if it may be polling a flag.
+    poll: Option<u64>,
     outcome: Mutex<Option<Result<()>>>,
 }
 
@@ -66,6 +71,9 @@ impl Transfer {
         let store = || {
             let reply = self.daemon.reply_to(self.request);
             let fetched = open_reply(&reply)?;
+            if let Some(poll) = self.poll {
+                self.daemon.note_round_trip(&(poll, fetched));
+            }
             let result = self.result.as_ref();
             result.map_or(Ok(()), |result| result.region().unpack(fetched))
         };
@@ -103,8 +111,8 @@ struct State {
     bytes_under_way: usize,
     /// The offset and the data, if the last operation only read a flag of the rank's own.
     last_flag_read: Option<(i64, Vec<u8>)>,
-    /// The last flush's target, unless an operation has started since.
-    last_flush: Option<Option<ProcessId>>,
+    /// The targets of the flushes since the last operation.
+    flushed: BTreeSet<Option<ProcessId>>,
 }
 
 impl State {
@@ -155,13 +163,30 @@ impl Outstanding {
         let daemon = self.daemon;
         let buffered = result.is_none() && data.len() <= BUFFERED_BYTES;
         let bytes = BYTES_PER_OPERATION + header.len() + data.len() + fetched as usize;
-        let request = daemon.access(target, self.context, (&header, data), fetched, ordered);
+        let poll = (1..=LARGEST_FLAG).contains(&fetched).then(|| {
+            BuildHasherDefault::<DefaultHasher>::new().hash_one((
+                self.context,
+                target,
+                &header,
+                &data,
+            ))
+        });
+        let operation = (&header[..], data);
+        let request = daemon.access(
+            target,
+            self.context,
+            operation,
+            fetched,
+            ordered,
+            poll.is_some(),
+        );
         let key = Key { buffered, target };
         let transfer = Arc::new(Transfer {
             daemon,
             request,
             key,
             result,
+            poll,
             outcome: Mutex::default(),
         });
 
@@ -171,7 +196,7 @@ impl Outstanding {
             .under_way
             .push_back((Arc::downgrade(&transfer), bytes));
         state.bytes_under_way += bytes;
-        state.last_flush = None;
+        state.flushed.clear();
         Ok(transfer)
     }
 
@@ -218,7 +243,7 @@ impl Outstanding {
     /// Notes a flush, and says if it follows the same flush with no operation in between.
     pub fn repeats_idle_flush(&self, target: Option<ProcessId>) -> bool {
         let mut state = lock(&self.state);
-        let repeats = state.last_flush.replace(target) == Some(target);
+        let repeats = !state.flushed.insert(target);
         repeats && state.select(target, CompleteAt::Target).is_empty()
     }
 }

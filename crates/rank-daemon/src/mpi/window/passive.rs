@@ -9,7 +9,6 @@ use smpi_mpi_core::{ProcessId, Result};
 use super::{Assertions, CompleteAt, Window};
 use crate::mpi::Rank;
 use crate::mpi::lifecycle::enter;
-use crate::mpi::request::charge_failed_poll;
 use crate::{Nondeterminism, note_nondeterminism};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +67,7 @@ impl Window {
         if self.is_shared_with_others() {
             note_nondeterminism(Nondeterminism::SharedWindowSync);
         }
-        charge_failed_poll(self.daemon());
+        self.daemon().charge_failed_poll();
         Ok(())
     }
 
@@ -95,13 +94,17 @@ impl Window {
             // The registry grants the lock in no simulated time, so a round trip to the target
             // accounts for the messages that a real lock needs.
             let backend = lock.target.unwrap_or(self.group().process(0));
-            daemon.complete(daemon.access(backend, window, (&[], Vec::new()), 0, false));
+            daemon.complete(daemon.access(backend, window, (&[], Vec::new()), 0, false, true));
+            daemon.note_round_trip(&(window, lock.target));
         }
         Ok(())
     }
 
     fn release(&self, target: Option<ProcessId>) -> Result<()> {
         let held = self.epochs().unlock(target)?;
+        if !held.registered && self.outstanding().repeats_idle_flush(target) {
+            self.daemon().charge_failed_poll();
+        }
         let outcome = self.outstanding().complete(target, CompleteAt::Target);
         if held.registered {
             let window = self.comm().context();
@@ -117,7 +120,7 @@ impl Window {
             self.epochs().access_to(target)?;
         }
         if self.outstanding().repeats_idle_flush(target) {
-            charge_failed_poll(self.daemon());
+            self.daemon().charge_failed_poll();
         }
         self.outstanding().complete(target, complete_at)
     }
