@@ -4,6 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::ops::Deref;
 
 use bytes::Bytes;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, codec};
@@ -50,6 +51,14 @@ impl Directory {
             false => self.append(codec::decode_exactly(later)?),
         }
         Ok(())
+    }
+
+    pub fn most_on_one_machine(&self) -> u32 {
+        let mut ranks_on = FxHashMap::<IpAddr, u32>::default();
+        for listing in &self.listings {
+            *ranks_on.entry(listing.address.ip()).or_default() += 1;
+        }
+        ranks_on.into_values().max().unwrap_or(0)
     }
 
     /// The real machine of the first process on a simulated host.

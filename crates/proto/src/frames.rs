@@ -38,6 +38,22 @@ pub enum ToCoordinator {
     },
 }
 
+/// What one rank sends another through shared memory.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum ToNeighbor {
+    Message(PeerMessage),
+    /// The sender of this is able to read the receiver's memory.
+    MayLend,
+    /// A message whose payload the receiver reads from the sender's memory.
+    Lent {
+        message: PeerMessage,
+        address: usize,
+        bytes: usize,
+    },
+    /// The payload at this address has been read.
+    Returned(usize),
+}
+
 /// What really happened at a rank, whatever the simulation says.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {

@@ -13,7 +13,7 @@ pub mod stream;
 mod ticket;
 mod transport;
 
-pub use quic::{Credentials, QuicTransport, Role, SERVER_NAME, TIMER_HORIZON, bind_udp};
+pub use quic::{Credentials, OnDemand, QuicTransport, Role, SERVER_NAME, TIMER_HORIZON, bind_udp};
 pub use spinner::Spinner;
 pub use ticket::{MessageTransport, Ticket};
 pub use transport::{Event, Transport};

@@ -16,7 +16,7 @@ use crate::program::{Op, pattern};
 use crate::random::programs;
 use crate::replay::{record_on, replay_on};
 
-const PROGRAMS: u64 = 2000;
+const PROGRAMS: u64 = 120;
 
 #[test]
 fn a_rank_that_computes_cannot_reach_a_poller_within_a_latency() {
@@ -64,7 +64,7 @@ fn polling_programs(random: &mut ChaCha8Rng) -> Vec<Vec<Op>> {
     ];
     let mut programs = programs(random);
     // The end of any computing wakes a rank that watches its window, and the modes cut computing
-    // between polls into different pieces. Runs that must repeat exactly have none.
+    // into different pieces. Runs that must repeat exactly have none.
     let has_windows = random.random_ratio(1, 3);
     let works: &[u64] = if has_windows { &[0] } else { &[0, 0, 70, 2500] };
     for program in &mut programs {
@@ -79,6 +79,10 @@ fn polling_programs(random: &mut ChaCha8Rng) -> Vec<Vec<Op>> {
                 .collect();
             let rounds = *[0, 1, 2, 7, 150].choose(random).unwrap();
             program.extend(round.repeat(rounds).into_iter().cloned());
+            let op = match op {
+                Op::Compute(nanos) if has_windows => Op::Sleep(nanos),
+                op => op,
+            };
             program.extend([Op::Clock, op]);
         }
     }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use smpi_mpi_core::collective::{Collective, Hierarchy, Operands};
 use smpi_mpi_core::engine::{
-    Asking, ClockReading, Completion, Engine, Patience, Probing, Quorum, Reaping, Returning,
-    Roster, Skipping, Target, Waiting,
+    Asking, ClockReading, Completion, Engine, Patience, Payload, Probing, Quorum, Reaping,
+    Returning, Roster, Skipping, Target, Waiting,
 };
 use smpi_mpi_core::journal::{Definition, Lane, RequestId, Settings, TeamId};
 use smpi_mpi_core::message::{ContextId, Pattern, SendMode};
@@ -413,7 +413,10 @@ impl Rank {
         };
         self.requests.retain(|other| *other != request);
         self.seen.push(match completion {
-            Completion::Received { envelope, payload } => {
+            Completion::Received {
+                envelope,
+                payload: Payload::Here(payload),
+            } => {
                 format!(
                     "got {} bytes from {} with tag {}: {:?}",
                     payload.len(),

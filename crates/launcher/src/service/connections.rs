@@ -100,7 +100,7 @@ impl Connections {
     pub fn exchange(&mut self, deadline: Option<Instant>, is_joining: bool) {
         let uses_socket = is_joining || self.has_remote_ranks || self.shared.is_none();
         if let Some(shared) = &mut self.shared {
-            shared.bell().watch();
+            shared.bell().watch(1);
             shared.flush(|address| self.quic.knock(address));
         }
         if uses_socket {

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::back_pressure::{Held, Inflow, Outflow};
-use super::{Completion, Engine, Outgoing, PeerMessage, State};
+use super::{Completion, Engine, Outgoing, Payload, PeerMessage, State};
 use crate::collective::{self, Collective, Exchange, Execution, Hierarchy, Place, Plane, Progress};
 use crate::journal::{Entry, Lane, RequestId, TeamId};
 use crate::message::ContextId;
@@ -69,7 +69,7 @@ impl Exchange for RunExchange<'_> {
             self.arrivals
                 .entry((self.channel, to))
                 .or_default()
-                .push_back(self.inflow.hold(to, payload, self.outbox));
+                .push_back(self.inflow.hold(to, Payload::Here(payload), self.outbox));
         } else {
             self.outflow.note_sent(to, payload.len());
             self.outbox.push_back(Outgoing {
@@ -89,7 +89,10 @@ impl Exchange for RunExchange<'_> {
             1 => queue.remove().pop_front(),
             _ => queue.get_mut().pop_front(),
         };
-        Some(self.inflow.release(from, held?, self.outbox))
+        match self.inflow.release(from, held?, self.outbox) {
+            Payload::Here(payload) => Some(payload),
+            Payload::Lent(_) => unreachable!("a collective lends nothing"),
+        }
     }
 }
 
@@ -155,7 +158,10 @@ impl Engine {
             .arrivals
             .entry(((context, lane), from))
             .or_default()
-            .push_back(self.inflow.hold(from, payload, &mut self.outbox));
+            .push_back(
+                self.inflow
+                    .hold(from, Payload::Here(payload), &mut self.outbox),
+            );
         if let Some(run) = self.collectives.waiting.remove(&(context, lane)) {
             self.advance(run);
         }

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::back_pressure::Held;
-use super::{Completion, Engine, PeerMessage, State};
+use super::{Completion, Engine, Payload, PeerMessage, State};
 use crate::ProcessId;
 use crate::journal::{Entry, Found, Match, Probe, RequestId};
 use crate::matching::{Matcher, PatternQueues};
@@ -107,11 +107,11 @@ impl Engine {
         request
     }
 
-    pub(super) fn handle_data(
+    pub fn handle_data(
         &mut self,
         envelope: Envelope,
         receipt: Option<RequestId>,
-        payload: Bytes,
+        payload: Payload,
     ) {
         let inbox = self.mailbox.inboxes.entry(envelope.source).or_default();
         inbox.messages.push_back(Message {

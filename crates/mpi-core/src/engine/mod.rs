@@ -18,7 +18,9 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-pub use self::back_pressure::{BYTES_PER_MESSAGE, Overflow, Returning, STALL_REVIEW_INTERVAL};
+pub use self::back_pressure::{
+    BYTES_PER_MESSAGE, Lent, Overflow, Payload, Returning, STALL_REVIEW_INTERVAL,
+};
 use self::back_pressure::{Inflow, Outflow};
 use self::collectives::Collectives;
 pub use self::collectives::{Roster, UserReduction};
@@ -79,7 +81,7 @@ pub enum Completion {
     Sent,
     Received {
         envelope: Envelope,
-        payload: Bytes,
+        payload: Payload,
     },
     Collective(Result<Vec<u8>>),
     /// What the target of a one-sided operation sent back.
@@ -129,6 +131,8 @@ pub struct Engine {
     inflow: Inflow,
     /// A poll has failed since the stalled senders were last reviewed.
     has_failed_poll: bool,
+    /// How many more messages the last attempt of a blocked operation has found that it needs.
+    messages_needed: u32,
     watched: Watched,
     freed: Freed,
     pub journal: Writer,
@@ -147,6 +151,7 @@ impl Engine {
             outflow: Outflow::new(settings.send_window),
             inflow: Inflow::new(process, &settings),
             has_failed_poll: false,
+            messages_needed: 1,
             watched: Watched::default(),
             freed: Freed::default(),
             journal: Writer::new(settings),
@@ -220,7 +225,7 @@ impl Engine {
                         tag,
                     },
                     receipt,
-                    payload,
+                    Payload::Here(payload),
                 );
             }
             PeerMessage::Reply(id) => self.handle_reply(id, payload),
@@ -248,6 +253,25 @@ impl Engine {
 
     pub fn outgoing(&self) -> impl ExactSizeIterator<Item = &Outgoing> {
         self.outbox.iter()
+    }
+
+    /// Whether this rank or a third may need the receiver's engine to see the message.
+    pub fn awaits_reaction(&self, sent: &Outgoing) -> bool {
+        !matches!(sent.message, PeerMessage::Data { receipt: None, .. })
+            || self.outflow.is_overfull(sent.to)
+    }
+
+    /// Call it before each retry of a blocked operation.
+    pub fn begin_attempt(&mut self) {
+        (self.journal.missed, self.messages_needed) = (None, 1);
+    }
+
+    /// Until so many of the program's messages have come, they give no reason for a retry.
+    pub fn messages_needed(&self) -> u32 {
+        match self.journal.threading().may_call_during_wait() {
+            true => 1,
+            false => self.messages_needed,
+        }
     }
 
     pub fn poll_outgoing(&mut self) -> Option<Outgoing> {

@@ -7,6 +7,9 @@ use crate::registry::{RegistryReply, RegistryRequest};
 use crate::time::Moment;
 use crate::wait_any::FailedChecks;
 
+/// Bounds the work of each retry of a long wait.
+const MOST_COUNTED_RECEIVES: usize = 32;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quorum {
     All,
@@ -382,7 +385,18 @@ impl Engine {
             .iter()
             .take_while(|id| self.is_done(**id))
             .count();
-        (*done == requests.len()).then(|| self.settle(requests))
+        if *done == requests.len() {
+            self.settle(requests);
+            return Some(());
+        }
+        let lacks_message = |id: &&RequestId| {
+            self.fetch(**id);
+            let state = self.requests.get(id).map(|request| &request.state);
+            matches!(state, Some(State::Posted(..) | State::Promised(_)))
+        };
+        let counted = requests[*done..].iter().take(MOST_COUNTED_RECEIVES);
+        self.messages_needed = counted.filter(lacks_message).count() as u32;
+        None
     }
 
     fn cancel(&mut self, id: RequestId) {

@@ -5,6 +5,7 @@
 
 mod connection;
 mod credentials;
+mod on_demand;
 mod socket;
 mod timers;
 
@@ -24,6 +25,7 @@ use smpi_mpi_core::ProcessId;
 
 use self::connection::Link;
 pub use self::credentials::{Credentials, SERVER_NAME};
+pub use self::on_demand::OnDemand;
 use self::socket::Socket;
 pub use self::socket::bind_udp;
 pub use self::timers::TIMER_HORIZON;
@@ -131,7 +133,7 @@ impl<In: DeserializeOwned> QuicTransport<In> {
 
     /// Wakes whoever waits for the transport at that address.
     pub fn knock(&self, address: SocketAddr) {
-        self.socket.knock(address);
+        socket::knock(self.as_fd(), address);
     }
 
     fn mark_for_driving(&mut self, handle: ConnectionHandle) {

@@ -8,6 +8,8 @@ use std::os::fd::{AsFd, BorrowedFd};
 use bytes::BytesMut;
 use quinn::udp::{self, RecvMeta, UdpSocketState};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::net::{SendFlags, sendto};
 
 /// Linux quietly caps this at `net.core.rmem_max`.
 const BUFFER_BYTES: usize = 4 << 20;
@@ -36,6 +38,19 @@ pub fn bind_udp(ip: IpAddr, ports: Option<RangeInclusive<u16>>) -> io::Result<Ud
         ports.end()
     );
     Err(io::Error::new(ErrorKind::AddrInUse, cause))
+}
+
+/// Sends a byte that is no QUIC packet, and only makes the other socket readable.
+pub(super) fn knock(from: BorrowedFd, to: SocketAddr) {
+    // Nothing sends it again, so it must not be lost to a full buffer.
+    while sendto(from, &[0], SendFlags::DONTWAIT, &to) == Err(Errno::AGAIN) {
+        wait_for_room(from);
+    }
+}
+
+fn wait_for_room(socket: BorrowedFd) {
+    let socket = PollFd::from_borrowed_fd(socket, PollFlags::OUT);
+    _ = poll(&mut [socket], Some(&WAIT_FOR_ROOM));
 }
 
 pub(crate) struct Socket {
@@ -72,7 +87,7 @@ impl Socket {
         let send = || self.state.try_send((&self.socket).into(), &datagrams);
         let sent = send().or_else(|error| match error.kind() {
             ErrorKind::WouldBlock => {
-                self.wait_for_room();
+                wait_for_room(self.as_fd());
                 send()
             }
             _ => Err(error),
@@ -83,21 +98,6 @@ impl Socket {
                 transmit.destination
             );
         }
-    }
-
-    /// A byte that is no QUIC packet, and only makes the other socket readable.
-    pub fn knock(&self, address: SocketAddr) {
-        // Nothing sends it again, so it must not be lost to a full buffer.
-        while (self.socket.send_to(&[0], address))
-            .is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
-        {
-            self.wait_for_room();
-        }
-    }
-
-    fn wait_for_room(&self) {
-        let socket = PollFd::new(&self.socket, PollFlags::OUT);
-        _ = poll(&mut [socket], Some(&WAIT_FOR_ROOM));
     }
 
     /// Appends one batch of datagrams. True if more may be waiting.

@@ -3,7 +3,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use quinn_proto::ConnectionHandle;
@@ -20,11 +19,7 @@ const MOST_SLACK: Duration = Duration::from_millis(500);
 /// Where many ranks share a machine, a reply takes longer than QUIC would wait to put an
 /// acknowledgement on it.
 pub(super) fn slack_for(directory: &Directory) -> Duration {
-    let mut ranks_on = FxHashMap::<IpAddr, u32>::default();
-    for listing in directory.iter() {
-        *ranks_on.entry(listing.address.ip()).or_default() += 1;
-    }
-    MOST_SLACK.min(SLACK_PER_RANK * ranks_on.into_values().max().unwrap_or(0))
+    MOST_SLACK.min(SLACK_PER_RANK * directory.most_on_one_machine())
 }
 
 #[derive(Default)]

@@ -15,9 +15,10 @@ use smpi_mpi_core::ProcessId;
 use super::segment::{Segment, Slot};
 
 const UNWATCHED: u32 = 0;
-const WATCHED: u32 = 1;
+const RUNG: u32 = 1;
+/// A watched bell counts, in these steps, the ordinary frames that its thread still needs.
+const FRAME: u32 = 4;
 const ASLEEP: u32 = 2;
-const RUNG: u32 = 3;
 
 /// The doorbell works once each time that it is set. It is zero in between.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,10 +36,11 @@ pub struct Bell {
 }
 
 impl Bell {
-    /// From now on senders ring the bell, and leave the doorbell alone.
-    pub fn watch(&self) {
+    /// From now on senders ring the bell, and leave the doorbell alone. It rings after so many
+    /// ordinary frames, or any other. A process switch costs more than several messages do.
+    pub fn watch(&self, frames: u32) {
         let slot = self.segment.slot(self.process);
-        slot.bell.store(WATCHED, SeqCst);
+        slot.bell.store(frames.max(1) * FRAME, SeqCst);
         if slot.incoming.load(SeqCst) != 0 {
             slot.bell.store(RUNG, SeqCst);
         }
@@ -56,15 +58,16 @@ impl Bell {
     /// A signal may end it early.
     pub fn sleep(&self, timeout: Option<Duration>) {
         let word = self.word();
-        if word.compare_exchange(WATCHED, ASLEEP, SeqCst, SeqCst) != Err(RUNG) {
+        let fall_asleep = |state| (state >= FRAME).then_some(state | ASLEEP);
+        if let Ok(state) = word.try_update(SeqCst, SeqCst, fall_asleep) {
             let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
-            _ = futex::wait(word, Flags::empty(), ASLEEP, timeout.as_ref());
+            _ = futex::wait(word, Flags::empty(), state | ASLEEP, timeout.as_ref());
         }
     }
 
     /// False if no thread watches it.
     pub fn ring(&self) -> bool {
-        ring_bell(self.word())
+        ring_bell(self.word(), u32::MAX)
     }
 
     /// Only cells that come from now on ring it.
@@ -80,17 +83,25 @@ impl Bell {
     }
 }
 
-fn ring_bell(word: &AtomicU32) -> bool {
-    let ring = |state| matches!(state, WATCHED | ASLEEP).then_some(RUNG);
-    let before = word.try_update(SeqCst, SeqCst, ring);
-    if before == Ok(ASLEEP) {
+fn ring_bell(word: &AtomicU32, frames: u32) -> bool {
+    let is_enough = |state| frames >= state / FRAME;
+    let count = |state| match is_enough(state) {
+        true => (state >= FRAME).then_some(RUNG),
+        false => Some(state - frames * FRAME),
+    };
+    let before = word.try_update(SeqCst, SeqCst, count);
+    if before.is_ok_and(|state| is_enough(state) && state & ASLEEP != 0) {
         _ = futex::wake(word, Flags::empty(), 1);
     }
     before != Err(UNWATCHED)
 }
 
-/// True if the caller must send the datagram.
-pub(super) fn ring(slot: Slot, urgency: Urgency) -> bool {
+/// `frames` are ordinary ones. True if the caller must send the datagram.
+pub(super) fn ring(slot: Slot, urgency: Urgency, frames: u32) -> bool {
+    let frames = match urgency {
+        Urgency::Urgent => u32::MAX,
+        Urgency::Any => frames,
+    };
     let use_up = |least| (least >= urgency as u32).then_some(0);
-    !ring_bell(slot.bell) && slot.doorbell.try_update(SeqCst, SeqCst, use_up).is_ok()
+    !ring_bell(slot.bell, frames) && slot.doorbell.try_update(SeqCst, SeqCst, use_up).is_ok()
 }

@@ -31,6 +31,9 @@ use crate::{Error, Event};
 struct Queue {
     chunks: VecDeque<Bytes>,
     bytes: usize,
+    is_urgent: bool,
+    /// What the frames count for at the receiver's bell.
+    frames: u32,
 }
 
 /// One process's end. Like a [`crate::Transport`], it has no thread and never waits.
@@ -56,7 +59,7 @@ impl SharedEndpoint {
         (slot.pid)
             .compare_exchange(0, std::process::id(), SeqCst, SeqCst)
             .map_err(|_| Error::Joined(process))?;
-        slot.set_address(doorbell);
+        slot.set_addresses(doorbell);
         let bell = Bell { segment, process };
         bell.set_doorbell(Urgency::Any);
         Ok(Self {
@@ -77,9 +80,30 @@ impl SharedEndpoint {
         self.queues.contains_key(&process) || self.bell.segment.is_attached(process)
     }
 
+    /// A process's id in the system, and an address at which its own memory holds that number.
+    pub fn pid_of(&self, process: ProcessId) -> (u32, usize) {
+        let slot = self.bell.segment.slot(process);
+        (slot.pid.load(SeqCst), slot.pid_address())
+    }
+
+    /// The frames that are queued for this process ring its doorbell even during a nap.
+    pub fn mark_urgent(&mut self, to: ProcessId) {
+        self.queues.entry(to).or_default().is_urgent = true;
+    }
+
     /// Queues a frame for a process that this endpoint reaches.
     pub fn send(&mut self, to: ProcessId, message: &impl Serialize, payload: Bytes) {
+        self.enqueue(to, message, payload, u32::MAX);
+    }
+
+    /// The same for a frame that nobody needs the receiver to act on. See [`Bell::watch`].
+    pub fn send_ordinary(&mut self, to: ProcessId, message: &impl Serialize, payload: Bytes) {
+        self.enqueue(to, message, payload, 1);
+    }
+
+    fn enqueue(&mut self, to: ProcessId, message: &impl Serialize, payload: Bytes, frames: u32) {
         let queue = self.queues.entry(to).or_default();
+        queue.frames = queue.frames.saturating_add(frames);
         if queue.chunks.is_empty() {
             self.waiting.push(to);
         }
@@ -104,7 +128,7 @@ impl SharedEndpoint {
             let sender = segment.slot(cell.owner());
             if sender.is_starved.load(SeqCst) != 0
                 && sender.is_starved.swap(0, SeqCst) != 0
-                && bell::ring(sender, Urgency::Urgent)
+                && bell::ring(sender, Urgency::Urgent, 0)
             {
                 self.doorbells.push(sender.address());
             }
@@ -125,7 +149,7 @@ impl SharedEndpoint {
                 self.fill_cells();
                 let slots = (self.pool.receivers()).map(|holder| self.bell.segment.slot(holder));
                 let unaware = slots.filter(|slot| {
-                    slot.incoming.load(SeqCst) != 0 && bell::ring(*slot, Urgency::Urgent)
+                    slot.incoming.load(SeqCst) != 0 && bell::ring(*slot, Urgency::Urgent, 0)
                 });
                 self.doorbells.extend(unaware.map(|slot| slot.address()));
             }
@@ -144,13 +168,16 @@ impl SharedEndpoint {
                 && let Some(cell) = self.pool.take(segment, queue.bytes, to)
             {
                 segment.push(cell, queue.fill(segment, cell), to);
-                let urgency = match is_coordinator || queue.bytes > 0 {
+                let urgency = match is_coordinator || queue.is_urgent || queue.bytes > 0 {
                     true => Urgency::Urgent,
                     false => Urgency::Any,
                 };
-                if bell::ring(segment.slot(to), urgency) {
+                if bell::ring(segment.slot(to), urgency, queue.frames) {
                     self.doorbells.push(segment.slot(to).address());
                 }
+            }
+            if queue.bytes == 0 {
+                (queue.is_urgent, queue.frames) = (false, 0);
             }
             queue.bytes > 0
         });

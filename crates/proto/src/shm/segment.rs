@@ -70,11 +70,21 @@ pub(super) struct Slot<'a> {
     pub doorbell: &'a AtomicU32,
     /// The process has more to send than it has cells.
     pub is_starved: &'a AtomicU32,
+    /// Where the process has mapped `pid`.
+    pid_address: [&'a AtomicU32; 2],
     address: &'a [AtomicU32; 5],
 }
 
 impl Slot<'_> {
-    pub fn set_address(&self, address: SocketAddr) {
+    pub fn pid_address(&self) -> usize {
+        let [high, low] = self.pid_address.map(|word| word.load(Relaxed) as usize);
+        high << 32 | low
+    }
+
+    pub fn set_addresses(&self, address: SocketAddr) {
+        let ([high, low], pid_address) = (self.pid_address, self.pid.as_ptr().addr());
+        high.store((pid_address >> 32) as u32, Relaxed);
+        low.store(pid_address as u32, Relaxed);
         let ip = match address {
             SocketAddr::V4(address) => address.ip().to_ipv6_mapped(),
             SocketAddr::V6(address) => *address.ip(),
@@ -148,14 +158,23 @@ impl Segment {
 
     #[inline]
     pub(super) fn slot(&self, process: ProcessId) -> Slot<'_> {
-        let [pid, incoming, bell, doorbell, is_starved, address @ ..] =
-            self.mapping.words::<10>(slot_index(process) * SLOT_BYTES);
+        let [
+            pid,
+            incoming,
+            bell,
+            doorbell,
+            is_starved,
+            high,
+            low,
+            address @ ..,
+        ] = self.mapping.words::<12>(slot_index(process) * SLOT_BYTES);
         Slot {
             pid,
             incoming,
             bell,
             doorbell,
             is_starved,
+            pid_address: [high, low],
             address,
         }
     }

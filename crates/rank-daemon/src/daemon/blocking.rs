@@ -64,7 +64,7 @@ impl Daemon {
                 state.engine.resume_reduction(reduction);
                 state.changed_locally = true;
             }
-            state.engine.journal.missed = None;
+            state.engine.begin_attempt();
             if let Some(result) = attempt(&mut state) {
                 // This thread may have been the one that waited for the sockets, so another takes over.
                 if has_parked && !state.polling {
@@ -75,7 +75,9 @@ impl Daemon {
             state.prepare_to_block();
             // The reply may come before the flush has returned.
             if !state.polling {
-                self.reactor.watch_bell();
+                let needed = state.engine.messages_needed();
+                // The bell does not count what comes through the sockets.
+                (self.reactor).watch_bell(if state.uses_sockets() { 1 } else { needed });
             }
             state.flush(&self.reactor);
             if !self.wake_if_changed(&mut state) {

@@ -6,7 +6,6 @@ use std::time::Duration;
 use smpi_mpi_core::ErrorClass;
 use smpi_mpi_core::collective::LocalWork;
 use smpi_mpi_core::journal::SiteId;
-use smpi_mpi_core::time::Span;
 use smpi_proto::clock::wall_time;
 
 use super::abort::abort;
@@ -20,8 +19,8 @@ thread_local! {
     static DEPTH: Cell<u32> = const { Cell::new(0) };
     static CALLER: Cell<(&'static str, usize)> = const { Cell::new(("", 0)) };
     static SITE: Cell<Option<SiteId>> = const { Cell::new(None) };
-    /// When this thread last entered or left the library.
-    static LAST_CROSSING: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+    /// When this thread last entered or left the library, if anything needs to know.
+    static LAST_CROSSING: Cell<Option<Duration>> = const { Cell::new(Some(Duration::ZERO)) };
     static HAS_CALLED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -123,18 +122,20 @@ impl Daemon {
     }
 
     fn stop_computing(&self) {
-        let now = wall_time();
+        let left = LAST_CROSSING.get();
+        let now = left.map(|_| wall_time());
+        LAST_CROSSING.set(now);
         let mut state = self.lock();
-        let pause = now.saturating_sub(LAST_CROSSING.replace(now));
-        state.batching.note_pause(pause);
-        let between_calls = Span::from(pause);
-        if self.timed && !self.simulated_clock {
-            state.outside += between_calls;
-        }
-        let mut computed = state.stopwatch.stop();
-        // The stopwatch is under the lock, whose taking and releasing are not the program's work.
-        if !state.engine.journal.is_concurrent() {
-            computed = computed.min(between_calls);
+        let mut computed = state.stopwatch.stop(now);
+        if let Some(pause) = now.zip(left).map(|(now, left)| now.saturating_sub(left)) {
+            state.batching.note_pause(pause);
+            if self.follows_wall_clock() {
+                state.outside += pause.into();
+            }
+            // The CPU clocks are read under the lock, whose taking is not the program's work.
+            if !state.engine.journal.is_concurrent() {
+                computed = computed.min(pause.into());
+            }
         }
         state.engine.journal.add_compute(computed);
         state.inside += 1;
@@ -155,12 +156,17 @@ impl Daemon {
         state.flush_after_call(&self.reactor);
         self.wake_if_changed(&mut state);
         let others_call = state.engine.journal.is_concurrent();
-        if self.timed && !self.simulated_clock {
-            state.tally.in_calls += wall_time().saturating_sub(LAST_CROSSING.get()).into();
+        let needs_time = self.follows_wall_clock() || state.batching.may_be_in_burst();
+        let now = (state.stopwatch.start(others_call)).or_else(|| needs_time.then(wall_time));
+        if let Some((now, entered)) = now.zip(LAST_CROSSING.replace(now))
+            && self.follows_wall_clock()
+        {
+            state.tally.in_calls += now.saturating_sub(entered).into();
         }
-        state.stopwatch.start(others_call);
-        drop(state);
-        LAST_CROSSING.set(wall_time());
+    }
+
+    pub(super) fn follows_wall_clock(&self) -> bool {
+        self.timed && !self.simulated_clock
     }
 }
 

@@ -7,24 +7,28 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use smpi_mpi_core::ProcessId;
-use smpi_mpi_core::engine::Outgoing;
-use smpi_proto::frames::{COORDINATOR, Directory, PeerMessage, ToCoordinator, ToRank};
+use smpi_mpi_core::engine::{Outgoing, Payload};
+use smpi_proto::frames::{COORDINATOR, Directory, PeerMessage, ToCoordinator, ToNeighbor, ToRank};
 use smpi_proto::shm::{Segment, SharedEndpoint, Streams, Urgency};
 use smpi_proto::{
-    Error, Event, MessageTransport, QuicTransport, Role, Ticket, Transport, bind_udp, clock,
+    Error, Event, MessageTransport, OnDemand, Role, Ticket, Transport, bind_udp, clock,
 };
 
+use super::abort::give_up;
+use super::loans::Loans;
 use super::reactor::{Reactor, Ready, Source};
+use crate::guest::other_process;
 
 pub(crate) struct Connections {
     coordinator: SocketAddr,
     /// The coordinator has a socket to itself, so that the background thread can listen to it
     /// alone. It is also the doorbell of the shared memory.
-    control: QuicTransport<ToRank>,
-    data: QuicTransport<PeerMessage>,
-    shared: Option<SharedEndpoint>,
+    control: OnDemand<ToRank>,
+    data: OnDemand<PeerMessage>,
+    pub shared: Option<SharedEndpoint>,
+    pub loans: Loans,
     shared_control: Streams<ToRank>,
-    shared_data: Streams<PeerMessage>,
+    shared_data: Streams<ToNeighbor>,
     transport: MessageTransport,
     /// How many processes [`Self::adapt_to`] has seen, and whether QUIC leads to any of them.
     known: usize,
@@ -46,16 +50,27 @@ impl Connections {
     pub fn open(ticket: &Ticket, reactor: &mut Reactor) -> Result<Self, Error> {
         let open_socket = || bind_udp(ticket.bind, ticket.ports.clone());
         let (credentials, process) = (&ticket.credentials, ticket.process);
-        let control = QuicTransport::new(open_socket()?, credentials, process, Role::Client)?;
-        let data = QuicTransport::new(open_socket()?, credentials, process, Role::Peer)?;
+        let mut control = OnDemand::new(open_socket()?, credentials, process, Role::Client)?;
+        let mut data = OnDemand::new(open_socket()?, credentials, process, Role::Peer)?;
         let shared = open_segment(ticket)
             .map(|segment| SharedEndpoint::attach(Arc::new(segment), process, control.address()))
             .transpose()?;
+        let reaches_coordinator =
+            (shared.as_ref()).is_some_and(|shared| shared.reaches(COORDINATOR));
+        if !reaches_coordinator {
+            control.set_up()?;
+        }
+        if shared.is_some() && ticket.transport == MessageTransport::SharedMemory {
+            other_process::let_siblings_read();
+        } else {
+            data.set_up()?;
+        }
         reactor.add(&control, Source::Control)?;
         reactor.bell = shared.as_ref().map(|shared| shared.bell().clone());
         Ok(Self {
             coordinator: ticket.coordinator,
-            uses_sockets: !(shared.as_ref()).is_some_and(|shared| shared.reaches(COORDINATOR)),
+            uses_sockets: !reaches_coordinator,
+            loans: Loans::default(),
             control,
             data,
             shared,
@@ -92,35 +107,47 @@ impl Connections {
     }
 
     pub fn adapt_to(&mut self, directory: &Directory) {
-        self.control.adapt_to(directory);
-        self.data.adapt_to(directory);
         let mut newcomers = std::mem::replace(&mut self.known, directory.len())..directory.len();
-        self.uses_sockets |=
-            newcomers.any(|index| self.shared_to(ProcessId(index as u32)).is_none());
+        if newcomers.any(|index| !self.shares_with(ProcessId(index as u32))) {
+            self.set_up_data();
+        }
+        if let Some(control) = self.control.get_mut() {
+            control.adapt_to(directory);
+        }
+        if let Some(data) = self.data.get_mut() {
+            data.adapt_to(directory);
+        }
         for outgoing in std::mem::take(&mut self.unlisted) {
-            self.send(outgoing, directory);
+            self.send(outgoing, false, directory);
         }
     }
 
     pub fn tell_coordinator(&mut self, frame: &ToCoordinator) {
         match (self.shared.as_mut()).filter(|shared| shared.reaches(COORDINATOR)) {
             Some(shared) => shared.send(COORDINATOR, frame, Bytes::new()),
-            None => (self.control).send(COORDINATOR, Some(self.coordinator), frame, Bytes::new()),
+            None => (self.control.get_mut().into_iter()).for_each(|quic| {
+                quic.send(COORDINATOR, Some(self.coordinator), frame, Bytes::new())
+            }),
         }
     }
 
-    pub fn send(&mut self, outgoing: Outgoing, directory: &Directory) {
+    pub fn send(&mut self, outgoing: Outgoing, is_ordinary: bool, directory: &Directory) {
         let Some(listing) = directory.get(outgoing.to.index()) else {
             return self.unlisted.push(outgoing);
         };
-        let Outgoing {
-            to,
-            message,
-            payload,
-        } = outgoing;
-        match self.shared_to(to) {
-            Some(shared) => shared.send(to, &message, payload),
-            None => (self.data).send(to, Some(listing.address), &message, payload),
+        match (
+            self.shares_with(outgoing.to),
+            &mut self.shared,
+            self.data.get_mut(),
+        ) {
+            (true, Some(shared), _) => self.loans.send(outgoing, is_ordinary, shared),
+            (.., Some(quic)) => quic.send(
+                outgoing.to,
+                Some(listing.address),
+                &outgoing.message,
+                outgoing.payload,
+            ),
+            _ => unreachable!("QUIC is set up once a peer is listed that needs it"),
         }
     }
 
@@ -142,42 +169,66 @@ impl Connections {
         }
     }
 
-    pub fn poll_peers(&mut self) -> Option<Event<PeerMessage>> {
-        (self.shared_data.poll_event()).or_else(|| self.data.poll_event())
+    pub fn poll_peers(&mut self) -> Option<(ProcessId, PeerMessage, Payload)> {
+        while let Some((event, shared)) = self.shared_data.poll_event().zip(self.shared.as_mut()) {
+            let frame @ (from, ..) = frame_of(event);
+            if let Some((message, payload)) = self.loans.receive(frame, shared) {
+                return Some((from, message, payload));
+            }
+        }
+        let (from, message, payload) = frame_of(self.data.get_mut()?.poll_event()?);
+        Some((from, message, Payload::Here(payload)))
     }
 
     pub fn poll_coordinator(&mut self) -> Option<Event<ToRank>> {
-        (self.shared_control.poll_event()).or_else(|| self.control.poll_event())
+        (self.shared_control.poll_event()).or_else(|| self.control.get_mut()?.poll_event())
     }
 
-    /// True if that may have moved the deadline.
+    /// True if the deadline may have moved.
     pub fn flush(&mut self) -> bool {
         if let Some(shared) = self.shared.as_mut().filter(|shared| shared.needs_flush()) {
             shared.flush(|address| self.control.knock(address));
         }
-        let has_packets = self.data.needs_flush() || self.control.needs_flush();
-        if has_packets {
-            let now = clock::now();
-            self.data.flush(now);
-            self.control.flush(now);
-        }
-        has_packets
+        flush(self.data.get_mut()) | flush(self.control.get_mut()) | self.loans.deadline().is_some()
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        let deadlines = [self.control.deadline(), self.data.deadline()];
+        let deadlines = [
+            self.control.get().and_then(Transport::deadline),
+            self.data.get().and_then(Transport::deadline),
+            self.loans.deadline(),
+        ];
         deadlines.into_iter().flatten().min()
     }
 
     fn read_sockets(&mut self, ready: Ready, now: Instant) {
-        while ready.has(Source::Control) && self.control.receive(now) {}
-        while ready.has(Source::Data) && self.data.receive(now) {
-            self.data.flush(now);
+        if ready.has(Source::Control) {
+            self.control.discard_knocks();
         }
-        if ready.has(Source::Timer) {
-            self.control.handle_timeouts(now);
-            self.data.handle_timeouts(now);
+        // A spawned process may be heard from before it is listed.
+        if ready.has(Source::Data) {
+            self.set_up_data();
         }
+        if let Some(control) = self.control.get_mut() {
+            while ready.has(Source::Control) && control.receive(now) {}
+            ready
+                .has(Source::Timer)
+                .then(|| control.handle_timeouts(now));
+        }
+        if let Some(data) = self.data.get_mut() {
+            while ready.has(Source::Data) && data.receive(now) {
+                data.flush(now);
+            }
+            ready.has(Source::Timer).then(|| data.handle_timeouts(now));
+        }
+        if let Some(shared) = &mut self.shared {
+            self.loans.return_overdue(now, shared);
+        }
+    }
+
+    fn set_up_data(&mut self) {
+        self.uses_sockets = true;
+        self.data.set_up().unwrap_or_else(|cause| give_up(cause));
     }
 
     fn set_doorbell(&self) {
@@ -190,8 +241,29 @@ impl Connections {
         }
     }
 
-    fn shared_to(&mut self, peer: ProcessId) -> Option<&mut SharedEndpoint> {
-        let is_wanted = self.transport == MessageTransport::SharedMemory;
-        (self.shared.as_mut()).filter(|shared| is_wanted && shared.reaches(peer))
+    fn shares_with(&self, peer: ProcessId) -> bool {
+        self.transport == MessageTransport::SharedMemory
+            && (self.shared.as_ref()).is_some_and(|shared| shared.reaches(peer))
+    }
+}
+
+/// False if there was nothing to send.
+fn flush(transport: Option<&mut impl Transport>) -> bool {
+    let transport = transport.filter(|transport| transport.needs_flush());
+    transport
+        .map(|transport| transport.flush(clock::now()))
+        .is_some()
+}
+
+fn frame_of<In>(event: Event<In>) -> (ProcessId, In, Bytes) {
+    match event {
+        Event::Frame {
+            from,
+            message,
+            payload,
+        } => (from, message, payload),
+        Event::Lost { peer, cause } => give_up(format_args!(
+            "the connection to rank {peer} is lost: {cause}"
+        )),
     }
 }

@@ -11,6 +11,7 @@ mod call;
 mod connections;
 mod host_names;
 mod joining;
+mod loans;
 mod operations;
 mod outside_waits;
 mod program_clock;
@@ -31,6 +32,7 @@ use smpi_mpi_core::{Group, ProcessId};
 
 pub use self::abort::abort;
 pub use self::call::{CallGuard, is_in_call};
+pub(crate) use self::loans::LEAST_LENT_BYTES;
 pub use self::program_clock::REAL_CLOCKS_VARIABLE;
 use self::reactor::Reactor;
 use self::state::State;

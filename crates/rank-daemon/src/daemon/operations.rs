@@ -13,7 +13,7 @@ use smpi_mpi_core::time::Moment;
 use smpi_proto::clock;
 
 use super::blocking::Locked;
-use super::state::State;
+use super::state::{Job, State};
 use super::watch::CallKind;
 use super::{Daemon, program_clock};
 use crate::guest::real_time::keeps_real_time;
@@ -69,6 +69,44 @@ impl Daemon {
         state.engine.send(to, context, tag, mode, blocking, payload)
     }
 
+    /// A payload that `is_borrowed` is not used after the call. False if that is impossible, and
+    /// nothing is sent.
+    pub fn send_and_wait(
+        &self,
+        (to, context, tag, mode): (ProcessId, ContextId, Tag, SendMode),
+        payload: Bytes,
+        is_borrowed: bool,
+    ) -> bool {
+        let mut state = self.lock_for_call();
+        let address = payload.as_ptr().addr();
+        let lends = |state: &mut State| match &mut state.job {
+            // Under the wall clock, waiting for the receiver would be simulated time.
+            Job::Joined(connections) if !self.follows_wall_clock() => {
+                connections.loans.try_lend(to, address)
+            }
+            _ => false,
+        };
+        if is_borrowed && !lends(&mut state) {
+            return false;
+        }
+        state.changed_locally |= to == self.identity.process;
+        state.outside_waits.note_communication();
+        let request = state.engine.send(to, context, tag, mode, true, payload);
+        let is_over = !self.has_freed_requests.load(Ordering::Relaxed)
+            && state.engine.take(request).is_some();
+        drop(state);
+        if !is_over {
+            self.complete(request);
+        }
+        if is_borrowed {
+            self.block_on(self.lock(), |state| match &state.job {
+                Job::Joined(connections) if connections.loans.is_lent(to, address) => None,
+                _ => Some(()),
+            });
+        }
+        true
+    }
+
     pub fn receive(&self, pattern: Pattern) -> RequestId {
         let mut state = self.lock_for_call();
         state.changed_locally |= !state.engine.journal.is_timed();
@@ -82,12 +120,20 @@ impl Daemon {
         claims: bool,
         patience: Patience,
     ) -> Option<(Found, Option<RequestId>)> {
+        let state = self.lock_for_call();
         let may_repeat = patience == Patience::Poll && !claims;
-        if may_repeat && let Some(found) = { self.lock().engine.journal.found_before(&pattern) } {
+        if let Some(found) = state
+            .engine
+            .journal
+            .found_before(&pattern)
+            .filter(|_| may_repeat)
+        {
+            drop(state);
             self.note_needless_poll();
             return Some((found, None));
         }
         self.look(
+            state,
             patience,
             |engine| engine.begin_probe(pattern, claims, patience),
             |engine, probing| engine.poll_probe(probing),
@@ -291,7 +337,7 @@ impl Daemon {
 
     fn wait_for(&self, requests: &[RequestId], quorum: Quorum, patience: Patience) -> bool {
         let begin = |engine: &mut Engine| engine.begin_wait(requests, quorum, patience);
-        self.look(patience, begin, |engine, waiting| {
+        self.look(self.lock_for_call(), patience, begin, |engine, waiting| {
             Some(engine.poll_wait(waiting)?.then_some(()))
         })
         .is_some()
@@ -338,15 +384,15 @@ impl Daemon {
     /// a loop of polls lets other ranks run.
     fn look<S, T>(
         &self,
+        mut state: Locked,
         patience: Patience,
         begin: impl FnOnce(&mut Engine) -> S,
         mut poll: impl FnMut(&mut Engine, &mut S) -> Option<Option<T>>,
     ) -> Option<T> {
         let spins = patience == Patience::Poll && !self.timed;
         if spins {
-            self.read_sockets_now(&mut self.lock());
+            self.read_sockets_now(&mut state);
         }
-        let mut state = self.lock_for_call();
         state.outside_waits.note_wait(patience);
         let mut operation = begin(&mut state.engine);
         let (state, found) = self.block_on(state, |state| poll(&mut state.engine, &mut operation));

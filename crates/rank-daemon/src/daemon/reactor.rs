@@ -113,8 +113,8 @@ impl Reactor {
     }
 
     /// Until the next wait ends, cells that come need not wake the background thread.
-    pub fn watch_bell(&self) {
-        self.bell.iter().for_each(Bell::watch);
+    pub fn watch_bell(&self, frames: u32) {
+        self.bell.iter().for_each(|bell| bell.watch(frames));
     }
 
     /// True if it has rung.
@@ -143,9 +143,12 @@ impl Reactor {
             _ => Some(wait(&self.callers, (!may_block).then_some(Duration::ZERO)))
                 .filter(|ready| ready.has_any()),
         };
-        let ready = spinner.wait(look).unwrap_or_default();
+        let ready = match uses_sockets {
+            true => spinner.wait(look),
+            false => spinner.wait_for_memory(look),
+        };
         self.stop_watching_bell();
-        ready
+        ready.unwrap_or_default()
     }
 
     pub fn wait_briefly(&self) -> Ready {

@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use smpi_mpi_core::ProcessId;
-use smpi_mpi_core::engine::{Engine, STALL_REVIEW_INTERVAL};
+use smpi_mpi_core::engine::{Engine, Payload, PeerMessage, STALL_REVIEW_INTERVAL};
 use smpi_mpi_core::journal::{Notice, RequestId};
+use smpi_mpi_core::message::Envelope;
 use smpi_mpi_core::registry::Registry;
 use smpi_mpi_core::time::Span;
 use smpi_proto::frames::{Directory, Tally, ToCoordinator, ToRank};
@@ -84,7 +85,7 @@ impl State {
         engine.set_overflow(Box::new(OverflowFile::new()));
         Self {
             stopwatch: Stopwatch::new(engine.journal.settings().measure_compute),
-            spinner: Spinner::default(),
+            spinner: Spinner::among(directory.most_on_one_machine()),
             engine,
             job,
             directory,
@@ -177,7 +178,8 @@ impl State {
             self.tally.messages += u64::from(outgoing.message.is_programs());
             self.tally.bytes += outgoing.payload.len() as u64;
             if let Job::Joined(connections) = &mut self.job {
-                connections.send(outgoing, &self.directory);
+                let is_ordinary = !self.engine.awaits_reaction(&outgoing);
+                connections.send(outgoing, is_ordinary, &self.directory);
             }
         }
         if self.engine.journal.is_due() {
@@ -278,17 +280,27 @@ impl State {
         let Job::Joined(connections) = &mut self.job else {
             return;
         };
-        while let Some(event) = connections.poll_peers() {
+        while let Some((source, message, payload)) = connections.poll_peers() {
             self.frames_from_peers += 1;
-            match event {
-                Event::Frame {
-                    from,
-                    message,
-                    payload,
-                } => self.engine.handle_peer(from, message, payload),
-                Event::Lost { peer, cause } => give_up(format_args!(
-                    "the connection to rank {peer} is lost: {cause}"
-                )),
+            match (message, payload) {
+                (_, Payload::Here(payload)) => self.engine.handle_peer(source, message, payload),
+                (
+                    PeerMessage::Data {
+                        context,
+                        tag,
+                        receipt,
+                    },
+                    lent,
+                ) => (self.engine).handle_data(
+                    Envelope {
+                        context,
+                        source,
+                        tag,
+                    },
+                    receipt,
+                    lent,
+                ),
+                _ => unreachable!("only a send lends its buffer"),
             }
         }
         while let Some(event) = connections.poll_coordinator() {

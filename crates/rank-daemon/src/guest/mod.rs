@@ -3,6 +3,7 @@
 pub mod environment;
 pub mod logging;
 pub mod observation;
+pub(crate) mod other_process;
 pub mod preload;
 pub mod real_time;
 pub mod recycler;

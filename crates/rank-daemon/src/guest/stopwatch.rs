@@ -52,9 +52,10 @@ impl Stopwatch {
     }
 
     /// This thread leaves the library. Unless `others_call` MPI too, a new stretch starts for all.
-    pub fn start(&mut self, others_call: bool) {
+    /// Returns the monotonic clock's reading, if it measures.
+    pub fn start(&mut self, others_call: bool) -> Option<Duration> {
         if !self.enabled {
-            return;
+            return None;
         }
         threads::track_current();
         let thread = threads::current();
@@ -63,7 +64,9 @@ impl Stopwatch {
             if !others_call {
                 ledger.lap();
             }
-            return ledger.set_start(thread, Some(cpu_time(thread)));
+            ledger.set_start(thread, Some(cpu_time(thread)));
+            drop(ledger);
+            return Some(wall_time());
         }
         let wall = wall_time();
         if thread == self.thread && wall - self.wall < UNINTERRUPTED {
@@ -72,11 +75,12 @@ impl Stopwatch {
             (self.thread, self.cpu, self.wall) = (thread, cpu_time(thread), wall_time());
         }
         self.running = true;
+        Some(self.wall)
     }
 
     /// This thread enters the library. Returns the stretch's computing that is not yet reported.
-    pub fn stop(&mut self) -> Span {
-        let computed = self.lap();
+    pub fn stop(&mut self, wall: Option<Duration>) -> Span {
+        let computed = self.lap_until(wall);
         self.running = false;
         if self.enabled && threads::are_several() {
             threads::ledger().set_start(threads::current(), None);
@@ -86,6 +90,11 @@ impl Stopwatch {
 
     /// The computing since the start or the last lap. Any thread may call this.
     pub fn lap(&mut self) -> Span {
+        self.lap_until(None)
+    }
+
+    /// `wall` is the present, if the caller has just read it.
+    fn lap_until(&mut self, wall: Option<Duration>) -> Span {
         if !self.enabled {
             return Span::ZERO;
         }
@@ -105,7 +114,7 @@ impl Stopwatch {
                 threads::ledger().lap().into()
             };
         }
-        let wall = wall_time();
+        let wall = wall.unwrap_or_else(wall_time).max(self.wall);
         let elapsed = wall - std::mem::replace(&mut self.wall, wall);
         let mut computed = elapsed.saturating_sub(self.wall_cost);
         if elapsed < UNINTERRUPTED && threads::current() == self.thread {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::charge;
-use super::store::{Held, Overflow, Store};
+use super::store::{Held, Overflow, Payload, Store};
 use crate::ProcessId;
 use crate::engine::{Outgoing, PeerMessage};
 use crate::journal::{Pacing, Settings};
@@ -76,13 +76,13 @@ impl Inflow {
     }
 
     /// Keeps a payload that has arrived, until [`Self::release`].
-    pub fn hold(&mut self, from: ProcessId, payload: Bytes, outbox: &mut Outbox) -> Held {
+    pub fn hold(&mut self, from: ProcessId, payload: Payload, outbox: &mut Outbox) -> Held {
         if from == self.process {
             return self.store.keep(payload, false);
         }
         let account = self.accounts.entry(from).or_default();
         let is_beyond_window = account.arrived - account.received > self.window;
-        account.arrived += charge(payload.len(), self.window);
+        account.arrived += charge(payload.bytes(), self.window);
         let uncredited = account.arrived - account.credited;
         if self.credits_on_arrival || account.runs_free() {
             if uncredited >= self.window / CREDITS_PER_WINDOW {
@@ -95,10 +95,10 @@ impl Inflow {
     }
 
     /// The program receives the message.
-    pub fn release(&mut self, from: ProcessId, held: Held, outbox: &mut Outbox) -> Bytes {
+    pub fn release(&mut self, from: ProcessId, held: Held, outbox: &mut Outbox) -> Payload {
         let payload = self.store.take(held);
         if let Some(account) = self.accounts.get_mut(&from) {
-            account.received += charge(payload.len(), self.window);
+            account.received += charge(payload.bytes(), self.window);
             (account.reviews, account.waiting_reviews) = (0, 0);
             if account.received >= account.credited + self.window / CREDITS_PER_WINDOW {
                 account.credit_up_to(account.received, from, outbox);

@@ -19,7 +19,7 @@ use smallvec::SmallVec;
 pub(super) use self::inflow::Inflow;
 pub(super) use self::outflow::Outflow;
 pub(super) use self::store::Held;
-pub use self::store::Overflow;
+pub use self::store::{Lent, Overflow, Payload};
 use super::Engine;
 use crate::ProcessId;
 

@@ -36,7 +36,7 @@ impl Outflow {
         }
     }
 
-    pub(super) fn is_overfull(&self, to: ProcessId) -> bool {
+    pub fn is_overfull(&self, to: ProcessId) -> bool {
         let uncredited = self.uncredited.get(&to);
         uncredited.is_some_and(|uncredited| *uncredited > self.window)
     }

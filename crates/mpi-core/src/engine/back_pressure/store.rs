@@ -1,5 +1,8 @@
 //! Where payloads wait until the program receives them.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use bytes::Bytes;
 
 /// Payloads stay in memory until they add up to this many windows.
@@ -15,8 +18,31 @@ pub trait Overflow: Send {
     fn take(&mut self, place: u64, bytes: usize) -> Bytes;
 }
 
+/// A payload that is still in its sender's memory. Only the engine's owner knows how to get it.
+#[derive(Debug)]
+pub struct Lent {
+    pub bytes: usize,
+    pub loan: Arc<dyn Any + Send + Sync>,
+}
+
+#[derive(Debug)]
+pub enum Payload {
+    Here(Bytes),
+    Lent(Lent),
+}
+
+impl Payload {
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Here(payload) => payload.len(),
+            Self::Lent(lent) => lent.bytes,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub enum Held {
+    Lent(Lent),
     InMemory(Bytes),
     Overflowed { place: u64, bytes: usize },
 }
@@ -25,7 +51,7 @@ impl Held {
     pub fn bytes(&self) -> usize {
         match self {
             Self::InMemory(payload) => payload.len(),
-            Self::Overflowed { bytes, .. } => *bytes,
+            Self::Overflowed { bytes, .. } | Self::Lent(Lent { bytes, .. }) => *bytes,
         }
     }
 }
@@ -55,7 +81,11 @@ impl Store {
         self.overflow = Some(overflow);
     }
 
-    pub fn keep(&mut self, payload: Bytes, may_overflow: bool) -> Held {
+    pub fn keep(&mut self, payload: Payload, may_overflow: bool) -> Held {
+        let payload = match payload {
+            Payload::Here(payload) => payload,
+            Payload::Lent(lent) => return Held::Lent(lent),
+        };
         let bytes = payload.len();
         if may_overflow
             && self.in_memory > self.memory_limit
@@ -68,15 +98,16 @@ impl Store {
         Held::InMemory(payload)
     }
 
-    pub fn take(&mut self, held: Held) -> Bytes {
+    pub fn take(&mut self, held: Held) -> Payload {
         match held {
+            Held::Lent(lent) => Payload::Lent(lent),
             Held::InMemory(payload) => {
                 self.in_memory -= payload.len() as u64;
-                payload
+                Payload::Here(payload)
             }
             Held::Overflowed { place, bytes } => {
                 let overflow = self.overflow.as_mut().expect("the payload was put there");
-                overflow.take(place, bytes)
+                Payload::Here(overflow.take(place, bytes))
             }
         }
     }

@@ -25,6 +25,11 @@ impl Batching {
         }
     }
 
+    /// If not, there is no need to time the next pause.
+    pub fn may_be_in_burst(&self) -> bool {
+        self.burst > LEAST_BURST / 2
+    }
+
     pub fn note_flush(&mut self) {
         self.waiting = 0;
     }

@@ -40,7 +40,7 @@ impl Bridge {
         }));
         daemon.complete(sent);
         match received {
-            Completion::Received { payload, .. } => payload.into(),
+            Completion::Received { payload, .. } => daemon.bytes_of(payload).into(),
             _ => unreachable!("nobody else can cancel this receive"),
         }
     }

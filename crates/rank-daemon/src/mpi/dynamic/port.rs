@@ -129,6 +129,7 @@ fn connect_to_server(
     }
     match daemon.complete(request) {
         Completion::Received { envelope, payload } => {
+            let payload = daemon.bytes_of(payload);
             decode_party(&payload).inspect(|_| send(daemon, envelope.source, context, Vec::new()))
         }
         _ => Err(ErrorClass::Port.because(format!(

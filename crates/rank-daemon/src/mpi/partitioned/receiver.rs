@@ -80,7 +80,9 @@ impl PartitionedReceive {
         let state = &mut *lock(&self.state);
         let take =
             |receive: &mut Option<RequestId>| match self.channel.daemon().take((*receive)?)? {
-                Completion::Received { payload, .. } => receive.take().map(|_| payload),
+                Completion::Received { payload, .. } => receive
+                    .take()
+                    .map(|_| self.channel.daemon().bytes_of(payload)),
                 _ => unreachable!("a partitioned receive cannot be cancelled"),
             };
         if let Some(announced) = take(&mut state.announcement) {

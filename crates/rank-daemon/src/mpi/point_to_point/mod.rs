@@ -3,6 +3,8 @@
 mod probe;
 mod send_buffer;
 
+use bytes::Bytes;
+use smpi_mpi_core::engine::Payload;
 use smpi_mpi_core::message::{self, Envelope, Pattern, SendMode};
 use smpi_mpi_core::{ErrorClass, ProcessId, Result, ensure};
 
@@ -11,7 +13,8 @@ pub use self::send_buffer::{BufferOwner, SendBuffer};
 use super::lifecycle::enter;
 use super::local_work;
 use super::{Buffer, BufferMut, Comm, Outcome, Rank, Request, Status, Tag, tool};
-use crate::{Completion, RequestId};
+use crate::daemon::LEAST_LENT_BYTES;
+use crate::{Completion, Daemon, RequestId};
 
 impl Comm {
     pub fn send<'a>(
@@ -37,9 +40,19 @@ impl Comm {
     pub fn send_in(&self, mode: SendMode, buffer: &Buffer, dest: Rank, tag: Tag) -> Result<()> {
         let _call = enter("MPI_Send")?;
         let send = CheckedSend::new(self, mode, dest, tag)?;
-        if let Some(id) = send.post(self, send.pack(self, buffer)?, true) {
-            self.daemon().complete(id);
+        let Some(to) = send.to else {
+            return Ok(());
+        };
+        let (daemon, header) = (self.daemon(), (to, self.context(), send.tag, mode));
+        let may_lend = buffer.size() >= LEAST_LENT_BYTES
+            && buffer.layout().is_contiguous()
+            && mode != SendMode::Buffered;
+        // SAFETY: the data is one block, and the daemon keeps no use of it beyond this call.
+        let block = || unsafe { std::slice::from_raw_parts(buffer.start() as _, buffer.size()) };
+        if !(may_lend && daemon.send_and_wait(header, Bytes::from_static(block()), true)) {
+            daemon.send_and_wait(header, send.pack(self, buffer)?.into(), false);
         }
+        tool::MESSAGES.count(buffer.size());
         Ok(())
     }
 
@@ -113,7 +126,7 @@ impl Comm {
         // Packing can fail, and must not leave the receive posted.
         let payload = send.pack(self, outgoing.unwrap_or(incoming.as_buffer()))?;
         let receive = self.start_receive(pattern, incoming);
-        Ok(receive.and_send(send.post(self, payload, false)))
+        Ok(receive.and_send(send.post(self, payload)))
     }
 
     /// `None` for `MPI_PROC_NULL`.
@@ -153,8 +166,8 @@ impl Comm {
                 return Ok(cancelled).into();
             };
             Outcome {
-                status: self.status_of(envelope, payload.len().min(buffer.size()) as u64),
-                error: deliver(&payload, &mut buffer).err(),
+                status: self.status_of(envelope, payload.bytes().min(buffer.size()) as u64),
+                error: deliver(self.daemon(), payload, &mut buffer).err(),
             }
         })
     }
@@ -205,25 +218,31 @@ impl CheckedSend {
         buffer.pack()
     }
 
-    fn post(self, comm: &Comm, payload: Vec<u8>, blocking: bool) -> Option<RequestId> {
+    fn post(self, comm: &Comm, payload: Vec<u8>) -> Option<RequestId> {
         let (to, context) = (self.to?, comm.context());
         tool::MESSAGES.count(payload.len());
         Some(
             comm.daemon()
-                .send(to, context, self.tag, self.mode, blocking, payload.into()),
+                .send(to, context, self.tag, self.mode, false, payload.into()),
         )
     }
 
     fn start<'a>(self, comm: &Comm, buffer: &Buffer) -> Result<Request<'a>> {
         let slot = comm.errhandler_slot().clone();
-        Ok(match self.post(comm, self.pack(comm, buffer)?, false) {
+        Ok(match self.post(comm, self.pack(comm, buffer)?) {
             Some(id) => Request::sending(id, slot),
             None => Request::done(slot, Status::PROC_NULL),
         })
     }
 }
 
-fn deliver(payload: &[u8], buffer: &mut BufferMut) -> Result<()> {
+fn deliver(daemon: &Daemon, payload: Payload, buffer: &mut BufferMut) -> Result<()> {
+    let block = buffer.as_buffer();
+    let fits = block.layout().is_contiguous() && payload.bytes() <= block.size();
+    // SAFETY: the buffer is one writable block with room for the payload.
+    let Some(payload) = &(unsafe { daemon.fetch(payload, fits.then(|| block.start())) }) else {
+        return Ok(());
+    };
     let scattered = local_work::scattered_bytes(buffer.as_buffer());
     local_work::charge(scattered.min(payload.len()), 0);
     buffer.unpack(payload)?;
