@@ -40,6 +40,9 @@ pub struct Summary {
     pub reproducible: bool,
     #[serde(skip)]
     pub caveat: Option<String>,
+    /// How the run could have taken less wall time.
+    #[serde(skip)]
+    pub hint: Option<&'static str>,
     pub warnings: Vec<String>,
     pub exit_status: u8,
     pub error: Option<String>,
@@ -59,6 +62,7 @@ impl Summary {
             records: None,
             reproducible: false,
             caveat: None,
+            hint: None,
             warnings: Vec::new(),
             exit_status: 0,
             error: None,
@@ -110,6 +114,9 @@ impl fmt::Display for Summary {
                 f,
                 "\n  choices kept    {choices} (wildcards, polls and the like, as they went in the recorded run)"
             )?;
+        }
+        if let Some(hint) = self.hint {
+            write!(f, "\n  hint            {hint}")?;
         }
         self.caveat
             .iter()

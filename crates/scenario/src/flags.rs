@@ -46,6 +46,10 @@ pub struct NetworkArgs {
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub eager_limit: Option<u64>,
 
+    /// What a failed MPI_Test or MPI_Iprobe costs [default: 100ns]
+    #[arg(long, value_name = "TIME", value_parser = parse_poll_cost)]
+    pub poll_cost: Option<Span>,
+
     /// Take this MPI's collective algorithms and eager limits: mpich, openmpi-4.0, openmpi-4.1 or openmpi-5
     #[arg(long, value_name = "NAME")]
     pub library: Option<Library>,
@@ -145,6 +149,11 @@ impl Display for Compute {
     }
 }
 
+fn parse_poll_cost(text: &str) -> Result<Span, String> {
+    let cost = Some(parse_time(text)?).filter(|cost| *cost >= Span::from_nanos(1));
+    cost.ok_or_else(|| "a poll must cost at least 1ns, or a loop of them would never end".into())
+}
+
 impl NetworkArgs {
     /// Every flag that bears on time, as `--name=value`, so that parsing them gives the same.
     pub fn flags(&self) -> Vec<String> {
@@ -163,6 +172,7 @@ impl NetworkArgs {
             flag("ranks-per-host", self.ranks_per_host),
             flag("cores-per-host", self.cores_per_host),
             flag("eager-limit", self.eager_limit),
+            flag("poll-cost", self.poll_cost.map(exact)),
             flag("library", self.library),
             flag("progress", self.progress),
             flag("compute", self.compute),
@@ -194,6 +204,7 @@ impl NetworkArgs {
             recorded = Self {
                 ranks_per_host: recorded.ranks_per_host.filter(|_| self.hostfile.is_none()),
                 eager_limit: recorded.eager_limit,
+                poll_cost: recorded.poll_cost,
                 library: recorded.library,
                 version_1_selectors: recorded.version_1_selectors && self.platform.is_none(),
                 compute: recorded.compute,
@@ -237,6 +248,7 @@ impl NetworkArgs {
             ranks_per_host: self.ranks_per_host.or(recorded.ranks_per_host),
             cores_per_host: self.cores_per_host.or(recorded.cores_per_host),
             eager_limit: self.eager_limit.or(recorded.eager_limit),
+            poll_cost: self.poll_cost.or(recorded.poll_cost),
             library: self.library.or(recorded.library),
             progress: self.progress.or(recorded.progress),
             compute: self.compute.or(recorded.compute),

@@ -72,6 +72,7 @@ impl NetworkArgs {
             }
             _ => {}
         }
+        spec.model.poll_cost = self.poll_cost.unwrap_or(spec.model.poll_cost);
         if let Some(Compute::Speed(factor)) = self.compute {
             spec.speed_factor *= factor;
         }

@@ -96,7 +96,10 @@ impl Timeline {
     }
 
     pub(super) fn end_loop(&mut self, process: ProcessId, is_doubtful: bool) {
-        let skipper = &mut self.ranks[process.index()].skipper;
+        let rank = &mut self.ranks[process.index()];
+        // The rank cannot know that its window changed while it was between two skips.
+        let follows_activity = rank.has_windows && self.skips.last_activity > rank.skipper.last_end;
+        let (skipper, is_doubtful) = (&mut rank.skipper, is_doubtful && !follows_activity);
         let skipped = std::mem::take(&mut skipper.skipped);
         skipper.doubted += if is_doubtful { skipped } else { Span::ZERO };
         skipper.is_idling = false;

@@ -21,6 +21,7 @@ use rustix::process::Signal;
 use smpi_analysis::output_file::{OutputPlan, Target};
 use smpi_analysis::subject::Subject;
 use smpi_analysis::summary::{Summary, describe_hosts};
+use smpi_proto::MessageTransport;
 
 use self::rank_files::RankFiles;
 use self::supervisor::Supervisor;
@@ -97,6 +98,9 @@ pub async fn run(options: Options) -> Result<u8> {
     if let Some(totals) = totals {
         summary.add(totals);
     }
+    if flags.transport() == MessageTransport::Quic && ranks > machines {
+        summary.hint = is_slowed_by_quic(&summary).then_some(SHARED_MEMORY_HINT);
+    }
     for warning in &summary.warnings {
         job.notice(format!("smpi-launch: warning: {warning}"));
     }
@@ -150,4 +154,15 @@ fn output_plan(options: &Options) -> OutputPlan {
         );
     }
     plan
+}
+
+const SHARED_MEMORY_HINT: &str = "--transport shm gives the same simulated times sooner";
+
+/// Whether the messages must have taken a good part of a run that was long enough to care about.
+fn is_slowed_by_quic(summary: &Summary) -> bool {
+    const SECONDS_PER_MESSAGE: f64 = 5e-6;
+    const SECONDS_PER_BYTE: f64 = 0.5e-9;
+    let spent =
+        summary.messages as f64 * SECONDS_PER_MESSAGE + summary.bytes as f64 * SECONDS_PER_BYTE;
+    spent > (summary.wall_seconds / 20.0).max(0.05)
 }

@@ -82,7 +82,7 @@ impl Connections {
 
     pub fn send(&mut self, to: ProcessId, frame: &ToRank, payload: Bytes) {
         match self.shared.as_mut().filter(|shared| shared.reaches(to)) {
-            Some(shared) => shared.send(to, frame, payload),
+            Some(shared) => shared.send(to, frame, payload, Urgency::Urgent),
             None => self.quic.send(to, None, frame, payload),
         }
     }
@@ -100,7 +100,7 @@ impl Connections {
     pub fn exchange(&mut self, deadline: Option<Instant>, is_joining: bool) {
         let uses_socket = is_joining || self.has_remote_ranks || self.shared.is_none();
         if let Some(shared) = &mut self.shared {
-            shared.bell().watch(1);
+            shared.bell().watch(None);
             shared.flush(|address| self.quic.knock(address));
         }
         if uses_socket {
@@ -135,7 +135,7 @@ impl Connections {
             match bell {
                 Some(bell) if !uses_socket => return may_block.then(|| bell.sleep(left)),
                 Some(bell) if may_block => {
-                    bell.set_doorbell(Urgency::Any);
+                    bell.set_doorbell(Urgency::Ordinary);
                     if bell.stop_watching() {
                         return Some(());
                     }

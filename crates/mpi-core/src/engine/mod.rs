@@ -17,6 +17,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 pub use self::back_pressure::{
     BYTES_PER_MESSAGE, Lent, Overflow, Payload, Returning, STALL_REVIEW_INTERVAL,
@@ -131,8 +132,8 @@ pub struct Engine {
     inflow: Inflow,
     /// A poll has failed since the stalled senders were last reviewed.
     has_failed_poll: bool,
-    /// How many more messages the last attempt of a blocked operation has found that it needs.
-    messages_needed: u32,
+    /// See [`Self::awaited_senders`].
+    awaited_senders: Option<SmallVec<[ProcessId; 8]>>,
     watched: Watched,
     freed: Freed,
     pub journal: Writer,
@@ -151,7 +152,7 @@ impl Engine {
             outflow: Outflow::new(settings.send_window),
             inflow: Inflow::new(process, &settings),
             has_failed_poll: false,
-            messages_needed: 1,
+            awaited_senders: None,
             watched: Watched::default(),
             freed: Freed::default(),
             journal: Writer::new(settings),
@@ -263,15 +264,14 @@ impl Engine {
 
     /// Call it before each retry of a blocked operation.
     pub fn begin_attempt(&mut self) {
-        (self.journal.missed, self.messages_needed) = (None, 1);
+        (self.journal.missed, self.awaited_senders) = (None, None);
     }
 
-    /// Until so many of the program's messages have come, they give no reason for a retry.
-    pub fn messages_needed(&self) -> u32 {
-        match self.journal.threading().may_call_during_wait() {
-            true => 1,
-            false => self.messages_needed,
-        }
+    /// What the last attempt has found, if anything: a message that awaits no reaction is a reason
+    /// to retry only once each of these has sent one. If there are none, it never is.
+    pub fn awaited_senders(&self) -> Option<&[ProcessId]> {
+        let is_only_caller = !self.journal.threading().may_call_during_wait();
+        self.awaited_senders.as_deref().filter(|_| is_only_caller)
     }
 
     pub fn poll_outgoing(&mut self) -> Option<Outgoing> {

@@ -1,14 +1,14 @@
 //! The operations that may block. Each has a `begin_*`, and a `poll_*` to retry after every input.
 
 use super::{ClockReading, Completion, Engine, State};
-use crate::journal::{Found, Goal, Outcome, Probe, Query, QuestionId, RequestId, Requests};
+use crate::journal::{Answer, Found, Goal, Outcome, Probe, Query, QuestionId, RequestId, Requests};
 use crate::message::Pattern;
 use crate::registry::{RegistryReply, RegistryRequest};
 use crate::time::Moment;
 use crate::wait_any::FailedChecks;
 
 /// Bounds the work of each retry of a long wait.
-const MOST_COUNTED_RECEIVES: usize = 32;
+const MOST_SEARCHED_RECEIVES: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quorum {
@@ -359,7 +359,10 @@ impl Engine {
         goal: &Goal,
         patience: Patience,
     ) -> Option<Outcome> {
-        let outcome = self.journal.take_answer(question)?.outcome;
+        let Some(Answer { outcome, .. }) = self.journal.take_answer(question) else {
+            self.awaited_senders = Some(Default::default());
+            return None;
+        };
         match outcome {
             Outcome::Failed(lookahead) if patience == Patience::Poll => {
                 self.journal.poll_failed(goal, Some(lookahead))
@@ -389,13 +392,18 @@ impl Engine {
             self.settle(requests);
             return Some(());
         }
-        let lacks_message = |id: &&RequestId| {
-            self.fetch(**id);
-            let state = self.requests.get(id).map(|request| &request.state);
-            matches!(state, Some(State::Posted(..) | State::Promised(_)))
+        let missing_sender = |id: &RequestId| {
+            self.fetch(*id);
+            match self.requests.get(id)?.state {
+                State::Posted(pattern, _) => pattern.source,
+                State::Promised(source) => Some(source),
+                _ => None,
+            }
         };
-        let counted = requests[*done..].iter().take(MOST_COUNTED_RECEIVES);
-        self.messages_needed = counted.filter(lacks_message).count() as u32;
+        let searched = requests[*done..].iter().take(MOST_SEARCHED_RECEIVES);
+        let senders = searched.filter_map(missing_sender).collect();
+        // A plain MPI matches wildcards by itself, and so needs to see every message.
+        self.awaited_senders = self.journal.is_timed().then_some(senders);
         None
     }
 

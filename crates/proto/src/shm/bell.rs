@@ -16,16 +16,26 @@ use super::segment::{Segment, Slot};
 
 const UNWATCHED: u32 = 0;
 const RUNG: u32 = 1;
-/// A watched bell counts, in these steps, the ordinary frames that its thread still needs.
-const FRAME: u32 = 4;
 const ASLEEP: u32 = 2;
+const WATCHED: u32 = 4;
+const FOR_ANYONE: u32 = 8;
+/// Each of the other bits stands for the senders whose numbers leave one remainder.
+const SENDERS: u32 = !0 << 4;
 
-/// The doorbell works once each time that it is set. It is zero in between.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+fn bit_of(sender: ProcessId) -> u32 {
+    1 << (SENDERS.trailing_zeros() + sender.0 % SENDERS.count_ones())
+}
+
+/// How soon the receiver must see a frame. The doorbell is zero, or the least that rings it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Urgency {
-    /// From the coordinator, or from a process that has run out of cells.
+    /// Even while its background thread naps.
     Urgent = 1,
-    Any = 2,
+    /// Somebody may be waiting for its reaction.
+    Awaited = 2,
+    /// Only when its program needs the frame.
+    #[default]
+    Ordinary = 3,
 }
 
 /// A process's own bell, which its threads use without the lock on the transport.
@@ -36,11 +46,12 @@ pub struct Bell {
 }
 
 impl Bell {
-    /// From now on senders ring the bell, and leave the doorbell alone. It rings after so many
-    /// ordinary frames, or any other. A process switch costs more than several messages do.
-    pub fn watch(&self, frames: u32) {
+    /// From now on senders ring the bell, and leave the doorbell alone. With `senders`, ordinary
+    /// frames ring it only once each of them has sent one: waking costs more than a message.
+    pub fn watch(&self, senders: Option<&[ProcessId]>) {
         let slot = self.segment.slot(self.process);
-        slot.bell.store(frames.max(1) * FRAME, SeqCst);
+        let bits = |senders: &[ProcessId]| senders.iter().fold(0, |bits, one| bits | bit_of(*one));
+        (slot.bell).store(WATCHED | senders.map_or(FOR_ANYONE, bits), SeqCst);
         if slot.incoming.load(SeqCst) != 0 {
             slot.bell.store(RUNG, SeqCst);
         }
@@ -58,7 +69,7 @@ impl Bell {
     /// A signal may end it early.
     pub fn sleep(&self, timeout: Option<Duration>) {
         let word = self.word();
-        let fall_asleep = |state| (state >= FRAME).then_some(state | ASLEEP);
+        let fall_asleep = |state| (state & WATCHED != 0).then_some(state | ASLEEP);
         if let Ok(state) = word.try_update(SeqCst, SeqCst, fall_asleep) {
             let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
             _ = futex::wait(word, Flags::empty(), state | ASLEEP, timeout.as_ref());
@@ -67,10 +78,10 @@ impl Bell {
 
     /// False if no thread watches it.
     pub fn ring(&self) -> bool {
-        ring_bell(self.word(), u32::MAX)
+        ring_bell(self.word(), None)
     }
 
-    /// Only cells that come from now on ring it.
+    /// It rings once, for a cell that comes from now on.
     pub fn set_doorbell(&self, least: Urgency) {
         let doorbell = self.segment.slot(self.process).doorbell;
         if doorbell.load(SeqCst) != least as u32 {
@@ -83,25 +94,23 @@ impl Bell {
     }
 }
 
-fn ring_bell(word: &AtomicU32, frames: u32) -> bool {
-    let is_enough = |state| frames >= state / FRAME;
-    let count = |state| match is_enough(state) {
-        true => (state >= FRAME).then_some(RUNG),
-        false => Some(state - frames * FRAME),
+fn ring_bell(word: &AtomicU32, ordinary_from: Option<ProcessId>) -> bool {
+    let after = |state: u32| match ordinary_from.map(bit_of) {
+        _ if state & WATCHED == 0 => state,
+        Some(bit) if state & FOR_ANYONE == 0 && state & SENDERS != bit => state & !bit,
+        _ => RUNG,
     };
-    let before = word.try_update(SeqCst, SeqCst, count);
-    if before.is_ok_and(|state| is_enough(state) && state & ASLEEP != 0) {
+    let change = |state| Some(after(state)).filter(|after| *after != state);
+    let before = word.try_update(SeqCst, SeqCst, change);
+    if before.is_ok_and(|state| after(state) == RUNG && state & ASLEEP != 0) {
         _ = futex::wake(word, Flags::empty(), 1);
     }
     before != Err(UNWATCHED)
 }
 
-/// `frames` are ordinary ones. True if the caller must send the datagram.
-pub(super) fn ring(slot: Slot, urgency: Urgency, frames: u32) -> bool {
-    let frames = match urgency {
-        Urgency::Urgent => u32::MAX,
-        Urgency::Any => frames,
-    };
+/// True if the caller must send the datagram.
+pub(super) fn ring(slot: Slot, from: ProcessId, urgency: Urgency) -> bool {
+    let ordinary_from = (urgency == Urgency::Ordinary).then_some(from);
     let use_up = |least| (least >= urgency as u32).then_some(0);
-    !ring_bell(slot.bell, frames) && slot.doorbell.try_update(SeqCst, SeqCst, use_up).is_ok()
+    !ring_bell(slot.bell, ordinary_from) && slot.doorbell.try_update(SeqCst, SeqCst, use_up).is_ok()
 }

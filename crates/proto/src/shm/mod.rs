@@ -23,7 +23,6 @@ pub use self::bell::{Bell, Urgency};
 use self::pool::Pool;
 use self::segment::Cell;
 pub use self::segment::{Segment, SegmentName};
-use crate::frames::COORDINATOR;
 use crate::stream::{self, Decoder, Item};
 use crate::{Error, Event};
 
@@ -31,9 +30,8 @@ use crate::{Error, Event};
 struct Queue {
     chunks: VecDeque<Bytes>,
     bytes: usize,
-    is_urgent: bool,
-    /// What the frames count for at the receiver's bell.
-    frames: u32,
+    /// That of the most urgent frame.
+    urgency: Urgency,
 }
 
 /// One process's end. Like a [`crate::Transport`], it has no thread and never waits.
@@ -61,7 +59,7 @@ impl SharedEndpoint {
             .map_err(|_| Error::Joined(process))?;
         slot.set_addresses(doorbell);
         let bell = Bell { segment, process };
-        bell.set_doorbell(Urgency::Any);
+        bell.set_doorbell(Urgency::Ordinary);
         Ok(Self {
             bell,
             pool: Pool::new(process),
@@ -86,28 +84,20 @@ impl SharedEndpoint {
         (slot.pid.load(SeqCst), slot.pid_address())
     }
 
-    /// The frames that are queued for this process ring its doorbell even during a nap.
-    pub fn mark_urgent(&mut self, to: ProcessId) {
-        self.queues.entry(to).or_default().is_urgent = true;
-    }
-
     /// Queues a frame for a process that this endpoint reaches.
-    pub fn send(&mut self, to: ProcessId, message: &impl Serialize, payload: Bytes) {
-        self.enqueue(to, message, payload, u32::MAX);
-    }
-
-    /// The same for a frame that nobody needs the receiver to act on. See [`Bell::watch`].
-    pub fn send_ordinary(&mut self, to: ProcessId, message: &impl Serialize, payload: Bytes) {
-        self.enqueue(to, message, payload, 1);
-    }
-
-    fn enqueue(&mut self, to: ProcessId, message: &impl Serialize, payload: Bytes, frames: u32) {
+    pub fn send(
+        &mut self,
+        to: ProcessId,
+        frame: &impl Serialize,
+        payload: Bytes,
+        urgency: Urgency,
+    ) {
         let queue = self.queues.entry(to).or_default();
-        queue.frames = queue.frames.saturating_add(frames);
+        queue.urgency = queue.urgency.min(urgency);
         if queue.chunks.is_empty() {
             self.waiting.push(to);
         }
-        queue.bytes += stream::encode(message, payload, &mut queue.chunks);
+        queue.bytes += stream::encode(frame, payload, &mut queue.chunks);
     }
 
     pub fn has_input(&self) -> bool {
@@ -128,7 +118,7 @@ impl SharedEndpoint {
             let sender = segment.slot(cell.owner());
             if sender.is_starved.load(SeqCst) != 0
                 && sender.is_starved.swap(0, SeqCst) != 0
-                && bell::ring(sender, Urgency::Urgent, 0)
+                && bell::ring(sender, *process, Urgency::Urgent)
             {
                 self.doorbells.push(sender.address());
             }
@@ -143,13 +133,13 @@ impl SharedEndpoint {
     pub fn flush(&mut self, knock: impl FnMut(SocketAddr)) {
         self.fill_cells();
         if !self.waiting.is_empty() {
-            let Bell { segment, process } = &self.bell;
+            let (segment, me) = (&self.bell.segment, self.bell.process);
             // A cell that is emptied before the flag is set wakes nobody, so look once more.
-            if segment.slot(*process).is_starved.swap(1, SeqCst) == 0 {
+            if segment.slot(me).is_starved.swap(1, SeqCst) == 0 {
                 self.fill_cells();
                 let slots = (self.pool.receivers()).map(|holder| self.bell.segment.slot(holder));
                 let unaware = slots.filter(|slot| {
-                    slot.incoming.load(SeqCst) != 0 && bell::ring(*slot, Urgency::Urgent, 0)
+                    slot.incoming.load(SeqCst) != 0 && bell::ring(*slot, me, Urgency::Urgent)
                 });
                 self.doorbells.extend(unaware.map(|slot| slot.address()));
             }
@@ -159,7 +149,6 @@ impl SharedEndpoint {
 
     fn fill_cells(&mut self) {
         let Bell { segment, process } = &self.bell;
-        let is_coordinator = *process == COORDINATOR;
         self.waiting.retain(|&to| {
             let Some(queue) = self.queues.get_mut(&to) else {
                 return false;
@@ -168,16 +157,13 @@ impl SharedEndpoint {
                 && let Some(cell) = self.pool.take(segment, queue.bytes, to)
             {
                 segment.push(cell, queue.fill(segment, cell), to);
-                let urgency = match is_coordinator || queue.is_urgent || queue.bytes > 0 {
-                    true => Urgency::Urgent,
-                    false => Urgency::Any,
+                let urgency = match queue.bytes {
+                    0 => std::mem::take(&mut queue.urgency),
+                    _ => Urgency::Urgent,
                 };
-                if bell::ring(segment.slot(to), urgency, queue.frames) {
+                if bell::ring(segment.slot(to), *process, urgency) {
                     self.doorbells.push(segment.slot(to).address());
                 }
-            }
-            if queue.bytes == 0 {
-                (queue.is_urgent, queue.frames) = (false, 0);
             }
             queue.bytes > 0
         });

@@ -75,9 +75,9 @@ impl Daemon {
             state.prepare_to_block();
             // The reply may come before the flush has returned.
             if !state.polling {
-                let needed = state.engine.messages_needed();
-                // The bell does not count what comes through the sockets.
-                (self.reactor).watch_bell(if state.uses_sockets() { 1 } else { needed });
+                // The bell knows nothing of what comes through the sockets.
+                let senders = state.engine.awaited_senders();
+                (self.reactor).watch_bell(senders.filter(|_| !state.uses_sockets()));
             }
             state.flush(&self.reactor);
             if !self.wake_if_changed(&mut state) {

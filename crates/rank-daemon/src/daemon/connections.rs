@@ -118,20 +118,20 @@ impl Connections {
             data.adapt_to(directory);
         }
         for outgoing in std::mem::take(&mut self.unlisted) {
-            self.send(outgoing, false, directory);
+            self.send(outgoing, Urgency::Awaited, directory);
         }
     }
 
     pub fn tell_coordinator(&mut self, frame: &ToCoordinator) {
         match (self.shared.as_mut()).filter(|shared| shared.reaches(COORDINATOR)) {
-            Some(shared) => shared.send(COORDINATOR, frame, Bytes::new()),
+            Some(shared) => shared.send(COORDINATOR, frame, Bytes::new(), Urgency::Urgent),
             None => (self.control.get_mut().into_iter()).for_each(|quic| {
                 quic.send(COORDINATOR, Some(self.coordinator), frame, Bytes::new())
             }),
         }
     }
 
-    pub fn send(&mut self, outgoing: Outgoing, is_ordinary: bool, directory: &Directory) {
+    pub fn send(&mut self, outgoing: Outgoing, urgency: Urgency, directory: &Directory) {
         let Some(listing) = directory.get(outgoing.to.index()) else {
             return self.unlisted.push(outgoing);
         };
@@ -140,7 +140,7 @@ impl Connections {
             &mut self.shared,
             self.data.get_mut(),
         ) {
-            (true, Some(shared), _) => self.loans.send(outgoing, is_ordinary, shared),
+            (true, Some(shared), _) => self.loans.send(outgoing, urgency, shared),
             (.., Some(quic)) => quic.send(
                 outgoing.to,
                 Some(listing.address),
@@ -234,7 +234,7 @@ impl Connections {
     fn set_doorbell(&self) {
         let least = match self.is_napping {
             true => Urgency::Urgent,
-            false => Urgency::Any,
+            false => Urgency::Ordinary,
         };
         if let Some(shared) = &self.shared {
             shared.bell().set_doorbell(least);

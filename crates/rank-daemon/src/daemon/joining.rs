@@ -185,7 +185,7 @@ fn connect(
     connections.tell_coordinator(&ToCoordinator::Join(connections.data_address()));
     let mut directory = Directory::default();
     loop {
-        reactor.watch_bell(1);
+        reactor.watch_bell(None);
         connections.flush();
         reactor.set_timer((connections.deadline()).map(|deadline| deadline - clock::now()));
         let ready = reactor.wait_as_caller(&mut Spinner::default(), connections.uses_sockets());

@@ -13,7 +13,7 @@ use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::engine::{Lent, Outgoing, Payload, PeerMessage};
 use smpi_proto::clock;
 use smpi_proto::frames::ToNeighbor;
-use smpi_proto::shm::SharedEndpoint;
+use smpi_proto::shm::{SharedEndpoint, Urgency};
 
 use super::Daemon;
 use super::abort::give_up;
@@ -69,11 +69,8 @@ impl Loan {
     }
 
     fn give_back(&self, shared: &mut SharedEndpoint) {
-        shared.send(
-            self.lender,
-            &ToNeighbor::Returned(self.address),
-            Bytes::new(),
-        );
+        let frame = ToNeighbor::Returned(self.address);
+        shared.send(self.lender, &frame, Bytes::new(), Urgency::Awaited);
     }
 }
 
@@ -95,26 +92,22 @@ impl Loans {
         self.lent.contains_key(&(to, address))
     }
 
-    pub fn send(&mut self, outgoing: Outgoing, is_ordinary: bool, shared: &mut SharedEndpoint) {
+    pub fn send(&mut self, outgoing: Outgoing, urgency: Urgency, shared: &mut SharedEndpoint) {
         let Outgoing {
             to,
             message,
             payload,
         } = outgoing;
         let (address, bytes) = (payload.as_ptr().expose_provenance(), payload.len());
-        if bytes < LEAST_LENT_BYTES && is_ordinary {
-            return shared.send_ordinary(to, &ToNeighbor::Message(message), payload);
-        }
         if bytes < LEAST_LENT_BYTES || !self.is_lent(to, address) {
-            return shared.send(to, &ToNeighbor::Message(message), payload);
+            return shared.send(to, &ToNeighbor::Message(message), payload, urgency);
         }
         let lent = ToNeighbor::Lent {
             message,
             address,
             bytes,
         };
-        shared.send(to, &lent, Bytes::new());
-        shared.mark_urgent(to);
+        shared.send(to, &lent, Bytes::new(), Urgency::Urgent);
     }
 
     /// Gives the message for the engine, if the frame has one.
@@ -185,7 +178,12 @@ impl Loans {
 fn offer_to_borrow(lender: ProcessId, shared: &mut SharedEndpoint) {
     let (pid, address) = shared.pid_of(lender);
     if other_process::read(pid, address, 4).is_ok_and(|found| found == pid.to_ne_bytes()) {
-        shared.send(lender, &ToNeighbor::MayLend, Bytes::new());
+        shared.send(
+            lender,
+            &ToNeighbor::MayLend,
+            Bytes::new(),
+            Urgency::Ordinary,
+        );
     }
 }
 

@@ -14,6 +14,7 @@ use std::time::Duration;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 
+use smpi_mpi_core::ProcessId;
 use smpi_proto::Spinner;
 use smpi_proto::shm::{Bell, Urgency};
 
@@ -113,8 +114,8 @@ impl Reactor {
     }
 
     /// Until the next wait ends, cells that come need not wake the background thread.
-    pub fn watch_bell(&self, frames: u32) {
-        self.bell.iter().for_each(|bell| bell.watch(frames));
+    pub fn watch_bell(&self, senders: Option<&[ProcessId]>) {
+        self.bell.iter().for_each(|bell| bell.watch(senders));
     }
 
     /// True if it has rung.
@@ -137,7 +138,7 @@ impl Reactor {
             }
             (Some(_), false) if !uses_sockets => None,
             (Some(bell), true) => {
-                bell.set_doorbell(Urgency::Any);
+                bell.set_doorbell(Urgency::Ordinary);
                 (!bell.stop_watching()).then(|| wait(&self.callers, None))
             }
             _ => Some(wait(&self.callers, (!may_block).then_some(Duration::ZERO)))

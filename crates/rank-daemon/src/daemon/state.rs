@@ -13,6 +13,7 @@ use smpi_mpi_core::message::Envelope;
 use smpi_mpi_core::registry::Registry;
 use smpi_mpi_core::time::Span;
 use smpi_proto::frames::{Directory, Tally, ToCoordinator, ToRank};
+use smpi_proto::shm::Urgency;
 use smpi_proto::{Event, Spinner, TIMER_HORIZON, clock};
 
 use self::batching::Batching;
@@ -178,8 +179,11 @@ impl State {
             self.tally.messages += u64::from(outgoing.message.is_programs());
             self.tally.bytes += outgoing.payload.len() as u64;
             if let Job::Joined(connections) = &mut self.job {
-                let is_ordinary = !self.engine.awaits_reaction(&outgoing);
-                connections.send(outgoing, is_ordinary, &self.directory);
+                let urgency = match self.engine.awaits_reaction(&outgoing) {
+                    true => Urgency::Awaited,
+                    false => Urgency::Ordinary,
+                };
+                connections.send(outgoing, urgency, &self.directory);
             }
         }
         if self.engine.journal.is_due() {

@@ -82,7 +82,7 @@ impl Settings {
                 self.values.insert(key, Setting { value, origin });
             }
             Support::PollCost => self.warnings.push(format!(
-                "{key} has no effect: here a poll costs only the time that it waits"
+                "{key} has no effect: here only a failed poll costs time, which --poll-cost sets"
             )),
             Support::Inert => self.warnings.push(format!("{key} has no effect here")),
             Support::Unsupported(reason) if is_flag => {

@@ -109,7 +109,13 @@ impl Streaks {
         }
         match (streak.last_made).insert(FxBuildHasher.hash_one(poll), streak.polls) {
             Some(last) => streak.longest_cycle = streak.longest_cycle.max(streak.polls - last),
-            None => streak.round_start = streak.polls,
+            None => {
+                streak.round_start = streak.polls;
+                // A fetch has seen its flag change.
+                if weight == Weight::RoundTrip && streak.skips > 0 {
+                    streak.last_news = Some(streak.polls);
+                }
+            }
         }
     }
 
