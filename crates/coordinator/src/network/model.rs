@@ -116,6 +116,8 @@ impl Model {
         let eager_limit = figures.network.eager_limit;
         Self {
             name: "cluster",
+            // The polls of Open MPI and MPICH take 18 to 52 ns on a 2.4 GHz core.
+            poll_cost: Span::from_nanos(30),
             cluster: Some(Box::new(figures)),
             ..Self::plain(eager_limit)
         }

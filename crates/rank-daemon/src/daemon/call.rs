@@ -137,6 +137,10 @@ impl Daemon {
                 computed = computed.min(pause.into());
             }
         }
+        let has_blocked = std::mem::take(&mut state.has_blocked);
+        if state.engine.journal.is_polling() {
+            computed = state.stopwatch.correct_after_poll(computed, has_blocked);
+        }
         state.engine.journal.add_compute(computed);
         state.inside += 1;
         state.calls += 1;

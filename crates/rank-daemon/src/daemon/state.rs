@@ -56,6 +56,8 @@ pub(crate) struct State {
     /// Threads that are in an MPI call.
     pub inside: usize,
     pub calls: u64,
+    /// Since the last call began.
+    pub has_blocked: bool,
     pub frames_from_peers: u64,
     /// A caller waits for the sockets, and nobody else may read them.
     pub polling: bool,
@@ -96,6 +98,7 @@ impl State {
             freed_requests: BTreeMap::new(),
             inside: 0,
             calls: 0,
+            has_blocked: false,
             frames_from_peers: 0,
             polling: false,
             left_for_caller: Ready::default(),
@@ -147,6 +150,7 @@ impl State {
 
     /// A caller is about to block.
     pub fn prepare_to_block(&mut self) {
+        self.has_blocked = true;
         self.watch_blocked_caller();
         if !self.engine.journal.has_unsent() {
             return;

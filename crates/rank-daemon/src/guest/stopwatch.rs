@@ -13,6 +13,10 @@ use smpi_proto::clock::wall_time;
 use super::threads::{self, cpu_time};
 
 const UNINTERRUPTED: Duration = Duration::from_micros(4);
+/// Leaving one call and entering the next, as measured in an empty loop of polls.
+const CROSSING_IN_HALF_READINGS: u32 = 5;
+/// After a rank has blocked, cold caches make its way back to the program up to this much slower.
+const RETURN_AFTER_BLOCKING: Span = Span::from_nanos(300);
 const CALIBRATION_RUNS: usize = 15;
 
 /// What passes between two readings with nothing in between: the median of a few.
@@ -27,13 +31,16 @@ fn reading_cost(clock: impl Fn() -> Duration) -> Duration {
 
 pub(crate) struct Stopwatch {
     enabled: bool,
-    wall_cost: Duration,
+    /// What passes between two calls with nothing in between.
+    crossing_cost: Duration,
     cpu_cost: Duration,
     /// The thread that last called MPI, and its two clocks at one recent moment.
     thread: Pid,
     wall: Duration,
     cpu: Duration,
     running: bool,
+    /// The last computing after a poll that did not block.
+    after_poll: Span,
 }
 
 impl Stopwatch {
@@ -42,12 +49,13 @@ impl Stopwatch {
         let (wall_cost, cpu_cost) = (reading_cost(wall_time), reading_cost(|| cpu_time(thread)));
         Self {
             enabled,
-            wall_cost,
+            crossing_cost: wall_cost * CROSSING_IN_HALF_READINGS / 2,
             cpu_cost,
             thread,
             wall: Duration::ZERO,
             cpu: Duration::ZERO,
             running: false,
+            after_poll: Span::ZERO,
         }
     }
 
@@ -88,6 +96,16 @@ impl Stopwatch {
         computed
     }
 
+    /// A real poll never blocks. So after one of ours has, a short burst of computing is taken to be
+    /// no longer than the last that followed an ordinary poll.
+    pub fn correct_after_poll(&mut self, measured: Span, has_blocked: bool) -> Span {
+        if !has_blocked {
+            self.after_poll = measured;
+        }
+        let warm = Span(measured.0.saturating_sub(RETURN_AFTER_BLOCKING.0));
+        measured.min(warm.max(self.after_poll))
+    }
+
     /// The computing since the start or the last lap. Any thread may call this.
     pub fn lap(&mut self) -> Span {
         self.lap_until(None)
@@ -116,7 +134,7 @@ impl Stopwatch {
         }
         let wall = wall.unwrap_or_else(wall_time).max(self.wall);
         let elapsed = wall - std::mem::replace(&mut self.wall, wall);
-        let mut computed = elapsed.saturating_sub(self.wall_cost);
+        let mut computed = elapsed.saturating_sub(self.crossing_cost);
         if elapsed < UNINTERRUPTED && threads::current() == self.thread {
             self.cpu += elapsed;
         } else {

@@ -10,7 +10,7 @@ use crate::message::Pattern;
 use crate::time::Span;
 
 /// Between two polls, computing counts down to this. Less cannot be told from the calls' own ends.
-pub(super) const FLOOR_BETWEEN_POLLS: Span = Span::from_nanos(50);
+pub(super) const FLOOR_BETWEEN_POLLS: Span = Span::from_nanos(10);
 
 #[derive(Default)]
 pub(super) struct Windows {
@@ -43,6 +43,11 @@ impl Writer {
     /// Others see this rank's stores at once, so it must not get ahead of its simulated time.
     pub fn shares_memory(&self) -> bool {
         self.windows.shared > 0
+    }
+
+    /// Whether the program's last calls were polls that brought nothing.
+    pub fn is_polling(&self) -> bool {
+        self.streaks.is_running()
     }
 
     /// The program has tested what it already knows, such as a null request. True if that must cost
