@@ -114,6 +114,10 @@ pub struct NetworkArgs {
     #[arg(long, hide = true)]
     pub version_1_selectors: bool,
 
+    /// Share links exactly even among many messages with jitter, which can be very slow
+    #[arg(long)]
+    pub exact_sharing: bool,
+
     #[arg(skip)]
     pub files: Files,
 }
@@ -187,6 +191,7 @@ impl NetworkArgs {
             flag("slow-host", &self.slow_host),
             flag("slow-link", &self.slow_link),
             flag("cut-link", &self.cut_link),
+            Vec::from_iter(self.exact_sharing.then(|| "--exact-sharing".into())),
             Vec::from_iter(
                 self.version_1_selectors
                     .then(|| "--version-1-selectors".into()),
@@ -205,6 +210,7 @@ impl NetworkArgs {
                 ranks_per_host: recorded.ranks_per_host.filter(|_| self.hostfile.is_none()),
                 eager_limit: recorded.eager_limit,
                 poll_cost: recorded.poll_cost,
+                exact_sharing: recorded.exact_sharing,
                 library: recorded.library,
                 version_1_selectors: recorded.version_1_selectors && self.platform.is_none(),
                 compute: recorded.compute,
@@ -241,6 +247,7 @@ impl NetworkArgs {
         Self {
             files: kept.into_iter().chain(self.files.texts()).collect(),
             version_1_selectors: recorded.version_1_selectors && !self.names_a_selector(),
+            exact_sharing: self.exact_sharing || recorded.exact_sharing,
             net: self.net.or(recorded.net),
             latency: self.latency.or(recorded.latency),
             bandwidth: self.bandwidth.or(recorded.bandwidth),

@@ -17,9 +17,9 @@ const VERSION_1_PRESETS: [(&str, u64, f64); 6] = [
 
 impl NetworkArgs {
     /// In version 1, a preset is only a latency and a bandwidth, and SimGrid's selectors `mpich`
-    /// and `ompi` stand for our own choice by size.
+    /// and `ompi` stand for our own choice by size. Links are always shared exactly.
     pub fn migrate_from_version_1(&mut self) {
-        self.version_1_selectors = true;
+        (self.version_1_selectors, self.exact_sharing) = (true, true);
         let mut presets = VERSION_1_PRESETS.into_iter();
         let named = presets.find(|(name, ..)| self.net == Some(Net::Preset((*name).into())));
         if let Some((_, nanos, gigabits)) = named {

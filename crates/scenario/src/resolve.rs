@@ -89,6 +89,9 @@ impl NetworkArgs {
         settings.tune_scenario(&mut scenario)?;
         self.choose_algorithms(&mut scenario)?;
         scenario.algorithms.shares_memory = kind == ModelKind::Cluster;
+        if self.exact_sharing {
+            scenario.network.share_exactly();
+        }
         if self.version_1_selectors {
             scenario.algorithms.use_version_1_selectors();
         }

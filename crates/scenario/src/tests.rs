@@ -57,7 +57,7 @@ fn flags_come_back_as_they_were() {
         "--net IB --latency 0.3us --bandwidth 1Gbps --topology fat-tree:4x2,oversubscription=1.5 --ranks-per-host 2 \
          --cores-per-host 1 --eager-limit 1k --compute 2.5 --collective bcast=binomial,allreduce=ring --platform p.xml \
          --hostfile hosts --model plain --cfg smpi/wtime:0 --jitter 1ms --jitter-distribution pareto --seed 4 \
-         --poll-cost 40ns --library mpich --progress async --slow-host a=2 --slow-link b=3 --cut-link c@1s..2s",
+         --poll-cost 40ns --exact-sharing --library mpich --progress async --slow-host a=2 --slow-link b=3 --cut-link c@1s..2s",
     );
     assert_eq!(
         format!("{:?}", parse(&machine.flags().join(" "))),

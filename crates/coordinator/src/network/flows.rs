@@ -52,6 +52,10 @@ pub struct Flows {
 }
 
 impl Flows {
+    pub fn allow_approximation(&mut self, is_allowed: bool) {
+        self.solver.may_approximate = is_allowed;
+    }
+
     pub fn add(
         &mut self,
         resource: Resource,

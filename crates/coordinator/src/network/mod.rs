@@ -144,6 +144,8 @@ impl Network {
             ..
         } = spec;
         let mut flows = Flows::default();
+        // Random delays blur the times by more than this does.
+        flows.allow_approximation(disturbances.jitter.is_some());
         let mut hosts = Hosts::new(
             &platform,
             spec.placement,
@@ -175,6 +177,10 @@ impl Network {
         )
         .and_then(|platform| Self::new(NetworkSpec::new(platform, Model::plain(eager_limit), 0)))
         .expect("a star is within every limit")
+    }
+
+    pub fn share_exactly(&mut self) {
+        self.flows.allow_approximation(false);
     }
 
     pub fn platform(&self) -> &Platform {

@@ -38,8 +38,8 @@ fn describe(cause: Nondeterminism) -> (&'static str, Option<&'static str>) {
         Nondeterminism::SharedWindowSync => (
             "called MPI_Win_sync on a shared window",
             Some(
-                "loads and stores there are not simulated, so a rank that spins on a flag may see \
-                 it too early or too late",
+                "loads and stores there are not simulated, so a rank that spins on a flag sees it \
+                 only at about the time of its writing",
             ),
         ),
     }

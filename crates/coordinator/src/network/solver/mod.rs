@@ -158,6 +158,7 @@ pub struct Solver {
     unsettled: BinaryHeap<Reverse<(u64, u32)>>,
     /// Bottlenecks whose entry in `member_ends` is out of date.
     stale_ends: Vec<u32>,
+    pub may_approximate: bool,
     tolerance: f64,
     scratch: sharing::Scratch,
 }

@@ -16,6 +16,10 @@ use super::{Cell, CellSummary, Resource, Solver};
 
 /// Levels with a smaller relative difference are equal, so that rounding moves no flow.
 const TOLERANCE: f64 = 1e-11;
+/// Where each of many flows starts and ends by itself, exact levels would all move each time. A
+/// solver that may approximate lets small changes die out, at this tolerance.
+const COARSE_TOLERANCE: f64 = 5e-3;
+const MANY_FLOWS: usize = 512;
 /// A new ceiling is this many times its level.
 const HEADROOM: f64 = 1.25;
 /// A ceiling that is more than this many times its level is lowered.
@@ -47,7 +51,11 @@ impl Solver {
         if self.arrivals.is_empty() && self.unsettled.is_empty() && self.stale_ends.is_empty() {
             return;
         }
-        self.tolerance = TOLERANCE;
+        let has_many_flows = self.flows.len() - self.free_flows.len() > MANY_FLOWS;
+        self.tolerance = match self.may_approximate && has_many_flows {
+            true => COARSE_TOLERANCE,
+            false => TOLERANCE,
+        };
         for index in 0..self.arrivals.len() {
             self.admit(self.arrivals[index]);
         }
@@ -250,7 +258,10 @@ impl Solver {
         let resource = &mut self.resources[id as usize];
         let overloaded =
             resource.watched && resource.load > resource.capacity * (1.0 + self.tolerance);
-        if (is_bottleneck || overloaded) && !resource.queued {
+        let is_close_enough = self.tolerance >= COARSE_TOLERANCE
+            && (resource.load - resource.capacity).abs() <= resource.capacity * self.tolerance
+            && resource.highest <= resource.level * (1.0 + self.tolerance);
+        if (is_bottleneck || overloaded) && !resource.queued && !is_close_enough {
             resource.queued = true;
             let level = if is_bottleneck {
                 resource.level

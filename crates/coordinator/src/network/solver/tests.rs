@@ -238,3 +238,47 @@ fn a_burst_on_one_route_forms_one_aggregate() {
 fn a_burst_from_many_senders_keeps_its_bottleneck_without_aggregates() {
     assert_eq!(burst_that_keeps_its_bottleneck(200).flows.len(), 200);
 }
+
+#[test]
+fn approximate_shares_end_many_staggered_flows_when_exact_ones_do() {
+    const HOSTS: u64 = 36;
+    let ends = |may_approximate| {
+        let mut solver = Solver {
+            may_approximate,
+            ..Solver::default()
+        };
+        let link = Capacity {
+            total: 1e9,
+            per_flow: f64::INFINITY,
+        };
+        let links: Vec<_> = (0..2 * HOSTS).map(|_| solver.add_resource(link)).collect();
+        for step in 0..HOSTS * HOSTS {
+            // A multiplier that is prime to the count shuffles the pairs.
+            let pair = step * 701 % (HOSTS * HOSTS);
+            let hops = [pair / HOSTS, HOSTS + pair % HOSTS].map(|link| Hop {
+                resource: links[link as usize],
+                load: 1.0,
+            });
+            let demand = Demand {
+                work: 1e4 + (pair * pair % 9973) as f64,
+                weight: 1.0,
+                cap: f64::INFINITY,
+            };
+            solver.start(Moment(step * 5000), &hops, demand, pair);
+        }
+        let (mut ends, mut finished) = (vec![0.0; (HOSTS * HOSTS) as usize], Vec::new());
+        while let Some(now) = solver.next_end() {
+            solver.advance(now, &mut finished);
+            (finished.drain(..)).for_each(|pair| ends[pair as usize] = now.seconds());
+        }
+        ends
+    };
+    let (exact, approximate) = (ends(false), ends(true));
+    assert_ne!(exact, approximate);
+    for (exact, approximate) in exact.into_iter().zip(approximate) {
+        assert!(
+            (approximate / exact - 1.0).abs() < 0.01,
+            "{approximate} is not {exact}"
+        );
+    }
+}
