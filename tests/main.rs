@@ -20,6 +20,7 @@ mod one_sided;
 mod point_to_point;
 mod polls;
 mod prebuilt;
+mod precise;
 mod rust_api;
 mod support;
 mod threads;

@@ -228,6 +228,7 @@ impl Replay {
             .and(source.copy.map_or(Ok(()), |copy| copy.close(cause)));
         let mut summary = Summary::new(ranks, 1, description, started.elapsed());
         summary.add(Totals {
+            unrehearsed_share: None,
             simulated: Some(player.timeline.now() - Moment::START),
             messages: player.timeline.traffic().messages,
             bytes: player.timeline.traffic().bytes,

@@ -15,6 +15,8 @@ pub struct Totals {
     pub simulated: Option<Span>,
     pub messages: u64,
     pub bytes: u64,
+    /// Under `--precise`, the share of the computing that kept its ordinary measure.
+    pub unrehearsed_share: Option<f64>,
     pub warnings: Vec<String>,
     /// Nothing but measured compute time can differ in another run.
     pub reproducible: bool,
@@ -37,6 +39,8 @@ pub struct Summary {
     pub recorded_choices: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub records: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unrehearsed_share: Option<f64>,
     pub reproducible: bool,
     #[serde(skip)]
     pub caveat: Option<String>,
@@ -60,6 +64,7 @@ impl Summary {
             bytes: 0,
             recorded_choices: None,
             records: None,
+            unrehearsed_share: None,
             reproducible: false,
             caveat: None,
             hint: None,
@@ -78,6 +83,7 @@ impl Summary {
         (self.messages, self.bytes) = (totals.messages, totals.bytes);
         self.reproducible = totals.reproducible;
         self.caveat = totals.caveat;
+        self.unrehearsed_share = totals.unrehearsed_share;
         self.warnings.extend(totals.warnings);
     }
 }
@@ -113,6 +119,13 @@ impl fmt::Display for Summary {
             write!(
                 f,
                 "\n  choices kept    {choices} (wildcards, polls and the like, as they went in the recorded run)"
+            )?;
+        }
+        if let Some(share) = self.unrehearsed_share {
+            let percent = 100.0 * share;
+            write!(
+                f,
+                "\n  precise         {percent:.1}% of the computing kept its ordinary measure"
             )?;
         }
         if let Some(hint) = self.hint {

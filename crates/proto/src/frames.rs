@@ -61,6 +61,9 @@ pub struct Tally {
     pub bytes: u64,
     /// Measured only under the wall clock.
     pub in_calls: Span,
+    /// In the last pass of `--precise`: the computing that had a rehearsed time, and the rest.
+    pub rehearsed: Span,
+    pub unrehearsed: Span,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

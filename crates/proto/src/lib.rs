@@ -15,7 +15,7 @@ mod transport;
 
 pub use quic::{Credentials, OnDemand, QuicTransport, Role, SERVER_NAME, TIMER_HORIZON, bind_udp};
 pub use spinner::Spinner;
-pub use ticket::{MessageTransport, Ticket};
+pub use ticket::{MessageTransport, Pass, Ticket};
 pub use transport::{Event, Transport};
 
 /// Changes whenever a frame does. Processes with different versions refuse each other.

@@ -21,6 +21,25 @@ pub struct Ticket {
     pub process: ProcessId,
     pub segment: SegmentName,
     pub transport: MessageTransport,
+    pub pass: Option<Pass>,
+}
+
+/// One of the runs that `--precise` makes of a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Pass {
+    /// An ordinary run, in which the rank logs up to so many bytes of what it receives.
+    Logging { limit: u64 },
+    /// The rank runs alone from its log, and times its stretches of computing.
+    Rehearsal,
+    /// An ordinary run, with those times in place of the measured ones.
+    Last,
+}
+
+impl Pass {
+    /// Names the folder in which the ranks of a machine keep their files between passes.
+    pub const FOLDER_VARIABLE: &str = "SMPI_PASS_FOLDER";
+    /// The exit status of a rehearsal whose times have not settled yet.
+    pub const UNSETTLED: i32 = 97;
 }
 
 /// What carries messages between the ranks of one machine.

@@ -19,7 +19,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use rustix::process::Signal;
 use smpi_mpi_core::group::ProcessId;
+use smpi_proto::Pass;
 use smpi_proto::shm::{Segment, SegmentName};
+use tempfile::TempDir;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::time::timeout;
@@ -29,7 +31,7 @@ use self::pipes::Pipes;
 use self::probe::AgentProbes;
 pub use self::processes::raise_file_limit;
 use self::processes::{Processes, Reaped};
-use self::protocol::{Frames, GREETING, Order, Program, Report, Stream, Variables};
+use self::protocol::{Frames, GREETING, Order, Program, Purpose, Report, Stream, Variables};
 use crate::installation::Installation;
 use crate::takeover;
 
@@ -74,6 +76,7 @@ struct Agent {
     installation: Installation,
     environment: Variables,
     segment: Option<Segment>,
+    pass_folder: Option<TempDir>,
     segment_path: Option<PathBuf>,
     processes: Processes,
     pipes: Pipes,
@@ -86,6 +89,7 @@ impl Agent {
             installation: Installation::prepare()?,
             environment: Vec::new(),
             segment: None,
+            pass_folder: None,
             segment_path: None,
             processes: Processes::new().context("cannot set up a process group")?,
             pipes: Pipes::new(reports.clone()),
@@ -110,7 +114,7 @@ impl Agent {
         let mut orders = Frames::new(tokio::io::stdin());
         let mut terminated = signal(SignalKind::terminate())?;
         // Ranks start one at a time between other events, since the job may fail before all have.
-        let mut unstarted = VecDeque::new();
+        let mut unstarted = VecDeque::<(ProcessId, Program)>::new();
         loop {
             tokio::select! {
                 biased;
@@ -126,6 +130,10 @@ impl Agent {
                         self.segment = create_segment(name, ranks);
                         self.segment_path = self.segment.as_ref().and_then(Segment::path);
                     }
+                    Order::PreparePasses => {
+                        let folder = TempDir::with_prefix("smpi-precise-");
+                        self.pass_folder = Some(folder.context("cannot make a folder for --precise")?);
+                    }
                     Order::Start(process, program) => unstarted.push_back((process, program)),
                     Order::Input(chunk) => self.pipes.input(chunk),
                     Order::OutputWritten(bytes) => self.pipes.output_written(bytes),
@@ -136,8 +144,8 @@ impl Agent {
                     Order::Stop { grace_period, signal } => return Ok((grace_period, named_signal(signal)?)),
                 },
                 report = self.probes.next() => self.report(report?),
-                reaped = self.processes.reap(), if self.processes.has_ranks() => self.report_exit(reaped),
-                () = tokio::task::yield_now(), if !unstarted.is_empty() => {
+                reaped = self.processes.reap(), if self.processes.running() > 0 => self.report_exit(reaped),
+                () = tokio::task::yield_now(), if unstarted.front().is_some_and(|(_, next)| self.has_room_for(next)) => {
                     if let Some((process, program)) = unstarted.pop_front()
                         && let Err(error) = self.start(process, &program)
                     {
@@ -147,6 +155,11 @@ impl Agent {
                 }
             }
         }
+    }
+
+    fn has_room_for(&self, program: &Program) -> bool {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        !matches!(program.purpose, Purpose::Rehearsal { .. }) || self.processes.running() < cores()
     }
 
     fn start(&mut self, process: ProcessId, program: &Program) -> io::Result<()> {
@@ -159,6 +172,9 @@ impl Agent {
         variables.extend(program.variables.iter().cloned());
         if let Some(path) = &self.segment_path {
             variables.insert(Segment::VARIABLE.into(), path.into());
+        }
+        if let Some(folder) = &self.pass_folder {
+            variables.insert(Pass::FOLDER_VARIABLE.into(), folder.path().into());
         }
         let directory = program.directory();
         takeover::prepare(
@@ -187,7 +203,14 @@ impl Agent {
             false => command.stderr(Stdio::piped()),
         };
         command.stdout(writer);
-        let mut child = self.processes.start(process, &mut command)?;
+        let limit = match program.purpose {
+            Purpose::Rehearsal { limit } => Some(limit),
+            _ => None,
+        };
+        if limit.is_some() {
+            command.stdout(Stdio::null()).stderr(Stdio::null());
+        }
+        let mut child = self.processes.start(process, &mut command, limit)?;
         self.report(Report::Started {
             process,
             pid: child.id(),
@@ -195,9 +218,10 @@ impl Agent {
         if let Some(pipe) = child.stdin.take() {
             self.pipes.connect_input(pipe)?;
         }
-        self.pipes.forward(process, Stream::Stdout, stdout.into())?;
+        let source = (process, program.purpose);
+        self.pipes.forward(source, Stream::Stdout, stdout.into())?;
         if let Some(stderr) = child.stderr {
-            self.pipes.forward(process, Stream::Stderr, stderr.into())?;
+            self.pipes.forward(source, Stream::Stderr, stderr.into())?;
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::protocol::{OUTPUT_WINDOW, Report, Stream};
+use super::protocol::{OUTPUT_WINDOW, Purpose, Report, Stream};
 
 const CHUNK: usize = 1 << 16;
 
@@ -37,7 +37,12 @@ impl Pipes {
         }
     }
 
-    pub fn forward(&mut self, process: ProcessId, stream: Stream, pipe: OwnedFd) -> io::Result<()> {
+    pub fn forward(
+        &mut self,
+        (process, purpose): (ProcessId, Purpose),
+        stream: Stream,
+        pipe: OwnedFd,
+    ) -> io::Result<()> {
         let pipe = pipe::Receiver::from_owned_fd(pipe)?;
         let (window, writers_gone) = (self.window.clone(), self.writers_gone.clone());
         let reports = self.reports.clone();
@@ -46,6 +51,7 @@ impl Pipes {
                 _ = reports.send(Report::Output {
                     process,
                     stream,
+                    purpose,
                     bytes,
                 })
             };

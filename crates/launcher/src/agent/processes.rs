@@ -43,7 +43,13 @@ impl Processes {
         })
     }
 
-    pub fn start(&mut self, process: ProcessId, command: &mut Command) -> io::Result<Child> {
+    /// With `seconds`, an alarm ends the process, unless its program sets one of its own.
+    pub fn start(
+        &mut self,
+        process: ProcessId,
+        command: &mut Command,
+        seconds: Option<u32>,
+    ) -> io::Result<Child> {
         let limit = self.users_file_limit;
         // SAFETY: the closure only makes system calls, which is allowed between fork and exec.
         unsafe {
@@ -52,6 +58,7 @@ impl Processes {
                 for signal in [libc::SIGINT, libc::SIGTSTP] {
                     libc::signal(signal, libc::SIG_DFL);
                 }
+                libc::alarm(seconds.unwrap_or(0));
                 process::set_parent_process_death_signal(Some(Signal::KILL))?;
                 Ok(process::setrlimit(Resource::Nofile, limit)?)
             });
@@ -61,8 +68,8 @@ impl Processes {
         Ok(child)
     }
 
-    pub fn has_ranks(&self) -> bool {
-        !self.ranks.is_empty()
+    pub fn running(&self) -> usize {
+        self.ranks.len()
     }
 
     /// Waits for a rank to end. It is cancel safe.

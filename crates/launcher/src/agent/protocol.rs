@@ -52,6 +52,17 @@ pub struct Program {
     pub reads_input: bool,
     /// Its standard error goes into the pipe of its standard output.
     pub merges_output: bool,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Purpose {
+    #[default]
+    Result,
+    /// The first pass of `--precise`, whose output matters only if it fails.
+    Log,
+    /// It gets a core to itself, has no output, and is ended after so many seconds.
+    Rehearsal { limit: u32 },
 }
 
 impl Program {
@@ -82,6 +93,8 @@ pub enum Order {
         name: SegmentName,
         ranks: usize,
     },
+    /// Make a folder for the files of `--precise`, and remove it at the end.
+    PreparePasses,
     Start(ProcessId, Program),
     /// For the process that reads the input. An empty chunk is the end of the input.
     Input(#[serde(with = "serde_bytes")] Vec<u8>),
@@ -127,6 +140,7 @@ pub enum Report {
     Output {
         process: ProcessId,
         stream: Stream,
+        purpose: Purpose,
         #[serde(with = "serde_bytes")]
         bytes: Vec<u8>,
     },

@@ -5,6 +5,7 @@ mod ending;
 mod input;
 mod lines;
 mod link;
+mod passes;
 mod rank_files;
 mod rendezvous;
 mod roster;
@@ -16,7 +17,7 @@ use std::env;
 use std::io::{self, IsTerminal};
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rustix::process::Signal;
 use smpi_analysis::output_file::{OutputPlan, Target};
 use smpi_analysis::subject::Subject;
@@ -27,7 +28,7 @@ use self::rank_files::RankFiles;
 use self::supervisor::Supervisor;
 use crate::agent::protocol::Report;
 use crate::options::{App, Options};
-use crate::service::ServiceEvent;
+use crate::service::{Pacing, ServiceEvent};
 use crate::watchdog::{Interruption, Watchdog, print_unless_stalled};
 
 /// Everything that the supervisor reacts to.
@@ -64,6 +65,12 @@ pub async fn run(options: Options) -> Result<u8> {
     let watchdog = Watchdog::start("smpi-launch", flags.timeout())?;
     let scenario = flags.network.resolve(ranks)?;
 
+    let measures = scenario.as_ref().is_some_and(|it| it.measure_compute);
+    ensure!(
+        !flags.precise || (measures && flags.pacing() != Pacing::Wall),
+        "--precise is about measured computing, which --compute off, --net none and --clock wall do without"
+    );
+
     let mut plan = output_plan(&options);
     let json = (flags.json.as_ref().map(|path| plan.add("--json", path))).transpose()?;
     let targets = flags.outputs.check(&mut plan)?;
@@ -85,6 +92,9 @@ pub async fn run(options: Options) -> Result<u8> {
     let mut job = Supervisor::new(&options, watchdog, rank_files)?;
     for warning in &warnings {
         job.notice(format!("smpi-launch: warning: {warning}"));
+    }
+    if flags.precise {
+        job.notice(passes::NOTICE.into());
     }
     if let (true, Some(scenario)) = (flags.network.map, &scenario) {
         job.notice(describe_hosts(scenario, ranks));

@@ -3,7 +3,6 @@
 use std::env;
 use std::fmt::Display;
 use std::io;
-use std::net::SocketAddr;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::Arc;
@@ -16,7 +15,7 @@ use smpi_analysis::status_line::{StatusLine, describe_progress};
 use smpi_coordinator::network::Scenario;
 use smpi_mpi_core::group::ProcessId;
 use smpi_proto::shm::{Segment, SegmentName};
-use smpi_proto::{Credentials, MessageTransport, Ticket};
+use smpi_proto::{Credentials, MessageTransport, Pass, Ticket};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{Instant, interval_at};
 
@@ -24,6 +23,7 @@ use super::console::Console;
 use super::ending::StartUp;
 use super::input::Input;
 use super::link::Link;
+use super::passes::{HeldOutput, Setting, progress_prefix};
 use super::rank_files::RankFiles;
 use super::rendezvous::Addresses;
 use super::roster::{Failure, Roster};
@@ -31,7 +31,7 @@ use super::worlds::Worlds;
 use super::{Event, signals};
 use crate::agent::create_segment;
 use crate::agent::probe::Probe;
-use crate::agent::protocol::{Order, Program, Report};
+use crate::agent::protocol::{Order, Program, Purpose, Report};
 use crate::logging::{LOG_VARIABLE, VERBOSE_LEVEL};
 use crate::options::Options;
 use crate::process_tree::describe_end;
@@ -55,6 +55,7 @@ pub struct Supervisor<'a> {
     /// The job was interrupted, and the reader of our output has been given up.
     pub console_stalled: bool,
     segment_name: SegmentName,
+    pub held_output: HeldOutput,
     deferred: Option<Event>,
     service_sender: UnboundedSender<ServiceEvent>,
     service_events: UnboundedReceiver<ServiceEvent>,
@@ -80,10 +81,11 @@ impl<'a> Supervisor<'a> {
             )?,
             credentials: Credentials::fresh(),
             links: Vec::new(),
-            input: Input::open(sender.clone())?,
+            input: Input::open(sender.clone(), options.flags.precise)?,
             sender,
             events,
             segment_name: SegmentName::fresh(),
+            held_output: HeldOutput::default(),
             deferred: None,
             probe: None,
             service_sender,
@@ -104,14 +106,30 @@ impl<'a> Supervisor<'a> {
         scenario: Option<Scenario>,
         outputs: Option<Outputs>,
     ) -> Result<(), Failure> {
-        self.recording = outputs.as_ref().and_then(Outputs::recording);
         let addresses = self.start_agents().await?;
+        let pass = self.options.flags.precise.then_some(Pass::Last);
+        if pass.is_some() {
+            self.prepare_last_pass(&addresses).await?;
+        }
+        self.run_pass(scenario, outputs, &addresses, pass).await
+    }
+
+    /// Runs the program once.
+    pub async fn run_pass(
+        &mut self,
+        scenario: Option<Scenario>,
+        outputs: Option<Outputs>,
+        addresses: &Addresses,
+        pass: Option<Pass>,
+    ) -> Result<(), Failure> {
+        self.recording = outputs.as_ref().and_then(Outputs::recording);
+        self.roster = Roster::default();
         let apps = &self.options.apps;
         let app_numbers: Vec<u32> = (0..)
             .zip(apps)
             .flat_map(|(number, app)| std::iter::repeat_n(number, app.ranks))
             .collect();
-        let mut worlds = Worlds::new(self.options, &addresses);
+        let mut worlds = Worlds::new(self.options, addresses);
         let world = worlds.first(scenario.as_ref());
         let config = ServiceConfig {
             credentials: self.credentials.clone(),
@@ -132,18 +150,17 @@ impl<'a> Supervisor<'a> {
         tracing::debug!("the coordinator listens on {coordinator}");
 
         for (process, program) in world {
-            self.start(process, program, coordinator, &addresses);
+            self.start(process, program, (coordinator, addresses, pass));
         }
         let started = Instant::now();
         let mut ticks = interval_at(started + StatusLine::INTERVAL, StatusLine::INTERVAL);
-        // The log does not pass through the console.
-        let shows_progress = StatusLine::is_possible() && !tracing::dispatcher::has_been_set();
+        let shows_progress = self.shows_progress();
         loop {
             tokio::select! {
                 event = self.next_event() => match event {
                     Event::Service(ServiceEvent::Spawn { parent, first, programs, hosts }) => {
                         for (process, program) in worlds.spawn(parent, first, programs, hosts) {
-                            self.start(process, program, coordinator, &addresses);
+                            self.start(process, program, (coordinator, addresses, pass));
                         }
                     }
                     event => self.handle(event)?,
@@ -151,12 +168,29 @@ impl<'a> Supervisor<'a> {
                 _ = ticks.tick(), if shows_progress => {
                     let totals = self.service.as_ref().map(Service::progress).unwrap_or_default();
                     let text = describe_progress(totals.simulated, started.elapsed(), totals.messages);
-                    self.console.progress(text);
+                    self.console.progress(format!("{}{text}", progress_prefix(pass)));
                 }
             }
             if let Some(outcome) = self.roster.outcome() {
                 return outcome;
             }
+        }
+    }
+
+    /// The log does not pass through the console.
+    pub fn shows_progress(&self) -> bool {
+        StatusLine::is_possible() && !tracing::dispatcher::has_been_set()
+    }
+
+    pub fn note_exit(&mut self, process: ProcessId) {
+        if self.options.input_rank == Some(process) {
+            self.input.note_exit();
+        }
+    }
+
+    fn feed_input(&mut self) {
+        if let Some((rank, chunk)) = self.options.input_rank.zip(self.input.next_chunk()) {
+            self.links[self.options.placement.machine_of(rank)].send(Order::Input(chunk));
         }
     }
 
@@ -176,12 +210,11 @@ impl<'a> Supervisor<'a> {
         segment.map(Arc::new)
     }
 
-    fn start(
+    pub fn start(
         &mut self,
         process: ProcessId,
         mut program: Program,
-        coordinator: SocketAddr,
-        addresses: &Addresses,
+        (coordinator, addresses, pass): Setting,
     ) {
         let machine = self.options.placement.machine_of(process);
         let ticket = Ticket {
@@ -192,7 +225,11 @@ impl<'a> Supervisor<'a> {
             process,
             segment: self.segment_name,
             transport: self.options.flags.transport(),
+            pass,
         };
+        if matches!(pass, Some(Pass::Logging { .. })) {
+            program.purpose = Purpose::Log;
+        }
         program.reads_input = self.options.input_rank == Some(process);
         program
             .variables
@@ -278,9 +315,8 @@ impl<'a> Supervisor<'a> {
                 if bytes.is_empty() {
                     self.console.input_ended();
                 }
-                if let Some(rank) = self.options.input_rank {
-                    self.links[self.options.placement.machine_of(rank)].send(Order::Input(bytes));
-                }
+                self.input.add(bytes)?;
+                self.feed_input();
             }
             Event::OutputWritten { machine, bytes } => self.links[machine].output_written(bytes),
             Event::OutputFailed(error) => {
@@ -315,7 +351,8 @@ impl<'a> Supervisor<'a> {
                 tracing::debug!("rank {process} is process {pid}");
                 self.start_up.started += 1;
                 if self.options.input_rank == Some(process) {
-                    self.input.request();
+                    self.input.note_start();
+                    self.feed_input();
                 }
             }
             Report::NotStarted {
@@ -333,9 +370,20 @@ impl<'a> Supervisor<'a> {
             Report::Output {
                 process,
                 stream,
+                purpose,
                 bytes,
-            } => self.console.output(machine, process, stream, bytes),
-            Report::InputWritten => self.input.request(),
+            } => match purpose {
+                Purpose::Rehearsal { .. } => {}
+                Purpose::Log if !self.held_output.is_released => {
+                    self.links[machine].output_written(bytes.len());
+                    self.held_output.add((machine, process, stream, bytes));
+                }
+                _ => self.console.output(machine, process, stream, bytes),
+            },
+            Report::InputWritten => {
+                self.input.note_written();
+                self.feed_input();
+            }
             Report::Signalled(libc::SIGSTOP) => {
                 kill_process(getpid(), Signal::STOP).context("cannot stop")?
             }
@@ -346,6 +394,7 @@ impl<'a> Supervisor<'a> {
             } => {
                 let status = ExitStatus::from_raw(wait_status);
                 tracing::debug!("rank {process} {}", describe_end(status));
+                self.note_exit(process);
                 return self.roster.exited(process, status);
             }
             Report::Failed(cause) => return Err(self.machine_failure(machine, cause)),

@@ -69,6 +69,10 @@ pub struct Flags {
     #[arg(long, help_heading = "Job")]
     lockstep: bool,
 
+    /// Time the computing as if each rank had a core to itself; this runs the program several times
+    #[arg(long, conflicts_with = "replay", help_heading = "Job")]
+    pub precise: bool,
+
     /// What carries messages between the ranks of one real machine; simulated times are the same
     #[arg(
         long,

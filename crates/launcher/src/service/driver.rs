@@ -25,6 +25,8 @@ const GRACE: Duration = Duration::from_micros(100);
 /// An error below one part in so many of the run gets no warning.
 const NEGLIGIBLE: u64 = 1000;
 
+const NOTABLE_SHARE: f64 = 0.1;
+
 enum Backend {
     Timeline(Box<Timeline>),
     Registry(Registry),
@@ -48,6 +50,9 @@ pub(super) struct Driver {
     deadline: Option<Instant>,
     notices: VecDeque<(ProcessId, Notice)>,
     traffic: Traffic,
+    /// See [`Tally::rehearsed`].
+    rehearsed: Span,
+    unrehearsed: Span,
     /// Present while the timeline is observed.
     sources: Option<Sources>,
 }
@@ -69,6 +74,8 @@ impl Driver {
             deadline: None,
             notices: VecDeque::new(),
             traffic: Traffic::default(),
+            rehearsed: Span::ZERO,
+            unrehearsed: Span::ZERO,
             sources: None,
         }
     }
@@ -155,6 +162,8 @@ impl Driver {
     pub fn add_tally(&mut self, tally: Tally) {
         self.traffic.messages += tally.messages;
         self.traffic.bytes += tally.bytes;
+        self.rehearsed += tally.rehearsed;
+        self.unrehearsed += tally.unrehearsed;
         self.wall
             .iter_mut()
             .for_each(|wall| wall.add_blocked(tally.in_calls));
@@ -246,7 +255,10 @@ impl Driver {
             .has_threads()
             .then(|| "several threads of one rank called MPI".to_owned());
         let caveat = timeline.first_stall().map(stall).or(threads);
+        let computed = (self.rehearsed + self.unrehearsed).seconds();
+        let unrehearsed_share = (computed > 0.0).then(|| self.unrehearsed.seconds() / computed);
         Totals {
+            unrehearsed_share,
             simulated: Some(timeline.now() - Moment::START),
             messages: timeline.traffic().messages,
             bytes: timeline.traffic().bytes,
@@ -255,6 +267,7 @@ impl Driver {
                 .iter()
                 .filter_map(|wall| wall.warning(timeline.now()))
                 .chain(skip_warning(timeline))
+                .chain(unrehearsed_share.and_then(rehearsal_warning))
                 .collect(),
             reproducible: self.wall.is_none() && caveat.is_none(),
             caveat,
@@ -269,6 +282,16 @@ fn skip_warning(timeline: &Timeline) -> Option<String> {
         format!(
             "rank {rank} skipped {skipped} in a loop of polls that seemed only to wait, but may have \
              been working: the simulated time may be too long by that much"
+        )
+    })
+}
+
+fn rehearsal_warning(share: f64) -> Option<String> {
+    (share > NOTABLE_SHARE).then(|| {
+        format!(
+            "{:.0}% of the computing kept its ordinary measure in spite of --precise, because the \
+             ranks did not do the same in each pass, or their logs were full",
+            100.0 * share
         )
     })
 }

@@ -92,6 +92,7 @@ impl Daemon {
             return false;
         }
         let mut state = std::mem::ManuallyDrop::new(self.lock());
+        state.passes.finish();
         if !matches!(state.job, Job::Joined(_)) {
             return false;
         }
@@ -138,7 +139,7 @@ fn set_alarm() {
 }
 
 /// Runs none of the program's exit handlers, which may call MPI, nor a sanitizer's, which `_exit` would.
-fn exit(status: c_int) -> ! {
+pub(super) fn exit(status: c_int) -> ! {
     // SAFETY: it takes any status.
     unsafe { libc::syscall(libc::SYS_exit_group, status) };
     unreachable!("exit_group does not return")

@@ -72,6 +72,9 @@ impl Daemon {
                 }
                 return (state, result);
             }
+            if state.rehearse_wait() {
+                continue;
+            }
             state.prepare_to_block();
             // The reply may come before the flush has returned.
             if !state.polling {

@@ -46,7 +46,7 @@ impl Daemon {
     /// Calls nest, because the user's callbacks may call MPI.
     pub fn enter(&self, function: &'static str, return_address: usize) -> CallGuard<'_> {
         if DEPTH.replace(DEPTH.get() + 1) == 0 && !keeps_real_time() {
-            self.stop_computing();
+            self.stop_computing((function, return_address));
         }
         CallGuard {
             daemon: self,
@@ -72,7 +72,7 @@ impl Daemon {
     pub fn step_outside<T>(&self, wait: impl FnOnce() -> T) -> T {
         self.resume_computing();
         let result = wait();
-        self.stop_computing();
+        self.stop_computing(CALLER.get());
         result
     }
 
@@ -102,6 +102,7 @@ impl Daemon {
             return state;
         }
         state.note_caller(kind);
+        state.begin_operation();
         let caller = CALLER.get();
         let site = match SITE.get().or_else(|| state.sites.get(caller)) {
             Some(site) => site,
@@ -121,7 +122,7 @@ impl Daemon {
         state
     }
 
-    fn stop_computing(&self) {
+    fn stop_computing(&self, caller: sites::Caller) {
         let left = LAST_CROSSING.get();
         let now = left.map(|_| wall_time());
         LAST_CROSSING.set(now);
@@ -141,6 +142,7 @@ impl Daemon {
         if state.engine.journal.is_polling() {
             computed = state.stopwatch.correct_after_poll(computed, has_blocked);
         }
+        let computed = state.end_stretch(computed, caller);
         state.engine.journal.add_compute(computed);
         state.inside += 1;
         state.calls += 1;

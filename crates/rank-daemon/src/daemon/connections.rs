@@ -11,7 +11,7 @@ use smpi_mpi_core::engine::{Outgoing, Payload};
 use smpi_proto::frames::{COORDINATOR, Directory, PeerMessage, ToCoordinator, ToNeighbor, ToRank};
 use smpi_proto::shm::{Segment, SharedEndpoint, Streams, Urgency};
 use smpi_proto::{
-    Error, Event, MessageTransport, OnDemand, Role, Ticket, Transport, bind_udp, clock,
+    Error, Event, MessageTransport, OnDemand, Pass, Role, Ticket, Transport, bind_udp, clock,
 };
 
 use super::abort::give_up;
@@ -70,7 +70,8 @@ impl Connections {
         Ok(Self {
             coordinator: ticket.coordinator,
             uses_sockets: !reaches_coordinator,
-            loans: Loans::default(),
+            // A log needs the bytes as they arrive.
+            loans: Loans::new(!matches!(ticket.pass, Some(Pass::Logging { .. }))),
             control,
             data,
             shared,

@@ -11,12 +11,13 @@ use smpi_mpi_core::journal::Settings;
 use smpi_mpi_core::registry::{Registry, RegistryRequest};
 use smpi_mpi_core::{ErrorClass, Group, ProcessId, Result};
 use smpi_proto::frames::{Directory, Listing, ToCoordinator, ToRank, Welcome};
-use smpi_proto::{Event, Spinner, Ticket, clock};
+use smpi_proto::{Event, Pass, Spinner, Ticket, clock};
 
 use super::abort::stdout;
 use super::call::refuse_if_in_signal_handler;
 use super::connections::Connections;
 use super::operations::FIRST_SERIAL;
+use super::passes::Passes;
 use super::reactor::Reactor;
 use super::state::{Job, State};
 use super::{Daemon, Identity, background, host_names, program_clock};
@@ -45,11 +46,13 @@ impl Daemon {
                 .map_err(|cause| ErrorClass::Other.because(format!("cannot join the job: {cause}")))
         });
         let daemon = started.as_ref().map_err(Clone::clone)?;
-        if first && matches!(daemon.lock().job, Job::Joined(_)) {
+        if first && daemon.identity.job.is_some() {
             threads::track_existing();
-            background::spawn(daemon).map_err(|cause| {
-                ErrorClass::Other.because(format!("cannot start a thread: {cause}"))
-            })?;
+            if matches!(daemon.lock().job, Job::Joined(_)) {
+                background::spawn(daemon).map_err(|cause| {
+                    ErrorClass::Other.because(format!("cannot start a thread: {cause}"))
+                })?;
+            }
             daemon.adopt_this_thread();
             host_names::attach();
             program_clock::attach(daemon.simulated_clock.then_some(daemon.epoch), joined);
@@ -75,6 +78,7 @@ impl Daemon {
         refuse_if_in_signal_handler();
         let sockets = observation::own_sockets();
         let mut state = self.lock();
+        state.passes.finish();
         if matches!(state.job, Job::Left) {
             return;
         }
@@ -93,17 +97,27 @@ impl Daemon {
 
     fn join() -> Result<Self, Failure> {
         let mut reactor = Reactor::new()?;
+        let mut passes = Passes::default();
         let (process, job_name, job, directory, welcome) = match std::env::var_os(Ticket::VARIABLE)
         {
             Some(ticket) => {
                 let ticket = Ticket::decode(ticket.as_bytes())?;
                 logging::start(ticket.process);
                 prepare_process();
-                let (connections, directory, welcome) = connect(&ticket, &mut reactor)?;
+                let (job, directory, welcome);
+                if ticket.pass == Some(Pass::Rehearsal) {
+                    (passes, directory, welcome) = Passes::rehearse(ticket.process)?;
+                    job = Job::Left;
+                } else {
+                    let connections;
+                    (connections, directory, welcome) = connect(&ticket, &mut reactor)?;
+                    passes = Passes::join(ticket.pass, ticket.process, (&directory, &welcome))?;
+                    job = Job::Joined(Box::new(connections));
+                }
                 (
                     ticket.process,
                     Some(ticket.coordinator),
-                    Job::Joined(Box::new(connections)),
+                    job,
                     directory,
                     welcome,
                 )
@@ -154,6 +168,7 @@ impl Daemon {
         let (timed, simulated_clock) = (settings.pacing.is_some(), settings.clock_is_simulated());
         let universe_size = universe_size.unwrap_or(directory.len() as u32 + SPARE_UNIVERSE);
         let mut state = State::new(Engine::new(process, settings), job, directory);
+        state.passes = passes;
         state.take_events();
         Ok(Self {
             identity: Identity {

@@ -44,6 +44,7 @@ enum Progress {
 
 #[derive(Default)]
 pub(crate) struct Loans {
+    may_borrow: bool,
     /// The peers that can read this rank's memory.
     borrowers: FxHashSet<ProcessId>,
     /// How often each buffer is out on loan.
@@ -75,6 +76,13 @@ impl Loan {
 }
 
 impl Loans {
+    pub fn new(may_borrow: bool) -> Self {
+        Self {
+            may_borrow,
+            ..Self::default()
+        }
+    }
+
     pub fn deadline(&self) -> Option<Instant> {
         self.deadline
     }
@@ -118,7 +126,7 @@ impl Loans {
     ) -> Option<(PeerMessage, Payload)> {
         match frame {
             ToNeighbor::Message(message) => {
-                if payload.len() >= LEAST_LENT_BYTES && self.tried.insert(from) {
+                if payload.len() >= LEAST_LENT_BYTES && self.may_borrow && self.tried.insert(from) {
                     offer_to_borrow(from, shared);
                 }
                 return Some((message, Payload::Here(payload)));

@@ -14,6 +14,7 @@ mod joining;
 mod loans;
 mod operations;
 mod outside_waits;
+mod passes;
 mod program_clock;
 mod reactor;
 mod sites;

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use smpi_mpi_core::ProcessId;
-use smpi_mpi_core::engine::{Completion, Engine, Patience, Quorum, Target};
+use smpi_mpi_core::engine::{Completion, Engine, Patience, Payload, Quorum, Target};
 use smpi_mpi_core::journal::{Found, RequestId, Settings};
 use smpi_mpi_core::message::{ContextId, Pattern, SendMode, Tag};
 use smpi_mpi_core::registry::{RegistryReply, RegistryRequest};
@@ -185,7 +185,15 @@ impl Daemon {
 
     /// Forgets a request, if a wait has found it complete.
     pub fn take(&self, request: RequestId) -> Option<Completion> {
-        self.lock_for_call().engine.take(request)
+        let mut state = self.lock_for_call();
+        let completion = state.engine.take(request);
+        if let Some(Completion::Received { payload, .. }) = &completion {
+            state.passes.note_message(match payload {
+                Payload::Here(bytes) => Some(bytes),
+                Payload::Lent(_) => None,
+            });
+        }
+        completion
     }
 
     pub fn complete(&self, request: RequestId) -> Completion {

@@ -146,7 +146,7 @@ impl State {
     /// Journals the computing since the last lap, and returns it.
     pub fn count_lap(&mut self) -> Span {
         let lap = self.stopwatch.lap();
-        self.engine.journal.add_compute(lap);
+        self.engine.journal.add_compute(self.passes.lap(lap));
         // What other threads compute during a wait already moves the clock.
         if let Some(wait) = &mut self.outside_waits.current
             && threads::are_several()

@@ -23,6 +23,7 @@ use super::blocked_threads::BlockedThreads;
 use super::connections::Connections;
 use super::operations::Finish;
 use super::outside_waits::OutsideWaits;
+use super::passes::{Input, Passes};
 use super::reactor::{Reactor, Ready, Source};
 use super::sites::Sites;
 use super::watch::Watch;
@@ -40,6 +41,7 @@ pub(crate) enum Job {
     Joined(Box<Connections>),
     /// Started without the launcher.
     Alone(Registry),
+    /// It has finalized, or rehearses.
     Left,
 }
 
@@ -50,6 +52,7 @@ pub(crate) struct State {
     pub stopwatch: Stopwatch,
     pub sites: Sites,
     pub watch: Watch,
+    pub passes: Passes,
     pub outside_waits: OutsideWaits,
     /// Requests that the program has freed before they completed.
     pub freed_requests: BTreeMap<RequestId, Finish>,
@@ -94,6 +97,7 @@ impl State {
             directory,
             sites: Sites::default(),
             watch: Watch::default(),
+            passes: Passes::default(),
             outside_waits: OutsideWaits::default(),
             freed_requests: BTreeMap::new(),
             inside: 0,
@@ -291,7 +295,12 @@ impl State {
         while let Some((source, message, payload)) = connections.poll_peers() {
             self.frames_from_peers += 1;
             match (message, payload) {
-                (_, Payload::Here(payload)) => self.engine.handle_peer(source, message, payload),
+                (_, Payload::Here(payload)) => {
+                    if !matches!(message, PeerMessage::Credit(_)) {
+                        (self.passes).log(|| (Input::Peer(source, message), payload.clone()));
+                    }
+                    self.engine.handle_peer(source, message, payload)
+                }
                 (
                     PeerMessage::Data {
                         context,
@@ -322,6 +331,9 @@ impl State {
                     {
                         self.unprompted = UNPROMPTED_BLOCKS;
                     }
+                    if let Notice::Answer(answer) = &notice {
+                        (self.passes).log(|| (Input::Answer(answer.clone()), Default::default()));
+                    }
                     self.engine.handle_notice(notice);
                 }
                 Event::Frame {
@@ -332,6 +344,7 @@ impl State {
                     if let Err(cause) = self.directory.append_encoded(&payload) {
                         give_up(cause);
                     }
+                    self.passes.log(|| (Input::Directory, payload));
                     connections.adapt_to(&self.directory);
                 }
                 Event::Frame {
@@ -347,5 +360,6 @@ impl State {
                 )),
             }
         }
+        self.passes.log_bare(Input::Retry);
     }
 }

@@ -9,6 +9,7 @@ use smpi_proto::clock;
 use smpi_proto::observation::Nondeterminism;
 
 use super::blocking::a_thread_waits_for_the_lock;
+use super::passes::Input;
 use super::state::State;
 use crate::guest::thread_states::{self, Depth, ThreadState};
 use crate::guest::{observation, threads};
@@ -109,6 +110,7 @@ impl State {
         let concurrent = (watch.asked_for_threads && (changed || self.inside > 1))
             || other_thread.is_some_and(|other| watch.in_calls.contains(&other));
         if concurrent && !journal.is_concurrent() {
+            self.passes.finish();
             journal.become_concurrent(self.polling);
             self.changed_locally = true;
         } else if other_thread.is_some() {
@@ -181,6 +183,7 @@ impl State {
                 .compute_floor
                 .max(Span::from(FIRST_LOOK / 4))
         {
+            self.passes.log_bare(Input::ComputingWritten);
             journal.write_compute();
         }
         if journal.is_concurrent() {
@@ -190,6 +193,7 @@ impl State {
         {
             ran = now;
         } else if now - ran >= STALL && !self.follow_timed_wait(now) {
+            self.passes.log_bare(Input::Idle);
             self.engine.journal.go_idle(false);
         }
         self.watch.stretch = Some((start, ran));
