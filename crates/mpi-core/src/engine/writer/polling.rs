@@ -169,7 +169,11 @@ impl Writer {
     }
 
     fn end_streak_with(&mut self, has_succeeded: bool) {
+        // With threads, it may be another one that ends the streak, which says nothing of the loop.
+        let has_succeeded = has_succeeded || self.is_concurrent();
         if let Some(doubtful) = self.streaks.end(has_succeeded) {
+            // Nor does the computing, which is that of all threads.
+            let doubtful = doubtful && !self.is_concurrent();
             self.polls.note_activity();
             self.push(Entry::SkipsEnded { doubtful });
         }
