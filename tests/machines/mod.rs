@@ -298,3 +298,26 @@ fn udp_sockets(job: &Job) -> Vec<(String, u16)> {
         .collect();
     sockets.into_iter().collect()
 }
+
+#[test]
+fn shared_memory_within_machines_and_quic_between_them_change_no_time() {
+    let halo = |mut job: Command| run(job.arg(compile("examples/halo.c")).args(["5", "200"]));
+    let mut job = across("--machines a:2,b:2 --compute off --transport shm");
+    job.env("SMPI_LOG", "debug");
+    let mixed = halo(job);
+    // Each rank dials the coordinator, and the four pairs between the machines dial once or twice.
+    let dialled = mixed.stderr.matches("dialling").count();
+    assert!((6..=12).contains(&dialled), "{dialled}");
+    assert_eq!(
+        mixed.success(),
+        halo(launcher("-n 4 --compute off")).success()
+    );
+}
+
+#[test]
+fn each_machine_rehearses_its_own_ranks() {
+    let mut job = across("--machines a:2,b --precise");
+    let mut job = Job::start(job.arg(compile("tests/precise/passes.c")).arg("same"));
+    job.write("7\n");
+    assert_eq!(job.read_lines(1), ["7 1"]);
+}

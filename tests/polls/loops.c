@@ -110,6 +110,23 @@ static void flag(MPI_Comm pair) {
     MPI_Win_free(&window);
 }
 
+static void timeout(void) {
+    while (MPI_Wtime() < seconds) CHECK(!probe(1));
+    printf("%.9f\n", MPI_Wtime());
+}
+
+static void name(void) {
+    char port[MPI_MAX_PORT_NAME] = "port";
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    if (rank == 0) {
+        sleep(seconds);
+        MPI_Publish_name("service", MPI_INFO_NULL, port);
+    } else {
+        while (MPI_Lookup_name("service", MPI_INFO_NULL, port) != MPI_SUCCESS) {}
+        printf("%.9f\n", MPI_Wtime());
+    }
+}
+
 /* Polls that fail whatever happens. With "beside_sleep", rank 0 sleeps in place of polling. */
 static void work(int polls) {
     if (rank == 0 && is("beside_sleep")) return (void)sleep(1);
@@ -133,5 +150,7 @@ int main(int argc, char **argv) {
     }
     if (strcmp(argv[1], "message") == 0 && rank < 2) message();
     if (strcmp(argv[1], "work") == 0 && rank < 2) work(atoi(argv[3]));
+    if (strcmp(argv[1], "timeout") == 0 && rank == 1) timeout();
+    if (strcmp(argv[1], "name") == 0 && rank < 2) name();
     MPI_Finalize();
 }

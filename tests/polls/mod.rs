@@ -54,6 +54,16 @@ fn a_loop_that_waits_for_a_flag_ends_soon_after_it_is_set() {
 }
 
 #[test]
+fn a_loop_that_no_event_ends_is_late_by_one_skip_at_most() {
+    // The k-th skip lasts k us, so the one that passes a second is the 1,414th or an earlier one.
+    for case in ["timeout", "name"] {
+        let (times, warnings) = run_loop(MANY_RANKS, &format!("{case} plain 1"));
+        assert_between(&times, 1.0, 1.0 + 1414e-6, case);
+        assert_eq!(warnings, "", "{case}");
+    }
+}
+
+#[test]
 fn a_flag_in_a_shared_window_is_seen_when_it_is_written() {
     let (times, _) = run_loop("-n 2 --ranks-per-host 2 --compute off", "flag shared 1");
     assert_between(&times, 1.0 - 2e-6, 1.0 + 2e-6, "shared");

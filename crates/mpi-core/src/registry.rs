@@ -73,8 +73,11 @@ pub enum RegistryRequest {
 }
 
 impl RegistryRequest {
-    pub fn is_about_a_lock(&self) -> bool {
-        matches!(self, Self::Lock { .. } | Self::Unlock { .. })
+    pub fn may_be_part_of_a_poll(&self) -> bool {
+        matches!(
+            self,
+            Self::Lock { .. } | Self::Unlock { .. } | Self::Lookup { .. } | Self::Connect { .. }
+        )
     }
 }
 

@@ -161,6 +161,14 @@ impl Daemon {
         self.wait(&[], Quorum::Some, Patience::Poll);
     }
 
+    /// Programs retry until a name is published or a port is open.
+    pub fn note_lookup(&self, has_found: bool) {
+        self.lock_for_call().engine.journal.note_lookup(has_found);
+        if !has_found {
+            self.charge_failed_poll();
+        }
+    }
+
     /// The program has polled for what it already knew.
     pub fn note_needless_poll(&self) {
         if self.lock_for_call().engine.journal.note_needless_poll() {

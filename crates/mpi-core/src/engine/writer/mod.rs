@@ -279,7 +279,7 @@ impl Writer {
             self.forget_clock();
             self.turn.set_alone(false);
         }
-        if matches!(&query, Query::Registry(request) if !request.is_about_a_lock()) {
+        if matches!(&query, Query::Registry(request) if !request.may_be_part_of_a_poll()) {
             self.end_streak();
         }
         let question = self.new_question();

@@ -67,6 +67,14 @@ impl Writer {
         }
     }
 
+    /// The program has looked for a name or a port, which it may do until that is there.
+    pub fn note_lookup(&mut self, has_found: bool) {
+        match has_found {
+            true => self.end_streak_with(true),
+            false => self.count_poll(&Goal::NOTHING, Weight::Slow),
+        }
+    }
+
     /// The program does something that a loop which only waits would not.
     pub fn end_streak(&mut self) {
         self.end_streak_with(self.windows.all > 0 && self.streaks.follows_news());
@@ -77,8 +85,7 @@ impl Writer {
         if !self.settings.clock_is_simulated() {
             return None;
         }
-        let sees_changes_late = self.windows.all > 0 || self.is_concurrent();
-        let skip = self.streaks.due_skip(sees_changes_late)?;
+        let skip = self.streaks.due_skip(self.windows.all > 0)?;
         let question = self.new_question();
         self.push(Entry::Skip { skip, question });
         Some(Skipping(question))
@@ -132,8 +139,8 @@ impl Writer {
     pub(in crate::engine) fn poll_failed(&mut self, goal: &Goal, lookahead: Option<Lookahead>) {
         let goal = without_claim(goal);
         let weight = match *goal == Goal::NOTHING {
-            _ if self.is_concurrent() => Weight::Unordered,
-            true if self.shares_memory() => Weight::Unordered,
+            _ if self.is_concurrent() => Weight::Slow,
+            true if self.shares_memory() => Weight::Slow,
             true if self.windows.all > 0 => Weight::OwnWindow,
             _ => Weight::Poll,
         };

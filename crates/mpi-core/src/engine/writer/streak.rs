@@ -33,8 +33,8 @@ pub(super) enum Weight {
     Poll = 1,
     OwnWindow = 8,
     RoundTrip = 32,
-    /// Of a shared window, or by a rank whose threads all call MPI.
-    Unordered = 256,
+    /// Of a shared window or the registry, or by a rank whose threads all call MPI.
+    Slow = 256,
 }
 
 #[derive(Default)]
@@ -52,7 +52,11 @@ struct Streak {
     round_start: u64,
     reads_clock: bool,
     has_round_trips: bool,
+    /// It polls what no event at the rank need mark.
+    sees_changes_late: bool,
     skips: u64,
+    /// The poll that the last skip followed.
+    last_skip: u64,
     /// The last poll that news followed.
     last_news: Option<u64>,
 }
@@ -92,6 +96,7 @@ impl Streaks {
         let streak = &mut self.current;
         streak.polls += 1;
         streak.spent += weight as u64;
+        streak.sees_changes_late |= weight != Weight::Poll;
         streak.has_round_trips |= weight == Weight::RoundTrip;
         if streak.polls < SHORTEST_ROUND {
             return;
@@ -119,8 +124,7 @@ impl Streaks {
         }
     }
 
-    /// `sees_changes_late`: no event in the simulation need mark the end of the wait.
-    pub fn due_skip(&mut self, sees_changes_late: bool) -> Option<Skip> {
+    pub fn due_skip(&mut self, has_windows: bool) -> Option<Skip> {
         let streak = &mut self.current;
         if streak.polls < streak.round_start + streak.round() || streak.spent < streak.budget {
             return None;
@@ -131,9 +135,9 @@ impl Streaks {
         if works || (streak.has_round_trips && streak.reads_clock) {
             return None;
         }
-        streak.round_start = streak.polls;
+        (streak.round_start, streak.last_skip) = (streak.polls, streak.polls);
         streak.skips += 1;
-        let step = match streak.reads_clock || sees_changes_late {
+        let step = match streak.reads_clock || streak.sees_changes_late || has_windows {
             true => SHORT_STEP,
             false => STEP,
         };
@@ -162,6 +166,11 @@ impl Streaks {
             return None;
         }
         let streak = std::mem::take(&mut self.current);
+        // A loop that ends on its first look at the clock after a skip was waiting for that time.
+        let has_timed_out = streak.reads_clock
+            && streak.skips > 0
+            && streak.polls - streak.last_skip <= streak.longest_cycle;
+        let has_succeeded = has_succeeded || has_timed_out;
         let has_waited = has_succeeded && !streak.works(SOME_WORK);
         if streak.polls >= SHORTEST_ROUND {
             let Streak { budget, spent, .. } = streak;

@@ -46,11 +46,9 @@ pub fn unpublish_name(name: &str, port: &str) -> Result<()> {
 pub fn lookup_name(name: &str) -> Result<String> {
     let _call = enter("MPI_Lookup_name")?;
     let daemon = daemon()?;
-    let RegistryReply::Text(Some(port)) =
-        daemon.ask_registry(RegistryRequest::Lookup { name: name.into() })
-    else {
-        // Programs retry until the server has published.
-        daemon.charge_failed_poll();
+    let reply = daemon.ask_registry(RegistryRequest::Lookup { name: name.into() });
+    daemon.note_lookup(matches!(reply, RegistryReply::Text(Some(_))));
+    let RegistryReply::Text(Some(port)) = reply else {
         return Err(ErrorClass::Name.because(format!("{name:?} is not published in this job")));
     };
     Ok(port)

@@ -115,9 +115,9 @@ fn connect_to_server(
         port: port.clone(),
         party,
     };
-    if daemon.ask_registry(connect) != RegistryReply::Granted {
-        // Programs retry until the port is open.
-        daemon.charge_failed_poll();
+    let is_open = daemon.ask_registry(connect) == RegistryReply::Granted;
+    daemon.note_lookup(is_open);
+    if !is_open {
         return Err(not_open(&port));
     }
     let request = receive(daemon, None, context);
