@@ -25,7 +25,7 @@ fn passes(flags: &str, case: &str) -> (Outcome, Option<f64>) {
 fn the_last_pass_alone_prints_and_has_the_times_of_the_rehearsals() {
     for flags in ["", "--transport shm", "--lockstep --net infiniband"] {
         let (outcome, share) = passes(flags, "same");
-        assert!(outcome.stderr.contains("runs the program 5 to 7 times"));
+        assert!(outcome.stderr.contains("runs the program 4 to 14 times"));
         assert_eq!(outcome.success(), "42 1\n", "{flags}");
         assert!(share.unwrap() < 0.1);
     }

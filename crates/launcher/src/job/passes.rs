@@ -20,13 +20,16 @@ use crate::agent::protocol::{Order, Purpose, Report, Stream};
 
 /// For the logs of all ranks together.
 const LOG_BYTES: u64 = 8 << 30;
-const MOST_REHEARSALS: usize = 5;
+const LEAST_REHEARSALS: usize = 2;
+const MOST_REHEARSALS: usize = 12;
+/// Further rehearsals must end within so many times the wall time of the first pass.
+const BUDGET: u32 = 5;
 /// A rehearsal that takes this much longer than the whole first pass waits for what never comes.
 const SPARE_SECONDS: u32 = 10;
 const HELD_OUTPUT_BYTES: usize = 1 << 20;
 const BAR_WIDTH: usize = 20;
 
-pub const NOTICE: &str = "smpi-launch: --precise runs the program 5 to 7 times, and shows the output of \
+pub const NOTICE: &str = "smpi-launch: --precise runs the program 4 to 14 times, and shows the output of \
     the last. Files that it appends to or updates are changed each time.";
 
 /// The end of what the first pass has printed.
@@ -71,8 +74,10 @@ impl Supervisor<'_> {
         drop(service.stop().join());
 
         let limit = 2 * started.elapsed().as_secs() as u32 + SPARE_SECONDS;
+        let deadline = Instant::now() + BUDGET * started.elapsed();
         let mut world = Worlds::new(options, addresses).first(scenario()?.as_ref());
         for round in 1..=MOST_REHEARSALS {
+            let (start, count) = (Instant::now(), world.len());
             for (process, mut program) in world.clone() {
                 program.purpose = Purpose::Rehearsal { limit };
                 self.start(
@@ -81,8 +86,12 @@ impl Supervisor<'_> {
                     (coordinator, addresses, Some(Pass::Rehearsal)),
                 );
             }
-            let unsettled = self.await_rehearsals(round, world.len()).await?;
+            let unsettled = self.await_rehearsals(round, count).await?;
             world.retain(|(process, _)| unsettled.contains(process));
+            let next = start.elapsed() * world.len() as u32 / count as u32;
+            if world.is_empty() || (round >= LEAST_REHEARSALS && Instant::now() + next > deadline) {
+                break;
+            }
         }
         self.start_up = StartUp::default();
         Ok(())

@@ -4,7 +4,7 @@
 //! program there does not receive soon, its daemon takes a copy. So a loan changes no simulated time,
 //! and causes no deadlock.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -19,7 +19,6 @@ use super::Daemon;
 use super::abort::give_up;
 use super::state::Job;
 use crate::guest::other_process;
-use crate::mpi::lock;
 
 /// Less is quicker to copy through cells.
 pub(crate) const LEAST_LENT_BYTES: usize = 128 << 10;
@@ -57,6 +56,11 @@ pub(crate) struct Loans {
 }
 
 impl Loan {
+    fn move_on(&self, next: Progress) -> Progress {
+        let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
+        std::mem::replace(&mut progress, next)
+    }
+
     fn copy(&self) -> Bytes {
         let copy = other_process::read(self.pid, self.address, self.bytes);
         copy.unwrap_or_else(|cause| self.fail(cause)).into()
@@ -149,7 +153,7 @@ impl Loans {
     pub fn return_overdue(&mut self, now: Instant, shared: &mut SharedEndpoint) {
         if self.deadline.take_if(|deadline| *deadline <= now).is_some() {
             for loan in self.unreturned.drain(..) {
-                *lock(&loan.progress) = Progress::Copied(loan.copy());
+                loan.move_on(Progress::Copied(loan.copy()));
                 loan.give_back(shared);
             }
         }
@@ -215,7 +219,7 @@ impl Daemon {
             loans.unreturned.retain(|other| !Arc::ptr_eq(other, &loan));
             loans.deadline.take_if(|_| loans.unreturned.is_empty());
         }
-        let progress = std::mem::replace(&mut *lock(&loan.progress), Progress::Taken);
+        let progress = loan.move_on(Progress::Taken);
         let copy = match (progress, destination) {
             (Progress::Copied(copy), _) => return Some(copy),
             (_, None) => Some(loan.copy()),

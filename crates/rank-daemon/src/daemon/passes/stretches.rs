@@ -14,8 +14,9 @@ use crate::daemon::sites::Caller;
 
 /// Later stretches keep their ordinary measure.
 pub(super) const MOST_STRETCHES: usize = 4 << 20;
-const LEAST_REHEARSALS: u32 = 3;
-/// The times have settled once a rehearsal takes no more than this share off their sum.
+/// The times have settled once so many rehearsals in a row have each taken less than this share off
+/// their sum. A machine's slow spells can last through several.
+const QUIET_REHEARSALS: u32 = 4;
 const SETTLED: f64 = 0.01;
 /// A longer message is data, and a shorter one may say what to do next.
 const LONGEST_ORDER: usize = 64;
@@ -56,7 +57,7 @@ pub(super) struct Stretch {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Times {
-    rehearsals: u32,
+    quiet_rehearsals: u32,
     stretches: Vec<Stretch>,
 }
 
@@ -80,8 +81,13 @@ impl Times {
             known.time = known.time.min(new.time);
         }
         (self.stretches).extend(rehearsal.iter().skip(self.stretches.len()));
-        self.rehearsals += 1;
-        self.rehearsals >= LEAST_REHEARSALS && self.total() >= before * (1.0 - SETTLED)
+        let is_quiet = (self.total() - before).abs() <= before * SETTLED;
+        self.quiet_rehearsals = if is_quiet {
+            self.quiet_rehearsals + 1
+        } else {
+            0
+        };
+        self.quiet_rehearsals >= QUIET_REHEARSALS
     }
 
     fn total(&self) -> f64 {
@@ -169,9 +175,17 @@ mod tests {
     #[test]
     fn each_stretch_keeps_its_least_time_until_they_settle() {
         let mut times = Times::default();
-        let rehearsals: [&[u64]; 4] = [&[90, 20], &[10, 50, 70], &[10, 20, 30], &[11]];
+        let rehearsals: [&[u64]; 7] = [
+            &[90, 20],
+            &[10, 50, 70],
+            &[10, 20, 30],
+            &[11],
+            &[],
+            &[],
+            &[],
+        ];
         let settled = rehearsals.map(|micros| times.merge(&stretches(micros)));
-        assert_eq!(settled, [false, false, false, true]);
+        assert_eq!(settled.iter().position(|settled| *settled), Some(6));
         assert_eq!(times.stretches, stretches(&[10, 20, 30]));
     }
 
