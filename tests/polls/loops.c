@@ -5,7 +5,7 @@
 
 enum { TAGS = 300, LAST_TAG = TAGS - 1 };
 
-static int rank, seconds, one = 1;
+static int rank, milliseconds, one = 1;
 static const char *shape;
 
 static int is(const char *name) { return strcmp(shape, name) == 0; }
@@ -55,7 +55,7 @@ static void wait_for_message(void) {
 static void message(void) {
     if (rank == 1) return wait_for_message();
     MPI_Send(&one, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
-    sleep(seconds);
+    usleep(1000 * milliseconds);
     MPI_Send(&one, 1, MPI_INT, 1, LAST_TAG, MPI_COMM_WORLD);
 }
 
@@ -79,26 +79,26 @@ static void wait_for_flag(MPI_Win window, volatile int *flag) {
     }
 }
 
-static void flag(MPI_Comm pair) {
+static void flag(void) {
     volatile int *flag;
     MPI_Win window;
     MPI_Aint size;
     int unit, owner = is("fetch") || is("lock") ? 0 : 1;
     if (is("shared")) {
-        MPI_Win_allocate_shared(4, 4, MPI_INFO_NULL, pair, &flag, &window);
+        MPI_Win_allocate_shared(4, 4, MPI_INFO_NULL, MPI_COMM_WORLD, &flag, &window);
         MPI_Win_shared_query(window, owner, &size, &unit, &flag);
     } else {
-        MPI_Win_allocate(4, 4, MPI_INFO_NULL, pair, &flag, &window);
+        MPI_Win_allocate(4, 4, MPI_INFO_NULL, MPI_COMM_WORLD, &flag, &window);
     }
     *flag = 0;
     if (!is("lock")) MPI_Win_lock_all(0, window);
-    MPI_Barrier(pair);
+    MPI_Barrier(MPI_COMM_WORLD);
     double start = MPI_Wtime();
     if (rank == 1) {
         wait_for_flag(window, flag);
         printf("%.9f\n", MPI_Wtime() - start);
     } else {
-        sleep(seconds);
+        usleep(1000 * milliseconds);
         if (is("lock")) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, owner, 0, window);
         if (is("shared"))
             *flag = 1;
@@ -111,7 +111,7 @@ static void flag(MPI_Comm pair) {
 }
 
 static void timeout(void) {
-    while (MPI_Wtime() < seconds) CHECK(!probe(1));
+    while (MPI_Wtime() < milliseconds / 1e3) CHECK(!probe(1));
     printf("%.9f\n", MPI_Wtime());
 }
 
@@ -119,7 +119,7 @@ static void name(void) {
     char port[MPI_MAX_PORT_NAME] = "port";
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     if (rank == 0) {
-        sleep(seconds);
+        usleep(1000 * milliseconds);
         MPI_Publish_name("service", MPI_INFO_NULL, port);
     } else {
         while (MPI_Lookup_name("service", MPI_INFO_NULL, port) != MPI_SUCCESS) {}
@@ -142,15 +142,11 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     shape = argv[2];
-    seconds = atoi(argv[3]);
-    if (strcmp(argv[1], "flag") == 0) {
-        MPI_Comm pair;
-        MPI_Comm_split(MPI_COMM_WORLD, rank < 2 ? 0 : MPI_UNDEFINED, 0, &pair);
-        if (rank < 2) flag(pair);
-    }
-    if (strcmp(argv[1], "message") == 0 && rank < 2) message();
-    if (strcmp(argv[1], "work") == 0 && rank < 2) work(atoi(argv[3]));
+    milliseconds = atoi(argv[3]);
+    if (strcmp(argv[1], "flag") == 0) flag();
+    if (strcmp(argv[1], "message") == 0) message();
+    if (strcmp(argv[1], "work") == 0) work(atoi(argv[3]));
     if (strcmp(argv[1], "timeout") == 0 && rank == 1) timeout();
-    if (strcmp(argv[1], "name") == 0 && rank < 2) name();
+    if (strcmp(argv[1], "name") == 0) name();
     MPI_Finalize();
 }

@@ -3,8 +3,7 @@
 use crate::support::*;
 
 const POLL: f64 = 100e-9;
-/// With so many ranks a loop skips after 2^17 polls, which keeps these tests short.
-const MANY_RANKS: &str = "-n 64 --compute off --latency 10us --transport shm";
+const FLAGS: &str = "-n 2 --compute off --latency 10us --transport shm --skip-after 10000";
 
 fn run_loop(flags: &str, arguments: &str) -> (Vec<f64>, String) {
     let outcome = launch(flags, "tests/polls/loops.c", arguments);
@@ -36,9 +35,9 @@ fn a_loop_that_waits_for_a_message_ends_within_one_round_of_its_arrival() {
     ];
     for shape in shapes {
         let round = if shape == "tags" { 300.0 } else { 2.0 };
-        // Without skipping, it would be ten million polls.
-        let (times, warnings) = run_loop(MANY_RANKS, &format!("message {shape} 1"));
-        let arrival = 1.0 + 10e-6;
+        // Without skipping, it would be five million polls.
+        let (times, warnings) = run_loop(FLAGS, &format!("message {shape} 500"));
+        let arrival = 0.5 + 10e-6;
         assert_between(&times, arrival, arrival + 4e-9 + round * POLL, shape);
         assert_eq!(warnings, "", "{shape}");
     }
@@ -47,42 +46,42 @@ fn a_loop_that_waits_for_a_message_ends_within_one_round_of_its_arrival() {
 #[test]
 fn a_loop_that_waits_for_a_flag_ends_soon_after_it_is_set() {
     for shape in ["sync", "flush", "fetch", "lock"] {
-        let (times, warnings) = run_loop(MANY_RANKS, &format!("flag {shape} 1"));
-        assert_between(&times, 1.0 - 10e-6, 1.0 + 100e-6, shape);
+        let (times, warnings) = run_loop(FLAGS, &format!("flag {shape} 40"));
+        assert_between(&times, 0.04 - 10e-6, 0.04 + 100e-6, shape);
         assert_eq!(warnings, "", "{shape}");
     }
 }
 
 #[test]
-fn a_loop_that_no_event_ends_is_late_by_one_skip_at_most() {
-    // The k-th skip lasts k us, so the one that passes a second is the 1,414th or an earlier one.
+fn a_loop_that_waits_for_a_time_or_a_name_is_late_by_one_skip_at_most() {
+    // The k-th skip lasts k us, so the one that passes 0.5 s is the thousandth or an earlier one.
     for case in ["timeout", "name"] {
-        let (times, warnings) = run_loop(MANY_RANKS, &format!("{case} plain 1"));
-        assert_between(&times, 1.0, 1.0 + 1414e-6, case);
+        let (times, warnings) = run_loop(FLAGS, &format!("{case} plain 500"));
+        assert_between(&times, 0.5, 0.5 + 1000e-6, case);
         assert_eq!(warnings, "", "{case}");
     }
 }
 
 #[test]
 fn a_flag_in_a_shared_window_is_seen_when_it_is_written() {
-    let (times, _) = run_loop("-n 2 --ranks-per-host 2 --compute off", "flag shared 1");
-    assert_between(&times, 1.0 - 2e-6, 1.0 + 2e-6, "shared");
+    let (times, _) = run_loop("-n 2 --ranks-per-host 2 --compute off", "flag shared 40");
+    assert_between(&times, 0.04 - 2e-6, 0.04 + 2e-6, "shared");
 }
 
 #[test]
 fn polls_that_nothing_could_end_cost_a_constant_each() {
     for (flags, cost) in [("", POLL), ("--poll-cost 30ns", 30e-9)] {
-        let (times, warnings) = run_loop(&format!("{MANY_RANKS} {flags}"), "work both 150000");
-        assert_between(&times, 150e3 * cost, 150e3 * cost, flags);
+        let (times, warnings) = run_loop(&format!("{FLAGS} {flags}"), "work both 15000");
+        assert_between(&times, 15e3 * cost, 15e3 * cost, flags);
         assert_eq!(warnings, "");
     }
 }
 
 #[test]
 fn work_that_was_taken_for_waiting_gets_a_warning_and_is_not_skipped_again() {
-    let (times, warnings) = run_loop(MANY_RANKS, "work beside_sleep 135000");
-    let skipped = times[0] - 135e3 * POLL;
+    let (times, warnings) = run_loop(FLAGS, "work beside_sleep 14000");
+    let skipped = times[0] - 14e3 * POLL;
     let amount = format!("rank 1 skipped {:.2} ms", skipped * 1e3);
     assert!(warnings.contains(&amount), "no {amount} in {warnings}");
-    assert_between(&times[1..], 135e3 * POLL, 135e3 * POLL, "again");
+    assert_between(&times[1..], 14e3 * POLL, 14e3 * POLL, "again");
 }

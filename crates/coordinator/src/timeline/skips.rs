@@ -134,10 +134,14 @@ impl Timeline {
         if self.skips.limits.is_empty() || self.skips.with_timeout > 0 || self.idle_ranks > 0 {
             return false;
         }
-        for (_, process, _) in std::mem::take(&mut self.skips.limits) {
-            self.end_skips_of(process, SkipEnd::Futile);
-        }
+        self.end_all_skips(SkipEnd::Futile);
         true
+    }
+
+    pub(super) fn end_all_skips(&mut self, cause: SkipEnd) {
+        for (_, process, _) in std::mem::take(&mut self.skips.limits) {
+            self.end_skips_of(process, cause);
+        }
     }
 
     pub(super) fn end_skip_at_limit(&mut self) {

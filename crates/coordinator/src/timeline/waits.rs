@@ -355,6 +355,12 @@ impl Timeline {
             self.hand_reply(to.process, Some(to.question), reply, requester.process);
         }
         self.admit_spawned(requester.process);
+        if matches!(
+            *request,
+            RegistryRequest::Publish { .. } | RegistryRequest::OpenPort { .. }
+        ) {
+            self.end_all_skips(SkipEnd::News);
+        }
         self.begin_wait(
             requester.process,
             Awaited::RegistryReply {

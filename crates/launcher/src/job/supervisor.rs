@@ -141,6 +141,7 @@ impl<'a> Supervisor<'a> {
             scenario,
             outputs,
             pacing: self.options.flags.pacing(),
+            polls_before_skip: self.options.flags.skip_after,
         };
         let service = Service::start(config, self.service_sender.clone());
         let service = self

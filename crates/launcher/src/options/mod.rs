@@ -69,6 +69,10 @@ pub struct Flags {
     #[arg(long, help_heading = "Job")]
     lockstep: bool,
 
+    /// How many polls in a row must fail before a loop first skips ahead [default: 1048576, and fewer past 8 ranks]
+    #[arg(long, value_name = "POLLS", help_heading = "Job")]
+    pub skip_after: Option<u64>,
+
     /// Time the computing as if each rank had a core to itself; this runs the program several times
     #[arg(long, conflicts_with = "replay", help_heading = "Job")]
     pub precise: bool,

@@ -80,6 +80,12 @@ impl Driver {
         }
     }
 
+    pub fn set_polls_before_skip(&mut self, polls: u64) {
+        if let Backend::Timeline(timeline) = &mut self.backend {
+            timeline.set_polls_before_skip(polls);
+        }
+    }
+
     pub fn observe(&mut self, outputs: Outputs) {
         if let Backend::Timeline(timeline) = &mut self.backend {
             timeline.observe(outputs);
@@ -281,7 +287,7 @@ fn skip_warning(timeline: &Timeline) -> Option<String> {
     is_visible.then(|| {
         format!(
             "rank {rank} skipped {skipped} in a loop of polls that seemed only to wait, but may have \
-             been working: the simulated time may be too long by that much"
+             been working: the simulated time may be too long by that much (raise --skip-after)"
         )
     })
 }

@@ -37,6 +37,7 @@ pub struct ServiceConfig {
     pub scenario: Option<Scenario>,
     pub outputs: Option<Outputs>,
     pub pacing: Pacing,
+    pub polls_before_skip: Option<u64>,
 }
 
 #[derive(Debug)]

@@ -59,6 +59,9 @@ impl Server {
             })
             .collect();
         let mut driver = Driver::new(config.scenario, config.pacing, members.len());
+        if let Some(polls) = config.polls_before_skip {
+            driver.set_polls_before_skip(polls);
+        }
         if let Some(outputs) = config.outputs {
             driver.observe(outputs);
         }
