@@ -2,6 +2,8 @@
 //!
 //! A journal holds durations and no timestamps, so it can be played on any network.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -239,6 +241,17 @@ pub enum Goal {
 impl Goal {
     /// A poll for this always fails. It stands for looking at memory, or at nothing.
     pub const NOTHING: Self = Self::Any(Requests::new_const());
+
+    /// Each `MPI_Improbe` names a new request, which has no bearing on whether it fails.
+    pub fn without_claim(&self) -> Cow<'_, Self> {
+        match self {
+            Self::Probe(probe) if probe.claim.is_some() => {
+                let (pattern, claim) = (probe.pattern, None);
+                Cow::Owned(Self::Probe(Box::new(Probe { pattern, claim })))
+            }
+            _ => Cow::Borrowed(self),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -258,10 +258,7 @@ impl Page {
         let probe = |pattern, claim| Goal::Probe(Box::new(Probe { pattern, claim }));
         let goal = match (outcome, goal) {
             (Some(Outcome::Failed(lookahead)), _) => {
-                let goal = match goal {
-                    Goal::Probe(failed) => probe(failed.pattern, None),
-                    _ => goal.clone(),
-                };
+                let goal = goal.without_claim().into_owned();
                 self.note_failure(&goal, lookahead.changes);
                 return self.push(Record::polled(goal, span));
             }

@@ -11,6 +11,19 @@ use rustix::fs::{self, MemfdFlags, Mode, OFlags};
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 use rustix::process::{Resource, getpid, getrlimit};
 
+/// Opens another process's memfd by its path in `/proc`. On another machine or in another container
+/// the same path leads to some other file, which must not even be opened.
+pub fn open_memory_file(path: &Path, name: &str) -> io::Result<OwnedFd> {
+    if std::fs::read_link(path)? != Path::new(&format!("/memfd:{name} (deleted)")) {
+        return Err(io::ErrorKind::NotFound.into());
+    }
+    Ok(fs::open(
+        path,
+        OFlags::RDWR | OFlags::CLOEXEC,
+        Mode::empty(),
+    )?)
+}
+
 pub(super) struct Mapping {
     start: NonNull<u8>,
     size: usize,
@@ -37,16 +50,8 @@ impl Mapping {
         Ok(mapping)
     }
 
-    /// In another container the same path leads to some other file, which must not even be opened.
     pub fn open(path: &Path, name: &str) -> io::Result<Self> {
-        if std::fs::read_link(path)? != Path::new(&format!("/memfd:{name} (deleted)")) {
-            return Err(io::ErrorKind::NotFound.into());
-        }
-        Self::of(fs::open(
-            path,
-            OFlags::RDWR | OFlags::CLOEXEC,
-            Mode::empty(),
-        )?)
+        Self::of(open_memory_file(path, name)?)
     }
 
     /// Where the creator's user, and nobody else, can open it.

@@ -20,6 +20,7 @@ use serde::de::DeserializeOwned;
 use smpi_mpi_core::ProcessId;
 
 pub use self::bell::{Bell, Urgency};
+pub use self::mapping::open_memory_file;
 use self::pool::Pool;
 use self::segment::Cell;
 pub use self::segment::{Segment, SegmentName};

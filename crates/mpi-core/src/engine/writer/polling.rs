@@ -3,7 +3,6 @@
 use std::hash::Hash;
 
 use super::Writer;
-use super::polls::without_claim;
 use super::streak::Weight;
 use crate::journal::{Entry, Found, Goal, Lookahead, Outcome, QuestionId, SkipEnd};
 use crate::message::Pattern;
@@ -115,7 +114,7 @@ impl Writer {
         if let Some((now, span)) = self.clock.now().zip(span)
             && self
                 .polls
-                .is_known_to_fail(&without_claim(goal), now + span)
+                .is_known_to_fail(&goal.without_claim(), now + span)
         {
             if self.batch.extend_polling(computed, cost) {
                 self.clock.advance(span);
@@ -137,7 +136,7 @@ impl Writer {
 
     /// With the lookahead, if the poll was asked.
     pub(in crate::engine) fn poll_failed(&mut self, goal: &Goal, lookahead: Option<Lookahead>) {
-        let goal = without_claim(goal);
+        let goal = goal.without_claim();
         let weight = match *goal == Goal::NOTHING {
             _ if self.is_concurrent() => Weight::Slow,
             true if self.shares_memory() => Weight::Slow,

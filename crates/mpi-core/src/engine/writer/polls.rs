@@ -1,10 +1,8 @@
 //! Which polls have a result that the rank knows without asking.
 
-use std::borrow::Cow;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::journal::{Found, Goal, Lookahead, Probe};
+use crate::journal::{Found, Goal, Lookahead};
 use crate::message::Pattern;
 use crate::time::Moment;
 
@@ -17,17 +15,6 @@ pub(super) struct PollCache {
     lookahead: Lookahead,
     /// Later messages queue behind these, so they stay first until the rank receives.
     found: FxHashMap<Pattern, Found>,
-}
-
-/// Each `MPI_Improbe` names a new request, which has no bearing on whether it fails.
-pub(super) fn without_claim(goal: &Goal) -> Cow<'_, Goal> {
-    match goal {
-        Goal::Probe(probe) if probe.claim.is_some() => {
-            let (pattern, claim) = (probe.pattern, None);
-            Cow::Owned(Goal::Probe(Box::new(Probe { pattern, claim })))
-        }
-        _ => Cow::Borrowed(goal),
-    }
 }
 
 impl PollCache {

@@ -1,12 +1,13 @@
 //! Memory that the library allocates for a window, for one rank or for all ranks of a host.
 
-use std::fs::{self, File};
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::Path;
 use std::{io, process, ptr};
 
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 use smpi_mpi_core::{Error, ErrorClass, Result};
+use smpi_proto::shm::open_memory_file;
 
 use crate::mpi::Comm;
 
@@ -37,7 +38,7 @@ impl Mapping {
         };
         let path = comm.broadcast_bytes(0, path.into_bytes())?;
         let path = String::from_utf8_lossy(&path);
-        let file = own.unwrap_or_else(|| open(&path, &name));
+        let file = own.unwrap_or_else(|| open_memory_file(Path::new(&*path), &name));
         let is_elsewhere = file.is_err() && !path.is_empty();
         let mapping = file.and_then(|file| Ok((Self::new(length, Some(&file))?, file)));
 
@@ -105,16 +106,6 @@ fn create(name: &str, length: usize) -> io::Result<OwnedFd> {
     let file = memfd_create(name, MemfdFlags::CLOEXEC)?;
     ftruncate(&file, length as u64)?;
     Ok(file)
-}
-
-/// On another machine the path names nothing, or an unrelated file, which must not be opened.
-fn open(path: &str, name: &str) -> io::Result<OwnedFd> {
-    let target = fs::read_link(path)?;
-    let mut words = target.to_str().unwrap_or_default().split(' ');
-    if words.next().and_then(|word| word.strip_prefix("/memfd:")) != Some(name) {
-        return Err(io::ErrorKind::NotFound.into());
-    }
-    Ok(File::options().read(true).write(true).open(path)?.into())
 }
 
 fn out_of_memory(length: usize, cause: &io::Error) -> Error {
