@@ -3,8 +3,8 @@
 use std::env;
 use std::path::Path;
 
-const SOURCES: [&str; 8] = [
-    "real", "runtimes", "clocks", "waits", "timers", "threads", "hosts", "sockets",
+const SOURCES: [&str; 9] = [
+    "real", "runtimes", "clocks", "waits", "timers", "threads", "hosts", "sockets", "openmp",
 ];
 
 const WIDE_FLOATS: &str = "src/mpi/op/wide_floats.c";

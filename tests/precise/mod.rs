@@ -62,3 +62,49 @@ fn it_needs_measured_computing() {
         outcome.failure(2, &["--precise is about measured computing"]);
     }
 }
+
+/// Four ranks on one real core. Gives the warnings, the report and the estimate's share.
+fn crowded(factor: &str) -> (String, String, f64) {
+    let folder = scratch_folder();
+    let mut launcher = command("taskset");
+    let core = rustix::thread::sched_getcpu().to_string();
+    launcher.args(["-c", &core, LAUNCHER, "-n", "4", "--latency", "0s"]);
+    launcher.args(["--record", "run.smpi", "--json", "live.json"]);
+    launcher.arg(compile("tests/precise/noisy.c")).arg(factor);
+    let live = run(launcher.current_dir(folder.path()));
+    live.failure(0, &[]);
+    let mut replay = command(env!("CARGO_BIN_EXE_smpi"));
+    replay.args([
+        "replay",
+        "run.smpi",
+        "--report",
+        "run.html",
+        "--json",
+        "replay.json",
+    ]);
+    run(replay.current_dir(folder.path())).success();
+    let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
+    let [summary, replayed] = ["live.json", "replay.json"]
+        .map(|name| serde_json::from_str::<serde_json::Value>(&read(name)).unwrap());
+    assert_eq!(summary["warnings"], replayed["warnings"]);
+    let seconds = |key: &str| summary[key].as_f64().unwrap();
+    let share = seconds("noise_seconds") / seconds("simulated_seconds");
+    (live.stderr, read("run.html"), share)
+}
+
+#[test]
+fn a_crowded_run_warns_of_what_may_be_noise_and_does_not_call_it_imbalance() {
+    let (warnings, report, share) = crowded("1.8");
+    assert!(warnings.contains("may be noise") && warnings.contains("--precise"));
+    assert!(report.contains("limited by noise in the measuring"));
+    assert!((0.3..0.55).contains(&share), "{share}");
+}
+
+#[test]
+fn imbalance_beyond_any_noise_is_still_called_so() {
+    let (_, report, share) = crowded("8");
+    assert!(
+        report.contains("limited by uneven work") && share < 0.2,
+        "{share}"
+    );
+}

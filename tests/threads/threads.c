@@ -63,6 +63,13 @@ static void *compute(void *index) {
     return NULL;
 }
 
+static void *call_and_compute(void *index) {
+    MPI_Barrier(MPI_COMM_SELF);
+    compute(index);
+    MPI_Barrier(MPI_COMM_SELF);
+    return NULL;
+}
+
 int main(int argc, char **argv) {
     int provided;
     pthread_t helper;
@@ -92,6 +99,14 @@ int main(int argc, char **argv) {
         pthread_create(&helper, NULL, send_when_posted, NULL);
         receive(NULL);
         pthread_join(helper, NULL);
+    } else if (!strcmp(argv[1], "beside")) {
+        /* The messages take half a millisecond, and the helper 60 ms. */
+        double start = MPI_Wtime();
+        pthread_create(&helper, NULL, call_and_compute, (void *)2);
+        exchange(NULL);
+        CHECK(MPI_Wtime() - start < 0.02);
+        pthread_join(helper, NULL);
+        CHECK(MPI_Wtime() - start > 0.055 && MPI_Wtime() - start < 0.09);
     } else {
         /* The threads use 20, 40 and 60 ms of CPU, whatever else the machine does. */
         double start = MPI_Wtime();

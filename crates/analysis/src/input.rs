@@ -9,6 +9,7 @@ use smpi_coordinator::network::Scenario;
 use smpi_mpi_core::ProcessId;
 use smpi_scenario::{Compute, NetworkArgs};
 
+use crate::measuring::Measuring;
 use crate::output_file::OutputPlan;
 use crate::recording::{self, Closure, Record, Source};
 use crate::signature::RECORDING_SIGNATURE;
@@ -19,6 +20,7 @@ pub struct Input {
     pub path: PathBuf,
     /// As it was recorded.
     pub subject: Subject,
+    pub measuring: Measuring,
     trace: Option<simgrid::Trace>,
 }
 
@@ -40,8 +42,9 @@ impl Input {
             .and_then(|file| file.take(signature.len() as u64).read_to_end(&mut start))
             .with_context(cannot_read)?;
         ensure!(!start.is_empty(), "{name} is empty");
-        let (subject, trace) = if signature.starts_with(&start) {
-            (recording::Reader::open(path)?.1, None)
+        let (subject, measuring, trace) = if signature.starts_with(&start) {
+            let (reader, subject) = recording::Reader::open(path)?;
+            (subject, reader.into_measuring(), None)
         } else {
             let trace = simgrid::Trace::open(path)?;
             let subject = Subject {
@@ -49,11 +52,12 @@ impl Input {
                 ranks: trace.ranks(),
                 network: NetworkArgs::default(),
             };
-            (subject, Some(trace))
+            (subject, Measuring::default(), Some(trace))
         };
         Ok(Self {
             path: path.into(),
             subject,
+            measuring,
             trace,
         })
     }

@@ -5,6 +5,7 @@
 
 pub mod findings;
 mod input;
+pub mod measuring;
 pub mod output_file;
 pub mod outputs;
 pub mod recording;

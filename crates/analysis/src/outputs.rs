@@ -7,11 +7,12 @@ use smpi_coordinator::timeline::{Observer, Status, Timeline, TraceEvent};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::Moment;
 
-use crate::findings::Analyst;
+use crate::findings::{Analyst, Findings};
 use crate::output_file::{OutputError, OutputFile, OutputPlan, Target};
 use crate::recording::{self, LiveRecording};
 use crate::report::Report;
 use crate::subject::Subject;
+use crate::summary::Totals;
 use crate::trace::Trace;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -111,7 +112,7 @@ impl Outputs {
     pub fn conclude(
         timeline: &mut Timeline,
         failed: Option<&str>,
-        warnings: &[String],
+        totals: &Totals,
         go_on: impl Fn() -> bool,
     ) -> Result<(), OutputError> {
         // A rank whose journal has run out is halted, so that the others can be played further.
@@ -121,8 +122,15 @@ impl Outputs {
         let Some(mut outputs) = timeline.dismiss::<Self>() else {
             return Ok(());
         };
-        let recorded = (outputs.recording.take()).map(|recording| recording.close(failed));
-        let findings = (outputs.analyst.as_mut()).map(|analyst| analyst.finish(timeline.now()));
+        let recorded = (outputs.recording.take()).map(|recording| {
+            recording.set_measuring(&totals.measuring);
+            recording.close(failed)
+        });
+        let findings = (outputs.analyst.as_mut()).map(|analyst| Findings {
+            noise: timeline.noise().unwrap_or_default(),
+            ..analyst.finish(timeline.now())
+        });
+        let warnings = &[&totals.warnings[..], &totals.doubts].concat();
         outputs.draw_marks();
 
         let network = timeline.network();

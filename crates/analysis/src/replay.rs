@@ -103,14 +103,23 @@ impl Source for Copying<'_> {
 
 impl<'a> Playback<'a> {
     pub fn new(input: &'a Input, mut scenario: Scenario) -> Result<Self> {
+        let mut warnings = std::mem::take(&mut scenario.warnings);
+        let cores = |scenario: &Scenario| scenario.network.cores_of(ProcessId(0));
+        if input.measuring.threaded
+            && cores(&scenario) != cores(&input.scenario(&input.subject.network)?)
+        {
+            let warning = "the threads keep the speed-up that they had on the recorded cores: \
+                           run the program to see it on these";
+            warnings.push(warning.into());
+        }
+        let mut timeline = Timeline::new(scenario, Pacing::RunAhead, input.subject.ranks);
+        if input.measuring.crowded {
+            timeline.gauge_noise();
+        }
         Ok(Self {
-            measures_compute: scenario.measure_compute,
-            warnings: std::mem::take(&mut scenario.warnings),
-            player: Player::new(Timeline::new(
-                scenario,
-                Pacing::RunAhead,
-                input.subject.ranks,
-            )),
+            measures_compute: timeline.measures_compute(),
+            warnings,
+            player: Player::new(timeline),
             source: Copying {
                 reader: input.reader()?,
                 copy: None,
@@ -202,6 +211,9 @@ impl Replay {
 
         let mut playback = Playback::new(&input, scenario)?;
         playback.source.copy = targets.open_recording(&subject)?;
+        if let Some(copy) = &mut playback.source.copy {
+            copy.measuring = input.measuring.clone();
+        }
         if let Some(outputs) = targets.open(subject)? {
             playback.player.timeline.observe(outputs);
         }
@@ -219,23 +231,26 @@ impl Replay {
         })?;
         line.clear();
 
-        let warnings = playback.warnings(&input, shortfall.as_ref());
+        let timeline = &playback.player.timeline;
+        let totals = Totals {
+            simulated: Some(timeline.now() - Moment::START),
+            messages: timeline.traffic().messages,
+            bytes: timeline.traffic().bytes,
+            noise: timeline.noise(),
+            measuring: input.measuring.clone(),
+            warnings: playback.warnings(&input, shortfall.as_ref()),
+            doubts: input.measuring.warnings(timeline),
+            reproducible: true,
+            ..Totals::default()
+        };
         let Playback {
             mut player, source, ..
         } = playback;
         let cause = shortfall.as_ref().map(Shortfall::cause);
-        let written = Outputs::conclude(&mut player.timeline, cause, &[], || true)
+        let written = Outputs::conclude(&mut player.timeline, cause, &totals, || true)
             .and(source.copy.map_or(Ok(()), |copy| copy.close(cause)));
         let mut summary = Summary::new(ranks, 1, description, started.elapsed());
-        summary.add(Totals {
-            unrehearsed_share: None,
-            simulated: Some(player.timeline.now() - Moment::START),
-            messages: player.timeline.traffic().messages,
-            bytes: player.timeline.traffic().bytes,
-            warnings,
-            reproducible: true,
-            caveat: None,
-        });
+        summary.add(totals);
         (summary.recorded_choices, summary.records) = (Some(player.choices), Some(player.records));
         summary.error = match shortfall {
             Some(Shortfall::Unclosed(cause) | Shortfall::Stuck(cause)) => Some(cause),

@@ -9,6 +9,8 @@ use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::Span;
 use smpi_scenario::units::with_prefix;
 
+use crate::measuring::Measuring;
+
 /// What a simulation has come to so far.
 #[derive(Clone, Debug, Default)]
 pub struct Totals {
@@ -17,7 +19,13 @@ pub struct Totals {
     pub bytes: u64,
     /// Under `--precise`, the share of the computing that kept its ordinary measure.
     pub unrehearsed_share: Option<f64>,
+    pub noise: Option<Span>,
+    pub measuring: Measuring,
     pub warnings: Vec<String>,
+    /// Warnings that matter only to someone who sees a time.
+    pub doubts: Vec<String>,
+    /// The program has, and may have printed what it read.
+    pub has_read_clock: bool,
     /// Nothing but measured compute time can differ in another run.
     pub reproducible: bool,
     /// Why a run on the simulated clock is not.
@@ -41,6 +49,9 @@ pub struct Summary {
     pub records: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unrehearsed_share: Option<f64>,
+    /// Where ranks outnumbered the real cores: about how much of the simulated time that added.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub noise_seconds: Option<f64>,
     pub reproducible: bool,
     #[serde(skip)]
     pub caveat: Option<String>,
@@ -65,6 +76,7 @@ impl Summary {
             recorded_choices: None,
             records: None,
             unrehearsed_share: None,
+            noise_seconds: None,
             reproducible: false,
             caveat: None,
             hint: None,
@@ -84,7 +96,9 @@ impl Summary {
         self.reproducible = totals.reproducible;
         self.caveat = totals.caveat;
         self.unrehearsed_share = totals.unrehearsed_share;
+        self.noise_seconds = totals.noise.map(Span::seconds);
         self.warnings.extend(totals.warnings);
+        self.warnings.extend(totals.doubts);
     }
 }
 

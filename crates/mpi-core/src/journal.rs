@@ -23,6 +23,12 @@ pub const MAX_OPEN_CHECKPOINTS: u32 = 4;
 pub enum Entry {
     /// CPU time, as measured on the real machine.
     Compute(Span),
+    /// The same beside threads that wait in MPI. It ends early when a wait does, and is skipped if
+    /// the rank had not seen every answer. [`Notice::Overlapped`] says how much was played.
+    Overlap {
+        span: Span,
+        answers_seen: u64,
+    },
     /// The program slept.
     Sleep(Span),
     /// The cost of a clock reading, or of a poll that the rank knew would fail.
@@ -280,6 +286,7 @@ impl Query {
 pub enum Notice {
     Answer(Answer),
     Credit,
+    Overlapped(Span),
     /// The simulation is held up by this rank, of whose journal it has `entries`.
     Prompt {
         entries: u64,
@@ -357,6 +364,8 @@ pub struct Settings {
     pub sends_are_free: bool,
     /// Simulated time per unit of measured time, where that is constant.
     pub steady_pace: Option<f64>,
+    /// The rank's share of its host's cores, at least 1. `None`: each thread has a core.
+    pub cores: Option<f64>,
     /// Entries, or KiB sent, between two checkpoints.
     pub checkpoint_interval: u64,
     /// The bytes that a rank may have sent to one peer that the peer has not really received.
@@ -380,6 +389,7 @@ impl Settings {
             polls_before_skip: u64::MAX,
             sends_are_free: true,
             steady_pace: None,
+            cores: None,
             checkpoint_interval: u64::MAX,
             send_window: Self::send_window_for(1),
             observed: false,

@@ -19,7 +19,11 @@ pub const COORDINATOR: ProcessId = ProcessId(u32::MAX);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ToCoordinator {
     /// The rank has called `MPI_Init`, and takes messages at this address.
-    Join(SocketAddr),
+    Join {
+        address: SocketAddr,
+        /// The real ones that it may use.
+        cores: u32,
+    },
     /// With `unprompted`, the rank will send more whenever it blocks, without being prompted.
     Journal {
         entries: Vec<Entry>,
@@ -64,6 +68,20 @@ pub struct Tally {
     /// In the last pass of `--precise`: the computing that had a rehearsed time, and the rest.
     pub rehearsed: Span,
     pub unrehearsed: Span,
+    pub threads: ThreadUse,
+    pub has_read_clock: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct ThreadUse {
+    /// The CPU time that took no simulated time, because threads used it side by side.
+    pub saved: Span,
+    /// The same if the machine had too few real cores for its OpenMP teams, and otherwise zero.
+    pub saved_by_crowded_team: Span,
+    /// The CPU time of threads and tasks whose waits for each other are not seen.
+    pub unfollowed: Span,
+    /// The size of the largest OpenMP team.
+    pub team: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -19,7 +19,7 @@ pub use ticket::{MessageTransport, Pass, Ticket};
 pub use transport::{Event, Transport};
 
 /// Changes whenever a frame does. Processes with different versions refuse each other.
-pub const PROTOCOL_VERSION: u32 = 6;
+pub const PROTOCOL_VERSION: u32 = 7;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

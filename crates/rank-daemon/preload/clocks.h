@@ -26,7 +26,10 @@ struct hooks {
   /* A deadline has really passed, and the clock must show at least this moment. */
   void (*reach)(int64_t moment);
   void (*waits_for_interpreter)(void);
-  void (*thread_started)(void);
+  /* What a thread that this one creates must be given at its start. */
+  int64_t (*thread_origin)(void);
+  void (*thread_started)(int64_t origin);
+  void (*thread_joined)(uintptr_t thread);
   /* The calendar time of the job's start, or 0 to leave the clocks alone. */
   int64_t epoch;
   /* The monotonic clock's reading when the rank asked to join the job. */

@@ -1,5 +1,5 @@
-/* Tells the daemon of each new thread. One that starts and ends between two MPI calls would
- * otherwise compute for free. */
+/* Tells the daemon of each new thread, and of each join. A thread that starts and ends between two
+ * MPI calls would otherwise compute for free. */
 #include "clocks.h"
 
 #include <pthread.h>
@@ -8,12 +8,13 @@
 struct start {
   void *(*routine)(void *);
   void *argument;
+  int64_t origin;
 };
 
 static void *run_thread(void *boxed) {
   struct start start = *(struct start *)boxed;
   free(boxed);
-  hooks->thread_started();
+  hooks->thread_started(start.origin);
   return start.routine(start.argument);
 }
 
@@ -22,8 +23,14 @@ int pthread_create(pthread_t *restrict thread, const pthread_attr_t *restrict at
   if (!hooks) return REAL(pthread_create)(thread, attributes, routine, argument);
   struct start *start = malloc(sizeof *start);
   if (!start) return EAGAIN;
-  *start = (struct start){routine, argument};
+  *start = (struct start){routine, argument, hooks->thread_origin()};
   int result = REAL(pthread_create)(thread, attributes, run_thread, start);
   if (result) free(start);
+  return result;
+}
+
+int pthread_join(pthread_t thread, void **returned) {
+  int result = REAL(pthread_join)(thread, returned);
+  if (hooks && !result) hooks->thread_joined(thread);
   return result;
 }

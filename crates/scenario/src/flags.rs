@@ -38,7 +38,7 @@ pub struct NetworkArgs {
     #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..))]
     pub ranks_per_host: Option<u32>,
 
-    /// The cores that a host's ranks share [default: one for each]
+    /// The cores that a host's ranks and threads share [default: one for each]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub cores_per_host: Option<u32>,
 

@@ -146,6 +146,7 @@ impl Machine<'_> {
             bandwidth,
             self.cores(),
         )
+        .map(|it| it.with_given_cores(self.flags.cores_per_host.or(self.file.cores).is_some()))
         .map_err(|cause| {
             anyhow!(
                 "--topology {}: {cause}",

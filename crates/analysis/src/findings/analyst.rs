@@ -8,7 +8,7 @@ use smpi_coordinator::timeline::{
 };
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{Definition, Entry, Goal, Outcome, Query, RequestId, SiteId};
-use smpi_mpi_core::time::Moment;
+use smpi_mpi_core::time::{Moment, Span};
 
 use super::path::Path;
 use super::{Activity, Call, CallId, CallUsage, Cost, Findings, History, Mark, Step};
@@ -99,6 +99,7 @@ impl Analyst {
         critical_path.sort_unstable_by_key(|&(step, span)| (Reverse(span), step));
         Findings {
             total: end - Moment::START,
+            noise: Span::ZERO,
             ranks: self.ranks.drain(..).map(|rank| rank.history).collect(),
             calls: self.findings.calls.clone(),
             critical_path,
@@ -134,7 +135,7 @@ impl Analyst {
                 return;
             }
             Entry::Define(definition) => return self.define(process, definition),
-            Entry::Compute(_) => (Cost::Computing, None),
+            Entry::Compute(_) | Entry::Overlap { .. } => (Cost::Computing, None),
             Entry::Sleep(_) | Entry::Reading(_) => (Cost::Elsewhere, None),
             Entry::Send { .. } | Entry::LocalWork(_) => (Cost::Overhead, None),
             Entry::Receive { request, .. }
@@ -461,7 +462,7 @@ impl Observer for Analyst {
             TraceEvent::WaitEnded {
                 process, purpose, ..
             } => self.end_wait(now, process, purpose),
-            TraceEvent::Matched(..) | TraceEvent::Cancelled(..) => {}
+            TraceEvent::Matched(..) | TraceEvent::Cancelled(..) | TraceEvent::Overlapped(..) => {}
         }
     }
 }

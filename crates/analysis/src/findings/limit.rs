@@ -26,6 +26,8 @@ pub enum Limit {
     },
     /// Several ranks are late, together or by turns.
     Imbalance(Cost),
+    /// Ranks are late, but noise in measuring them may be all that makes them so.
+    Noise,
     /// The links, as indices of their usage, with most of a latency or a bandwidth cost.
     Spread { cost: Cost, links: Vec<usize> },
 }
@@ -97,7 +99,12 @@ impl Findings {
         let own = others.swap_remove(process.index());
         others.sort_unstable();
         let usual = *others.get(others.len() / 2)?;
-        if share.times(2) > time && own > usual.scaled(STANDS_OUT) {
+        // The estimate of the noise may be half of the truth.
+        let noise = match cost {
+            Cost::Computing => self.noise.times(2),
+            _ => Span::ZERO,
+        };
+        if share.times(2) > time && own > usual.scaled(STANDS_OUT) + noise {
             return Some(Limit::LateRank {
                 process,
                 cost,
@@ -106,7 +113,11 @@ impl Findings {
         }
         let mean = self.breakdown();
         let waits = mean[Activity::Waiting] > Span::ZERO;
-        (waits && time > mean.own().scaled(STANDS_OUT)).then_some(Limit::Imbalance(cost))
+        let even = mean.own().scaled(STANDS_OUT);
+        (waits && time > even).then_some(match time > even + noise {
+            true => Limit::Imbalance(cost),
+            false => Limit::Noise,
+        })
     }
 }
 

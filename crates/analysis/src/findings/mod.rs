@@ -37,6 +37,8 @@ pub struct CallUsage {
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
     pub total: Span,
+    /// About how much of that is noise in the measured computing.
+    pub noise: Span,
     pub ranks: Vec<History>,
     pub calls: Vec<CallUsage>,
     pub pairs: FxHashMap<(ProcessId, ProcessId), Traffic>,

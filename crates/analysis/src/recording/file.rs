@@ -19,6 +19,7 @@ use smpi_mpi_core::journal::RequestId;
 use smpi_scenario::NetworkArgs;
 
 use super::{Block, BlockKind, ReceiveResult, Record, encoding};
+use crate::measuring::Measuring;
 use crate::output_file::{OutputError, OutputFile};
 use crate::signature::RECORDING_SIGNATURE;
 use crate::subject::Subject;
@@ -56,6 +57,8 @@ struct Settings {
 #[derive(Serialize, Deserialize)]
 struct End {
     error: Option<String>,
+    #[serde(default)]
+    measuring: Measuring,
 }
 
 fn checksum(bytes: &[u8]) -> [u8; 4] {
@@ -67,6 +70,7 @@ fn checksum(bytes: &[u8]) -> [u8; 4] {
 pub struct Writer {
     file: OutputFile,
     compressor: ZlibEncoder<Vec<u8>>,
+    pub measuring: Measuring,
 }
 
 impl Writer {
@@ -75,7 +79,11 @@ impl Writer {
             file.write_all(&[&RECORDING_SIGNATURE[..], &VERSION.to_le_bytes()].concat())
         });
         let compressor = ZlibEncoder::new(Vec::new(), Compression::fast());
-        let mut writer = Self { file, compressor };
+        let mut writer = Self {
+            file,
+            compressor,
+            measuring: Measuring::default(),
+        };
         let files = subject.network.files.texts().into_iter();
         let settings = Settings {
             written_by: concat!("smpi ", env!("CARGO_PKG_VERSION")).into(),
@@ -104,7 +112,8 @@ impl Writer {
 
     pub fn close(mut self, error: Option<&str>) -> Result<(), OutputError> {
         let error = error.map(String::from);
-        self.add_json(END, &End { error });
+        let measuring = std::mem::take(&mut self.measuring);
+        self.add_json(END, &End { error, measuring });
         self.file.close()
     }
 
@@ -142,6 +151,7 @@ pub struct Reader {
     blocks: FxHashMap<ProcessId, VecDeque<Extent>>,
     late_results: FxHashMap<(ProcessId, RequestId), ReceiveResult>,
     closure: Option<Closure>,
+    measuring: Measuring,
 }
 
 impl Reader {
@@ -157,6 +167,7 @@ impl Reader {
             blocks: FxHashMap::default(),
             late_results: FxHashMap::default(),
             closure: None,
+            measuring: Measuring::default(),
         };
         let mut version = VERSION.to_le_bytes();
         _ = reader
@@ -201,6 +212,15 @@ impl Reader {
         Ok(closure.expect("a search ends at the closure"))
     }
 
+    /// The end marker has it. Damage on the way there is left for a replay to report.
+    pub fn into_measuring(mut self) -> Measuring {
+        _ = self.search(|reader| {
+            reader.blocks.clear();
+            reader.closure.as_ref().map(drop)
+        });
+        self.measuring
+    }
+
     /// Reads on until `take` finds something, or no frame is left.
     fn search<T>(&mut self, mut take: impl FnMut(&mut Self) -> Option<T>) -> Result<Option<T>> {
         loop {
@@ -223,6 +243,7 @@ impl Reader {
                     let end = self.inflate(extent, MAX_BLOCK_BYTES);
                     let end = end.and_then(|json| Ok(serde_json::from_slice::<End>(&json)?));
                     let end = end.with_context(|| self.damage(extent.offset))?;
+                    self.measuring = end.measuring;
                     self.closure = Some(end.error.map_or(Closure::Complete, Closure::JobFailed));
                 }
                 // Later releases may add frames that a replay can do without.

@@ -9,6 +9,7 @@ use smpi_coordinator::timeline::{Observer, TraceEvent};
 use smpi_mpi_core::time::Moment;
 
 use super::{Recorder, Writer};
+use crate::measuring::Measuring;
 use crate::output_file::OutputError;
 
 /// A launcher that is killed loses about this much of its recording.
@@ -45,6 +46,12 @@ impl LiveRecording {
     pub fn keep_old_file(&self) {
         self.lock()
             .take_if(|open| open.writer.file().would_replace());
+    }
+
+    pub fn set_measuring(&self, measuring: &Measuring) {
+        if let Some(open) = &mut *self.lock() {
+            open.writer.measuring = measuring.clone();
+        }
     }
 
     /// Only the first call has an effect.

@@ -179,6 +179,7 @@ impl Recorder {
                 page.push(Record::Concurrent);
             }
             Entry::Checkpoint
+            | Entry::Overlap { .. }
             | Entry::SkipsEnded { .. }
             | Entry::Windows(_)
             | Entry::ThreadsAllowed
@@ -295,6 +296,9 @@ impl Observer for Recorder {
                 let page = &mut self.pages[process.index()];
                 page.held_since.get_or_insert(now);
                 page.computes_unmeasured = absence == Absence::Computing;
+            }
+            TraceEvent::Overlapped(process, span) if span > Span::ZERO => {
+                self.pages[process.index()].push(Record::Entry(Entry::Compute(span)))
             }
             TraceEvent::Spawned { parent, count } => {
                 let first = ProcessId(self.pages.len() as u32);

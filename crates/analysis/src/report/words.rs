@@ -102,6 +102,14 @@ impl Report<'_> {
                 };
                 ("uneven work".into(), reason)
             }
+            Limit::Noise => {
+                let reason = html! {
+                    "About " (findings.noise.to_string()) " of this time comes from measuring many ranks on few real cores. "
+                    "Some ranks wait for others, but this run cannot tell whether they would on a real machine. Run it with "
+                    code { "--precise" } "."
+                };
+                ("noise in the measuring".into(), reason)
+            }
             Limit::Spread { cost, links } => {
                 let (limit, what, advice) = match cost {
                     Cost::Computing => (

@@ -25,6 +25,8 @@ pub struct Processor {
     pub pace: f64,
     /// The resource that its ranks share. `None` if each has a core whose speed never changes.
     pub cores: Option<ResourceId>,
+    /// The cores that each rank has for its threads, at least 1, if the host's are given.
+    pub share: Option<f64>,
 }
 
 pub struct Hosts {
@@ -101,7 +103,9 @@ impl Hosts {
                 )
             });
             self.processors.resize(host as usize, None);
-            self.processors.push(Some(Processor { pace, cores }));
+            let share = f64::from(spec.cores) / f64::from(ranks.max(1));
+            let share = spec.cores_are_given.then_some(share.max(1.0));
+            self.processors.push(Some(Processor { pace, cores, share }));
         }
         Ok(())
     }
@@ -124,6 +128,9 @@ impl Hosts {
         known.unwrap_or_else(|| Processor {
             pace: self.nominal_pace(platform, host),
             cores: None,
+            share: Some(platform.host(host))
+                .filter(|it| it.cores_are_given)
+                .map(|it| it.cores.into()),
         })
     }
 

@@ -354,6 +354,11 @@ impl Network {
         None
     }
 
+    /// The rank's share of its host's cores, if those are given.
+    pub fn cores_of(&self, process: ProcessId) -> Option<f64> {
+        self.hosts.processor(self.platform(), process).share
+    }
+
     /// The factor from measured to simulated time, if it never changes.
     pub fn steady_pace(&self, process: ProcessId) -> Option<f64> {
         let processor = self.hosts.processor(self.platform(), process);

@@ -35,10 +35,14 @@ impl Timeline {
             self.note_activity(process);
         }
         let rank = &mut self.ranks[process.index()];
-        rank.is_working = matches!(entry, Entry::Compute(_) | Entry::Sleep(_));
+        rank.is_working = matches!(
+            entry,
+            Entry::Compute(_) | Entry::Overlap { .. } | Entry::Sleep(_)
+        );
         match entry {
             Entry::Reading(Span::ZERO) => {}
             Entry::Compute(measured) => self.compute(process, measured),
+            Entry::Overlap { span, answers_seen } => self.overlap(process, span, answers_seen),
             Entry::Sleep(span) | Entry::Delay(span) | Entry::Reading(span) => {
                 self.pause(process, span)
             }

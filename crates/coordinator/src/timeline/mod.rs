@@ -13,7 +13,9 @@ mod event_queue;
 mod freed;
 mod lookahead;
 mod messages;
+mod noise;
 mod observer;
+mod overlap;
 mod progress;
 mod protocol;
 mod rank;
@@ -129,6 +131,7 @@ impl Timeline {
             polls_before_skip: Settings::polls_before_skip_for(ranks),
             sends_are_free: scenario.network.model().sends_are_free(),
             steady_pace: None,
+            cores: None,
             checkpoint_interval: (CHECKPOINT_BUDGET / ranks.max(1) as u64).clamp(256, 4096),
             send_window: Settings::send_window_for(ranks),
             observed: false,
@@ -167,6 +170,7 @@ impl Timeline {
     pub fn settings(&self, process: ProcessId) -> Settings {
         Settings {
             steady_pace: self.network.steady_pace(process),
+            cores: self.network.cores_of(process),
             ..self.settings.clone()
         }
     }
@@ -224,7 +228,7 @@ impl Timeline {
                     query: Query::Registry(request),
                     ..
                 } => **request != RegistryRequest::Finalize,
-                Entry::Ask { .. } | Entry::Skip { .. } => true,
+                Entry::Ask { .. } | Entry::Skip { .. } | Entry::Overlap { .. } => true,
                 _ => false,
             });
             self.unplayed += 1;

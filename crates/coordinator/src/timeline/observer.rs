@@ -6,9 +6,10 @@ use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::{Entry, Goal, Outcome, RequestId, SiteId};
 use smpi_mpi_core::message::Envelope;
 use smpi_mpi_core::registry::RegistryRequest;
-use smpi_mpi_core::time::Moment;
+use smpi_mpi_core::time::{Moment, Span};
 
 use super::Timeline;
+use super::noise::NoiseGauge;
 use super::waits::{Awaited, Wait};
 
 pub trait Observer: Any + Send {
@@ -24,6 +25,8 @@ pub enum TraceEvent<'a> {
     Entry(ProcessId, &'a Entry),
     /// The simulation goes on without the rank, until its next entry or the end of a wait.
     Absent(ProcessId, Absence),
+    /// So much of the rank's [`Entry::Overlap`] has been played, and it ends.
+    Overlapped(ProcessId, Span),
     Spawned {
         parent: ProcessId,
         count: usize,
@@ -106,14 +109,20 @@ pub enum Purpose<'a> {
     RegistryReply(&'a RegistryRequest),
 }
 
-/// Without an observer, each event costs one comparison.
+/// Without an observer, each event costs two comparisons.
 #[derive(Default)]
-pub(super) struct ObserverSlot(Option<Box<dyn Observer>>);
+pub(super) struct ObserverSlot {
+    observer: Option<Box<dyn Observer>>,
+    noise: Option<NoiseGauge>,
+}
 
 impl ObserverSlot {
     #[inline]
     pub fn notify(&mut self, now: Moment, event: TraceEvent) {
-        if let Some(observer) = &mut self.0 {
+        if let Some(noise) = &mut self.noise {
+            noise.observe(now, &event);
+        }
+        if let Some(observer) = &mut self.observer {
             observer.observe(now, &event);
         }
     }
@@ -140,12 +149,22 @@ impl Wait {
 impl Timeline {
     /// Call it before anything is played, and before the ranks get their settings.
     pub fn observe(&mut self, observer: impl Observer) {
-        self.observer = ObserverSlot(Some(Box::new(observer)));
+        self.observer.observer = Some(Box::new(observer));
         self.settings.observed = true;
     }
 
+    /// For computing that was measured on a crowded machine. Call it before anything is played.
+    pub fn gauge_noise(&mut self) {
+        self.observer.noise = self.settings.measure_compute.then(NoiseGauge::default);
+    }
+
+    /// About how much of the simulated time is noise, if that is gauged.
+    pub fn noise(&self) -> Option<Span> {
+        Some(self.observer.noise.as_ref()?.estimate(self.now))
+    }
+
     pub fn observer<O: Observer>(&mut self) -> Option<&mut O> {
-        (self.observer.0.as_deref_mut()? as &mut dyn Any).downcast_mut()
+        (self.observer.observer.as_deref_mut()? as &mut dyn Any).downcast_mut()
     }
 
     /// Tells the observer which waits have not ended, and hands it back.
@@ -155,7 +174,9 @@ impl Timeline {
                 self.observer.notify(self.now, wait.ending(process, None));
             }
         }
-        (self.observer.0.take()? as Box<dyn Any>).downcast().ok()
+        (self.observer.observer.take()? as Box<dyn Any>)
+            .downcast()
+            .ok()
     }
 
     #[inline]

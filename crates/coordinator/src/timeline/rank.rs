@@ -18,6 +18,7 @@ use smpi_mpi_core::{Group, ProcessId};
 use super::collectives::Run;
 use super::credit::{Checkpoints, InFlight};
 use super::freed::Freed;
+use super::overlap::Overlap;
 use super::progress::Step;
 use super::protocol::SendQueues;
 use super::skips::Skipper;
@@ -87,6 +88,7 @@ pub(super) struct Rank {
     pub resumes_at: Option<Moment>,
     /// It computes or sleeps.
     pub is_working: bool,
+    pub overlap: Option<Overlap>,
     /// How often something has arrived or completed here.
     pub changes: u64,
     pub has_windows: bool,

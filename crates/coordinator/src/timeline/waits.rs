@@ -166,7 +166,11 @@ impl Timeline {
         self.ranks[process.index()].review_due = false;
         let mut waits = std::mem::take(&mut self.ranks[process.index()].waits);
         waits.retain_mut(|wait| !self.try_to_end(process, wait));
-        self.ranks[process.index()].waits = waits;
+        let rank = &mut self.ranks[process.index()];
+        rank.waits = waits;
+        if rank.overlap.is_some_and(|overlap| overlap.end <= self.now) {
+            self.end_overlap(process);
+        }
     }
 
     /// Starts a wait. False if it ends at once.
@@ -215,6 +219,7 @@ impl Timeline {
         let Some((outcome, overhead)) = met.or_else(given_up) else {
             return false;
         };
+        self.end_overlap(process);
         self.notify(wait.ending(process, Some(&outcome)));
         // `submit` did not count this question, because a rank that waits in `MPI_Finalize` is no
         // reason to prompt the others.

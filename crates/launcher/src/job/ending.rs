@@ -61,7 +61,7 @@ impl Supervisor<'_> {
             if never_called_mpi {
                 note_absence_of_mpi(&mut totals);
             }
-            let written = timeline.map_or(Ok(()), |timeline| conclude(timeline, &totals.warnings));
+            let written = timeline.map_or(Ok(()), |timeline| conclude(timeline, &totals));
             (totals, written)
         });
         let watchdog = self.watchdog.clone();
@@ -110,10 +110,10 @@ impl Supervisor<'_> {
     fn conclusion(
         &self,
         cause: Option<String>,
-    ) -> impl FnOnce(Box<Timeline>, &[String]) -> Result<()> + use<> {
+    ) -> impl FnOnce(Box<Timeline>, &Totals) -> Result<()> + use<> {
         let (watchdog, could_not_start) = (self.watchdog.clone(), self.start_up.failed);
         let keeps_old_files = cause.is_some() && !self.has_joined();
-        move |mut timeline, warnings| {
+        move |mut timeline, totals| {
             if could_not_start {
                 return Ok(());
             }
@@ -121,7 +121,7 @@ impl Supervisor<'_> {
                 timeline.observer().map(Outputs::keep_old_files);
             }
             let go_on = || !watchdog.is_overdue(PLAYING_LIMIT);
-            let written = Outputs::conclude(&mut timeline, cause.as_deref(), warnings, go_on);
+            let written = Outputs::conclude(&mut timeline, cause.as_deref(), totals, go_on);
             // Freeing millions of messages one by one would only delay the exit.
             std::mem::forget(timeline);
             Ok(written?)

@@ -82,6 +82,8 @@ pub async fn run(options: Options) -> Result<u8> {
         network: flags.network.clone(),
     })?;
 
+    let writes_times = json.is_some() || outputs.is_some();
+
     let mut warnings = options.warnings.clone();
     warnings.extend(
         scenario
@@ -105,7 +107,12 @@ pub async fn run(options: Options) -> Result<u8> {
 
     let machines = options.placement.machines().len();
     let mut summary = Summary::new(ranks, machines, flags.network.describe(), started.elapsed());
-    if let Some(totals) = totals {
+    let shows_summary = flags.summary || (io::stderr().is_terminal() && failure.is_none());
+    if let Some(mut totals) = totals {
+        // A run that shows no time has none to doubt.
+        if !(totals.has_read_clock || shows_summary || displays_timing || writes_times) {
+            totals.doubts.clear();
+        }
         summary.add(totals);
     }
     if flags.transport() == MessageTransport::Quic && ranks > machines {
@@ -131,7 +138,7 @@ pub async fn run(options: Options) -> Result<u8> {
             summary.wall_seconds
         ));
     }
-    if flags.summary || (io::stderr().is_terminal() && summary.error.is_none()) {
+    if shows_summary {
         job.notice(summary.to_string());
     }
     job.flush_notices().await;

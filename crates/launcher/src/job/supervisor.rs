@@ -142,6 +142,7 @@ impl<'a> Supervisor<'a> {
             outputs,
             pacing: self.options.flags.pacing(),
             polls_before_skip: self.options.flags.skip_after,
+            is_precise: pass.is_some(),
         };
         let service = Service::start(config, self.service_sender.clone());
         let service = self

@@ -17,6 +17,7 @@ use smpi_mpi_core::registry::{Registry, SpawnedWorld};
 use smpi_mpi_core::time::{Moment, Span};
 use smpi_proto::frames::Tally;
 
+use super::measuring::Measures;
 use super::wall::Wall;
 
 /// A rank that sends its journal unprompted gets this long to do so.
@@ -24,8 +25,6 @@ const GRACE: Duration = Duration::from_micros(100);
 
 /// An error below one part in so many of the run gets no warning.
 const NEGLIGIBLE: u64 = 1000;
-
-const NOTABLE_SHARE: f64 = 0.1;
 
 enum Backend {
     Timeline(Box<Timeline>),
@@ -50,9 +49,7 @@ pub(super) struct Driver {
     deadline: Option<Instant>,
     notices: VecDeque<(ProcessId, Notice)>,
     traffic: Traffic,
-    /// See [`Tally::rehearsed`].
-    rehearsed: Span,
-    unrehearsed: Span,
+    measures: Measures,
     /// Present while the timeline is observed.
     sources: Option<Sources>,
 }
@@ -74,8 +71,7 @@ impl Driver {
             deadline: None,
             notices: VecDeque::new(),
             traffic: Traffic::default(),
-            rehearsed: Span::ZERO,
-            unrehearsed: Span::ZERO,
+            measures: Measures::default(),
             sources: None,
         }
     }
@@ -83,6 +79,14 @@ impl Driver {
     pub fn set_polls_before_skip(&mut self, polls: u64) {
         if let Backend::Timeline(timeline) = &mut self.backend {
             timeline.set_polls_before_skip(polls);
+        }
+    }
+
+    /// Ranks outnumber the real cores. Call it before anything is played.
+    pub fn note_crowding(&mut self) {
+        if let Backend::Timeline(timeline) = &mut self.backend {
+            timeline.gauge_noise();
+            self.measures.crowded = timeline.noise().is_some();
         }
     }
 
@@ -168,8 +172,7 @@ impl Driver {
     pub fn add_tally(&mut self, tally: Tally) {
         self.traffic.messages += tally.messages;
         self.traffic.bytes += tally.bytes;
-        self.rehearsed += tally.rehearsed;
-        self.unrehearsed += tally.unrehearsed;
+        self.measures.add(&tally);
         self.wall
             .iter_mut()
             .for_each(|wall| wall.add_blocked(tally.in_calls));
@@ -261,10 +264,16 @@ impl Driver {
             .has_threads()
             .then(|| "several threads of one rank called MPI".to_owned());
         let caveat = timeline.first_stall().map(stall).or(threads);
-        let computed = (self.rehearsed + self.unrehearsed).seconds();
-        let unrehearsed_share = (computed > 0.0).then(|| self.unrehearsed.seconds() / computed);
+        let measuring = match timeline.measures_compute() {
+            true => self.measures.measuring(timeline.now() - Moment::START),
+            false => Default::default(),
+        };
         Totals {
-            unrehearsed_share,
+            unrehearsed_share: self.measures.unrehearsed_share(),
+            noise: timeline.noise(),
+            doubts: measuring.warnings(timeline),
+            measuring,
+            has_read_clock: self.measures.has_read_clock,
             simulated: Some(timeline.now() - Moment::START),
             messages: timeline.traffic().messages,
             bytes: timeline.traffic().bytes,
@@ -273,7 +282,7 @@ impl Driver {
                 .iter()
                 .filter_map(|wall| wall.warning(timeline.now()))
                 .chain(skip_warning(timeline))
-                .chain(unrehearsed_share.and_then(rehearsal_warning))
+                .chain(self.measures.rehearsal_warning())
                 .collect(),
             reproducible: self.wall.is_none() && caveat.is_none(),
             caveat,
@@ -288,16 +297,6 @@ fn skip_warning(timeline: &Timeline) -> Option<String> {
         format!(
             "rank {rank} skipped {skipped} in a loop of polls that seemed only to wait, but may have \
              been working: the simulated time may be too long by that much (raise --skip-after)"
-        )
-    })
-}
-
-fn rehearsal_warning(share: f64) -> Option<String> {
-    (share > NOTABLE_SHARE).then(|| {
-        format!(
-            "{:.0}% of the computing kept its ordinary measure in spite of --precise, because the \
-             ranks did not do the same in each pass, or their logs were full",
-            100.0 * share
         )
     })
 }

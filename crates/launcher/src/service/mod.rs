@@ -3,6 +3,7 @@
 mod connections;
 pub mod doubts;
 mod driver;
+mod measuring;
 mod server;
 mod wall;
 
@@ -38,6 +39,8 @@ pub struct ServiceConfig {
     pub outputs: Option<Outputs>,
     pub pacing: Pacing,
     pub polls_before_skip: Option<u64>,
+    /// It is a pass of `--precise`.
+    pub is_precise: bool,
 }
 
 #[derive(Debug)]

@@ -1,7 +1,7 @@
 //! The coordinator's end of every rank's connection.
 
-use std::collections::VecDeque;
-use std::net::SocketAddr;
+use std::collections::{BTreeMap, VecDeque};
+use std::net::{IpAddr, SocketAddr};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant, UNIX_EPOCH};
@@ -37,6 +37,8 @@ pub(super) struct Server {
     directory: Directory,
     /// The worlds after those, each with its parents and the number of ranks that have not joined.
     starting: VecDeque<(Group, Option<Party>, usize)>,
+    /// How many ranks have joined on each machine. `None` where crowding does no harm.
+    ranks_on: Option<BTreeMap<IpAddr, u32>>,
     driver: Driver,
     doubts: Doubts,
     epoch: Option<Duration>,
@@ -74,6 +76,7 @@ impl Server {
             members,
             universe_size: config.universe_size,
             directory: Directory::default(),
+            ranks_on: (!config.is_precise).then(BTreeMap::new),
             driver,
             doubts: Doubts::default(),
             epoch: None,
@@ -129,7 +132,10 @@ impl Server {
             }
         };
         match frame {
-            ToCoordinator::Join(address) => self.join(process, address),
+            ToCoordinator::Join { address, cores } => {
+                self.note_cores(address.ip(), cores);
+                self.join(process, address)
+            }
             ToCoordinator::Journal {
                 entries,
                 unprompted,
@@ -145,6 +151,16 @@ impl Server {
                     cause,
                 });
                 self.send(process, &ToRank::AbortNoted);
+            }
+        }
+    }
+
+    fn note_cores(&mut self, machine: IpAddr, cores: u32) {
+        if let Some(ranks_on) = self.ranks_on.as_mut().filter(|_| self.directory.is_empty()) {
+            let ranks = ranks_on.entry(machine).or_default();
+            *ranks += 1;
+            if *ranks > cores {
+                self.driver.note_crowding();
             }
         }
     }

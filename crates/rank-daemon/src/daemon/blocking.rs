@@ -1,20 +1,13 @@
 //! The daemon's lock, and blocking under it.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{MutexGuard, PoisonError};
 
 use super::Daemon;
 use super::reactor::Ready;
 use super::state::State;
 use crate::guest::real_time::RealTime;
-
-static WAITING_FOR_LOCK: AtomicUsize = AtomicUsize::new(0);
-
-/// Such a thread looks parked to the kernel, but is about to go on.
-pub(crate) fn a_thread_waits_for_the_lock() -> bool {
-    WAITING_FOR_LOCK.load(Ordering::SeqCst) > 0
-}
+use crate::guest::threads;
 
 /// While it is held, the thread's own clock readings are real ones.
 pub(crate) struct Locked<'a> {
@@ -38,14 +31,7 @@ impl DerefMut for Locked<'_> {
 impl Daemon {
     pub(crate) fn lock(&self) -> Locked<'_> {
         let real_time = RealTime::begin();
-        // A panic is reported as an MPI error, and aborting the job still needs the state.
-        let uncontended = self.state.try_lock().ok();
-        let state = uncontended.unwrap_or_else(|| {
-            WAITING_FOR_LOCK.fetch_add(1, Ordering::SeqCst);
-            let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-            WAITING_FOR_LOCK.fetch_sub(1, Ordering::SeqCst);
-            state
-        });
+        let state = threads::lock_visibly(&self.state);
         Locked { state, real_time }
     }
 

@@ -12,8 +12,9 @@ use super::abort::abort;
 use super::blocking::Locked;
 use super::reactor::Ready;
 use super::watch::CallKind;
-use super::{Daemon, sites};
+use super::{Daemon, sites, thread_clocks};
 use crate::guest::real_time::keeps_real_time;
+use crate::guest::threads;
 
 thread_local! {
     static DEPTH: Cell<u32> = const { Cell::new(0) };
@@ -126,15 +127,27 @@ impl Daemon {
         let left = LAST_CROSSING.get();
         let now = left.map(|_| wall_time());
         LAST_CROSSING.set(now);
+        let has_slept = thread_clocks::has_slept();
         let mut state = self.lock();
+        let pause = now.zip(left).map(|(now, left)| now.saturating_sub(left));
+        pause.inspect(|pause| state.batching.note_pause(*pause));
+        if state.watch.asked_for_threads && state.engine.journal.settings().measure_compute {
+            state.note_caller(CallKind::Clock);
+        }
+        state.inside += 1;
+        state.calls += 1;
+        state.watch.enter();
+        if state.has_thread_clocks() {
+            return self.await_own_clock(state, has_slept);
+        }
         let mut computed = state.stopwatch.stop(now);
-        if let Some(pause) = now.zip(left).map(|(now, left)| now.saturating_sub(left)) {
-            state.batching.note_pause(pause);
+        if let Some(pause) = pause {
             if self.follows_wall_clock() {
                 state.outside += pause.into();
             }
             // The CPU clocks are read under the lock, whose taking is not the program's work.
-            if !state.engine.journal.is_concurrent() {
+            // Threads that share few simulated cores may need longer than they really took.
+            if !threads::are_several() {
                 computed = computed.min(pause.into());
             }
         }
@@ -144,9 +157,6 @@ impl Daemon {
         }
         let computed = state.end_stretch(computed, caller);
         state.engine.journal.add_compute(computed);
-        state.inside += 1;
-        state.calls += 1;
-        state.watch.enter();
     }
 
     fn resume_computing(&self) {
@@ -168,6 +178,9 @@ impl Daemon {
             && self.follows_wall_clock()
         {
             state.tally.in_calls += now.saturating_sub(entered).into();
+        }
+        if state.has_thread_clocks() {
+            thread_clocks::note_return();
         }
     }
 

@@ -20,7 +20,7 @@ use super::operations::FIRST_SERIAL;
 use super::passes::Passes;
 use super::reactor::Reactor;
 use super::state::{Job, State};
-use super::{Daemon, Identity, background, host_names, program_clock};
+use super::{Daemon, Identity, background, host_names, program_clock, thread_events};
 use crate::guest::environment::LibraryEnvironment;
 use crate::guest::real_time::RealTime;
 use crate::guest::{logging, observation, threads};
@@ -54,6 +54,11 @@ impl Daemon {
                 })?;
             }
             daemon.adopt_this_thread();
+            let settings = daemon.settings();
+            if settings.measure_compute {
+                threads::ledger().millicores = settings.cores.map(|cores| (cores * 1e3) as u32);
+                thread_events::follow_openmp();
+            }
             host_names::attach();
             program_clock::attach(daemon.simulated_clock.then_some(daemon.epoch), joined);
         }
@@ -82,6 +87,7 @@ impl Daemon {
         if matches!(state.job, Job::Left) {
             return;
         }
+        state.tally.threads = state.thread_use();
         let tally = ToCoordinator::Tally(state.tally);
         state.tell_coordinator(&tally);
         state.tell_coordinator(&ToCoordinator::OwnSockets(sockets));
@@ -197,7 +203,10 @@ fn connect(
     reactor: &mut Reactor,
 ) -> Result<(Connections, Directory, Welcome), Failure> {
     let mut connections = Connections::open(ticket, reactor)?;
-    connections.tell_coordinator(&ToCoordinator::Join(connections.data_address()));
+    connections.tell_coordinator(&ToCoordinator::Join {
+        address: connections.data_address(),
+        cores: threads::real_cores(),
+    });
     let mut directory = Directory::default();
     loop {
         reactor.watch_bell(None);

@@ -21,6 +21,8 @@ mod sites;
 
 mod state;
 mod team;
+mod thread_clocks;
+mod thread_events;
 mod watch;
 
 use std::net::SocketAddr;

@@ -335,6 +335,7 @@ impl Daemon {
         }
         if self.simulated_clock {
             let mut state = self.lock_for(CallKind::Clock);
+            state.tally.has_read_clock = true;
             let reading = state.engine.begin_reading();
             let (_, now) = self.block_on(state, |state| state.engine.poll_reading(&reading));
             program_clock::note_reading(now);

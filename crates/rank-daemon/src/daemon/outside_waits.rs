@@ -145,6 +145,9 @@ impl State {
 
     /// Journals the computing since the last lap, and returns it.
     pub fn count_lap(&mut self) -> Span {
+        if self.has_thread_clocks() {
+            return Span::ZERO;
+        }
         let lap = self.stopwatch.lap();
         self.engine.journal.add_compute(self.passes.lap(lap));
         // What other threads compute during a wait already moves the clock.

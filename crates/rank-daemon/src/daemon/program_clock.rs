@@ -13,12 +13,12 @@ use smpi_mpi_core::time::Moment;
 use smpi_proto::clock::wall_time;
 use smpi_proto::observation::Nondeterminism;
 
-use super::Daemon;
 use super::call::has_called;
 use super::outside_waits::WaitEnd;
+use super::{Daemon, thread_events};
 use crate::guest::environment::LibraryEnvironment;
 use crate::guest::real_time::keeps_real_time;
-use crate::guest::{observation, preload, threads};
+use crate::guest::{observation, preload};
 
 /// Set, to anything, in the environment of a rank that is to keep its real clocks.
 pub const REAL_CLOCKS_VARIABLE: &str = "SMPI_REAL_CLOCKS";
@@ -42,7 +42,9 @@ struct Hooks {
     end_wait: extern "C" fn(limit: i64, WaitEnd),
     reach: extern "C" fn(moment: i64),
     waits_for_interpreter: extern "C" fn(),
-    thread_started: extern "C" fn(),
+    thread_origin: extern "C" fn() -> i64,
+    thread_started: extern "C" fn(origin: i64),
+    thread_joined: extern "C" fn(libc::pthread_t),
     epoch: i64,
     joined: i64,
 }
@@ -67,7 +69,9 @@ pub(crate) fn attach(epoch: Option<Duration>, joined: Duration) {
         end_wait,
         reach,
         waits_for_interpreter,
-        thread_started,
+        thread_origin: thread_events::origin,
+        thread_started: thread_events::started,
+        thread_joined: thread_events::joined,
         epoch: epoch.map_or(0, |epoch| epoch.as_nanos() as i64),
         joined: joined.as_nanos() as i64,
     };
@@ -179,11 +183,5 @@ extern "C" fn reach(moment: i64) {
 extern "C" fn waits_for_interpreter() {
     if has_called() {
         observation::note(Nondeterminism::InterpreterLock);
-    }
-}
-
-extern "C" fn thread_started() {
-    if Daemon::get().is_some() {
-        threads::track_current();
     }
 }

@@ -27,8 +27,8 @@ use super::passes::{Input, Passes};
 use super::reactor::{Reactor, Ready, Source};
 use super::sites::Sites;
 use super::watch::Watch;
-use crate::guest::observation;
 use crate::guest::stopwatch::Stopwatch;
+use crate::guest::{observation, threads};
 
 /// Two prompts within this many blocks show that the coordinator follows this rank closely.
 const CLOSE_PROMPTS: u32 = 32;
@@ -320,6 +320,7 @@ impl State {
                 _ => unreachable!("only a send lends its buffer"),
             }
         }
+        let mut overlapped = None;
         while let Some(event) = connections.poll_coordinator() {
             match event {
                 Event::Frame {
@@ -333,6 +334,9 @@ impl State {
                     }
                     if let Notice::Answer(answer) = &notice {
                         (self.passes).log(|| (Input::Answer(answer.clone()), Default::default()));
+                    }
+                    if let Notice::Overlapped(span) = notice {
+                        overlapped = Some(span);
                     }
                     self.engine.handle_notice(notice);
                 }
@@ -359,6 +363,9 @@ impl State {
                     "the launcher has ended the connection: {cause}"
                 )),
             }
+        }
+        if let Some(span) = overlapped {
+            threads::ledger().charge(span.into());
         }
         self.passes.log_bare(Input::Retry);
     }

@@ -8,7 +8,6 @@ use smpi_mpi_core::time::Span;
 use smpi_proto::clock;
 use smpi_proto::observation::Nondeterminism;
 
-use super::blocking::a_thread_waits_for_the_lock;
 use super::passes::Input;
 use super::state::State;
 use crate::guest::thread_states::{self, Depth, ThreadState};
@@ -43,6 +42,8 @@ pub(crate) struct Watch {
     reported: Option<(ThreadState, u64)>,
     /// Since when the threads outside MPI have looked parked, and how many answers had come by then.
     first_parked: Option<(Instant, u64)>,
+    /// The ledger's entries of the threads that wait for the journal to reach their clocks.
+    pub ahead: Vec<usize>,
     pub background: Option<Pid>,
     /// The program has asked for `MPI_THREAD_MULTIPLE`.
     pub asked_for_threads: bool,
@@ -70,9 +71,11 @@ impl Watch {
 
     pub fn survey(&self, depth: Depth) -> ThreadState {
         let found = thread_states::survey(depth, |thread| {
-            self.in_calls.contains(&thread) || self.background == Some(thread)
+            self.in_calls.contains(&thread)
+                || self.background == Some(thread)
+                || threads::ledger().waits_in_runtime(thread)
         });
-        if a_thread_waits_for_the_lock() {
+        if threads::one_waits_for_a_lock_of_ours() {
             ThreadState::Runnable
         } else {
             found
@@ -127,7 +130,8 @@ impl State {
     /// Whether the simulation waits for this rank, and no call in progress will answer it.
     fn owes_report(&self) -> bool {
         let journal = &self.engine.journal;
-        journal.is_prompted() && (self.inside == 0 || journal.is_concurrent())
+        (journal.is_prompted() && (self.inside == 0 || journal.is_concurrent()))
+            || !(self.watch.ahead.is_empty() || journal.is_overlapping())
     }
 
     /// True if this set a deadline.
@@ -145,7 +149,7 @@ impl State {
             return;
         }
         if self.engine.journal.is_concurrent()
-            && (self.engine.journal.has_unsent() || self.engine.journal.is_prompted())
+            && (self.engine.journal.has_unsent() || self.owes_report())
         {
             self.report_threads();
         }
@@ -201,10 +205,14 @@ impl State {
 
     /// Lets the simulation go on, or find a deadlock, if every thread waits.
     fn report_threads(&mut self) {
-        let journal = &mut self.engine.journal;
-        if journal.is_concurrent() && journal.unanswered() < self.inside {
+        let journal = &self.engine.journal;
+        if journal.is_concurrent() && journal.unanswered() + self.watch.ahead.len() < self.inside {
             return;
         }
+        if self.has_thread_clocks() && self.overlap_computing() {
+            return;
+        }
+        let journal = &mut self.engine.journal;
         // The survey is no snapshot: one thread may wake another in the middle of it. So only a
         // second one, a while later, shows that nothing can wake.
         let (now, answers) = (clock::now(), journal.answers_seen());

@@ -1,6 +1,7 @@
 //! Living inside the program's process: its threads, clocks, allocator and floating-point state.
 
 pub mod environment;
+pub(crate) mod ledger;
 pub mod logging;
 pub mod observation;
 pub(crate) mod other_process;

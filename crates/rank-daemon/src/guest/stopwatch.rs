@@ -1,8 +1,4 @@
 //! Measures the CPU time that the program uses between MPI calls.
-//!
-//! Reading a thread's CPU clock is a system call that costs more than some networks' latency. But
-//! a thread cannot lose its core and get it back within a few microseconds, so over such a
-//! stretch the cheap monotonic clock tells the same.
 
 use std::time::Duration;
 
@@ -10,9 +6,9 @@ use rustix::thread::Pid;
 use smpi_mpi_core::time::Span;
 use smpi_proto::clock::wall_time;
 
-use super::threads::{self, cpu_time};
+use super::ledger::Doing;
+use super::threads::{self, UNINTERRUPTED, cpu_time};
 
-const UNINTERRUPTED: Duration = Duration::from_micros(4);
 /// Leaving one call and entering the next, as measured in an empty loop of polls.
 const CROSSING_IN_HALF_READINGS: u32 = 5;
 /// After a rank has blocked, cold caches make its way back to the program up to this much slower.
@@ -63,18 +59,27 @@ impl Stopwatch {
     /// Returns the monotonic clock's reading, if it measures.
     pub fn start(&mut self, others_call: bool) -> Option<Duration> {
         if !self.enabled {
+            if threads::are_several() {
+                let ledger = threads::ledger();
+                ledger.has_one_thread().then(threads::stop_using_ledger);
+            }
             return None;
         }
-        threads::track_current();
         let thread = threads::current();
-        if threads::are_several() {
-            let mut ledger = threads::ledger();
-            if !others_call {
-                ledger.lap();
+        if threads::are_several() || thread != self.thread {
+            self.running = false;
+            let is_alone = threads::with_own_entry(|ledger, entry| {
+                if !others_call {
+                    ledger.count_all(cpu_time);
+                    ledger.restart();
+                }
+                ledger.leave_call(entry);
+                let is_alone = ledger.has_one_thread() && !others_call;
+                is_alone.then(threads::stop_using_ledger).is_some()
+            });
+            if !is_alone {
+                return Some(wall_time());
             }
-            ledger.set_start(thread, Some(cpu_time(thread)));
-            drop(ledger);
-            return Some(wall_time());
         }
         let wall = wall_time();
         if thread == self.thread && wall - self.wall < UNINTERRUPTED {
@@ -83,16 +88,18 @@ impl Stopwatch {
             (self.thread, self.cpu, self.wall) = (thread, cpu_time(thread), wall_time());
         }
         self.running = true;
+        threads::note_counted_until(Some(self.cpu));
         Some(self.wall)
     }
 
     /// This thread enters the library. Returns the stretch's computing that is not yet reported.
     pub fn stop(&mut self, wall: Option<Duration>) -> Span {
+        if self.enabled && threads::are_several() {
+            threads::with_own_entry(|ledger, entry| ledger.turn_to(entry, Doing::InCall));
+        }
         let computed = self.lap_until(wall);
         self.running = false;
-        if self.enabled && threads::are_several() {
-            threads::ledger().set_start(threads::current(), None);
-        }
+        threads::note_counted_until(None);
         computed
     }
 
@@ -118,19 +125,11 @@ impl Stopwatch {
         }
         if threads::are_several() {
             let mut ledger = threads::ledger();
-            // The other threads started during this stretch, and the ledger knows nothing of its start.
-            if std::mem::take(&mut self.running) {
-                ledger.set_start(self.thread, Some(self.cpu));
-            }
-            return ledger.lap().saturating_sub(self.cpu_cost).into();
+            ledger.count_all(cpu_time);
+            return ledger.charge_all().saturating_sub(self.cpu_cost).into();
         }
         if !self.running {
-            // The last of the other threads has just ended.
-            return if self.wall.is_zero() {
-                Span::ZERO
-            } else {
-                threads::ledger().lap().into()
-            };
+            return Span::ZERO;
         }
         let wall = wall.unwrap_or_else(wall_time).max(self.wall);
         let elapsed = wall - std::mem::replace(&mut self.wall, wall);
@@ -142,6 +141,7 @@ impl Stopwatch {
             computed = computed
                 .min(cpu.saturating_sub(std::mem::replace(&mut self.cpu, cpu) + self.cpu_cost));
         }
+        threads::note_counted_until(Some(self.cpu));
         computed.into()
     }
 }

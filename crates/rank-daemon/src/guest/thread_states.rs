@@ -47,6 +47,10 @@ pub(crate) fn survey(depth: Depth, excepted: impl Fn(Pid) -> bool) -> ThreadStat
     }
 }
 
+pub(crate) fn is_runnable(id: Pid) -> bool {
+    state_of(id, Depth::Quick) == ThreadState::Runnable
+}
+
 /// The file holds "running", or the number and arguments of the system call in which the thread is.
 fn state_of(id: Pid, depth: Depth) -> ThreadState {
     // One read takes it all, and each read makes the kernel stop to look at the thread.

@@ -34,6 +34,8 @@ pub struct HostSpec {
     /// In flop/s. `None` is a host as fast as this machine.
     pub speed: Option<f64>,
     pub cores: u32,
+    /// Otherwise the number is a default, which puts no bound on threads.
+    pub cores_are_given: bool,
     pub(super) variation: Variation,
     /// These replace the model's.
     pub(super) overheads: Overheads,
@@ -95,6 +97,14 @@ impl Platform {
             links,
             layout: Layout::Generated { sites, host },
         })
+    }
+
+    /// For a generated platform.
+    pub fn with_given_cores(mut self, are_given: bool) -> Self {
+        if let Layout::Generated { host, .. } = &mut self.layout {
+            host.cores_are_given = are_given;
+        }
+        self
     }
 
     /// Gives every cable this bandwidth, and half of this latency, as in a generated platform.

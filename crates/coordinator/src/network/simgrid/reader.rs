@@ -298,9 +298,11 @@ impl<'a> Reader<'a, '_> {
 
     pub fn host_spec(&mut self, element: Element<'a>) -> Result<Arc<HostSpec>, PlatformError> {
         let speed = speed(element)?;
+        let cores = element.optional("core", values::count)?;
         let mut spec = HostSpec {
             speed: Some(speed),
-            cores: element.optional("core", values::count)?.unwrap_or(1),
+            cores: cores.unwrap_or(1),
+            cores_are_given: cores.is_some(),
             ..HostSpec::default()
         };
         if speed == 0.0 {

@@ -41,6 +41,8 @@ pub struct Writer {
     threading: Threading,
     /// Measured, but not written yet.
     computed: Span,
+    /// An [`Entry::Overlap`] has not been played yet.
+    is_overlapping: bool,
     batch: Batch,
     credit: Credit,
     questions: Questions,
@@ -62,6 +64,7 @@ impl Writer {
             settings,
             threading: Threading::Single,
             computed: Span::ZERO,
+            is_overlapping: false,
             batch: Batch::default(),
             credit: Credit::default(),
             questions: Questions::default(),
@@ -113,6 +116,17 @@ impl Writer {
     /// Writes the computing so far, so that the coordinator may get past it.
     pub fn write_compute(&mut self) {
         self.write_compute_from(self.floor());
+    }
+
+    pub fn overlap(&mut self, span: Span) {
+        self.is_overlapping = true;
+        self.polls.note_activity();
+        let answers_seen = self.answers_seen();
+        self.push_urgent(Entry::Overlap { span, answers_seen });
+    }
+
+    pub fn is_overlapping(&self) -> bool {
+        self.is_overlapping
     }
 
     pub fn sleep(&mut self, span: Span) {
@@ -213,6 +227,7 @@ impl Writer {
     pub(super) fn handle_notice(&mut self, notice: Notice) {
         match notice {
             Notice::Answer(answer) => self.questions.handle_answer(answer),
+            Notice::Overlapped(_) => self.is_overlapping = false,
             Notice::Credit => self.credit.close_checkpoint(),
             Notice::Prompt { entries } => self.batch.handle_prompt(entries),
         }

@@ -8,9 +8,9 @@
 mod log;
 mod stretches;
 
-use std::io;
 use std::iter::Peekable;
 use std::path::PathBuf;
+use std::{fs, io};
 
 use bytes::Bytes;
 use smpi_mpi_core::ProcessId;
@@ -25,6 +25,8 @@ use self::stretches::{CallId, Cause, MOST_STRETCHES, Partners, Stretch, Times};
 use super::abort::exit;
 use super::sites::Caller;
 use super::state::State;
+
+const SLACK_SAMPLE: usize = 31;
 
 #[derive(Default)]
 pub(crate) struct Passes {
@@ -56,6 +58,22 @@ fn file_of(process: ProcessId, extension: &str) -> io::Result<PathBuf> {
     Ok(PathBuf::from(folder).join(format!("{process}.{extension}")))
 }
 
+/// The median of some of this machine's ranks. A factor of each rank's own would invent imbalance.
+fn usual_slack(process: ProcessId, directory: &Directory) -> f64 {
+    let machine_of = |process: ProcessId| directory[process.index()].address.ip();
+    let ranks = (0..directory.len() as u32).map(ProcessId);
+    let sample = (ranks.filter(|rank| machine_of(*rank) == machine_of(process))).take(SLACK_SAMPLE);
+    let read = |rank| {
+        fs::read_to_string(file_of(rank, "slack").ok()?)
+            .ok()?
+            .parse()
+            .ok()
+    };
+    let mut slacks: Vec<f64> = sample.filter_map(read).collect();
+    slacks.sort_by(f64::total_cmp);
+    slacks.get(slacks.len() / 2).copied().unwrap_or(1.0)
+}
+
 impl Passes {
     /// For a rank that has joined a job.
     pub fn join(
@@ -68,7 +86,8 @@ impl Passes {
                 Role::Logging(LogWriter::create(&file_of(process, "log")?, limit)?.into())
             }
             Some(_) => {
-                Role::Imposing(Partners::new(Times::load(&file_of(process, "times")?)).into())
+                let times = Times::load(&file_of(process, "times")?);
+                Role::Imposing(Partners::new(times.scaled(usual_slack(process, directory))).into())
             }
             None => return Ok(Self::default()),
         };
@@ -168,6 +187,10 @@ impl Rehearsal {
     fn end(self) -> ! {
         let mut times = Times::load(&self.times);
         let has_settled = times.merge(&self.stretches);
+        _ = fs::write(
+            self.times.with_extension("slack"),
+            times.slack().to_string(),
+        );
         let may_improve = times.save(&self.times).is_ok() && !has_settled;
         exit(if may_improve { Pass::UNSETTLED } else { 0 })
     }

@@ -58,6 +58,8 @@ pub(super) struct Stretch {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Times {
     quiet_rehearsals: u32,
+    /// The seconds of the fastest rehearsal that had every stretch.
+    least_total: Option<f64>,
     stretches: Vec<Stretch>,
 }
 
@@ -77,6 +79,12 @@ impl Times {
     /// Takes in a rehearsal, which may have ended early. True if the times have settled.
     pub fn merge(&mut self, rehearsal: &[Stretch]) -> bool {
         let before = self.total();
+        self.least_total
+            .take_if(|_| rehearsal.len() > self.stretches.len());
+        if rehearsal.len() >= self.stretches.len() {
+            let total = total_of(rehearsal);
+            self.least_total = Some(self.least_total.unwrap_or(total).min(total));
+        }
         for (known, new) in self.stretches.iter_mut().zip(rehearsal) {
             known.time = known.time.min(new.time);
         }
@@ -90,9 +98,25 @@ impl Times {
         self.quiet_rehearsals >= QUIET_REHEARSALS
     }
 
-    fn total(&self) -> f64 {
-        (self.stretches.iter().map(|stretch| stretch.time.seconds())).sum()
+    /// How many times longer the fastest rehearsal took than the least times add up to. No real
+    /// run has every stretch at its best.
+    pub fn slack(&self) -> f64 {
+        let total = self.least_total.filter(|_| self.total() > 0.0);
+        total.map_or(1.0, |total| total / self.total())
     }
+
+    pub fn scaled(mut self, factor: f64) -> Self {
+        (self.stretches.iter_mut()).for_each(|stretch| stretch.time = stretch.time.scaled(factor));
+        self
+    }
+
+    fn total(&self) -> f64 {
+        total_of(&self.stretches)
+    }
+}
+
+fn total_of(stretches: &[Stretch]) -> f64 {
+    stretches.iter().map(|stretch| stretch.time.seconds()).sum()
 }
 
 /// Hands out the rehearsed times.
@@ -187,6 +211,15 @@ mod tests {
         let settled = rehearsals.map(|micros| times.merge(&stretches(micros)));
         assert_eq!(settled.iter().position(|settled| *settled), Some(6));
         assert_eq!(times.stretches, stretches(&[10, 20, 30]));
+    }
+
+    #[test]
+    fn the_slack_is_that_of_the_fastest_whole_rehearsal() {
+        let mut times = Times::default();
+        for micros in [&[10, 40][..], &[10], &[35, 10], &[50, 50]] {
+            times.merge(&stretches(micros));
+        }
+        assert!((times.slack() - 45.0 / 20.0).abs() < 1e-9);
     }
 
     #[test]
