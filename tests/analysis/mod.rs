@@ -8,6 +8,7 @@ mod outputs;
 mod replay;
 mod report;
 mod simgrid;
+mod studies;
 mod sweep;
 
 use std::fs;

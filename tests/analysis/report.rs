@@ -86,7 +86,8 @@ fn names_from_the_user_stay_text() {
     let page = scratch.read("run.html");
     assert_has(&page, &["&lt;/title&gt;&lt;script&gt;", "&lt;script&gt;_"]);
     for text in [page, scratch.read("plot.svg")] {
-        assert!(!text.contains("<script") && !text.contains("<img"));
+        let own_scripts = usize::from(text.starts_with("<!DOCTYPE"));
+        assert!(text.matches("<script").count() == own_scripts && !text.contains("<img"));
         assert!(!text.contains(['\x01', '\x1b', '\u{ffff}']));
     }
     assert_has(
@@ -182,4 +183,33 @@ fn the_progress_line_gives_way_to_the_output() {
         .map(|line| line.rsplit("\r\x1b[K").next().unwrap());
     let expected = ["begun ended", "begun ended", "smpi-launch: 1 rank"];
     assert_eq!(left_on_screen.take(3).collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn each_host_has_a_link_of_its_own_inside() {
+    let scratch = Scratch::new();
+    for net in ["", "--net infiniband"] {
+        let flags = format!("-n 4 --ranks-per-host 2 --compute off {net} --report run.html");
+        scratch.case(&flags, "rings 1000").success();
+        assert_has(&scratch.read("run.html"), &["inside host0", "inside host1"]);
+    }
+}
+
+#[test]
+fn without_lines_a_call_is_named_by_its_function_and_readings_split_no_work() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "timed.c",
+        "#include <mpi.h>
+        void timed_step(void) {
+            MPI_Barrier(MPI_COMM_WORLD);
+            for (double start = MPI_Wtime(); MPI_Wtime() - start < 0.002;) for (volatile int i = 0; i < 9999; i++) {}
+            MPI_Barrier(MPI_COMM_WORLD);
+        }
+        int main(void) { MPI_Init(0, 0); timed_step(); return MPI_Finalize(); }",
+    );
+    run(&mut scratch.shell("smpi-cc timed.c && smpi-launch --report run.html ./a.out")).success();
+    let answer = between(&scratch.read("run.html"), "<h1", "</p>").to_owned();
+    assert_eq!(answer.matches("(timed_step)").count(), 2, "{answer}");
+    assert!(!answer.contains("MPI_Wtime"), "{answer}");
 }

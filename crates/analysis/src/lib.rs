@@ -3,12 +3,16 @@
 //! `recording` and `findings` observe a timeline. `replay` and `sweep` feed one from a file.
 #![forbid(unsafe_code)]
 
+pub mod diff;
 pub mod findings;
-mod input;
+pub mod input;
 pub mod measuring;
 pub mod output_file;
 pub mod outputs;
+mod page;
+mod plot;
 pub mod recording;
+pub mod region;
 pub mod replay;
 mod report;
 mod signature;
@@ -16,6 +20,7 @@ mod simgrid;
 pub mod sources;
 pub mod standstill;
 pub mod status_line;
+pub mod study;
 pub mod subject;
 pub mod summary;
 pub mod sweep;

@@ -13,6 +13,8 @@ const NOTABLE_NOISE: f64 = 0.04;
 pub struct Measuring {
     /// Ranks outnumbered the real cores, and were not rehearsed.
     pub crowded: bool,
+    /// The times are rehearsed ones.
+    pub precise: bool,
     /// Threads computed side by side, as far as the simulated cores let them.
     pub threaded: bool,
     /// What may be wrong with the computing, on any network.

@@ -7,9 +7,10 @@ use smpi_coordinator::timeline::{Observer, Status, Timeline, TraceEvent};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::Moment;
 
-use crate::findings::{Analyst, Findings};
+use crate::findings::{Analyst, Excerpt};
 use crate::output_file::{OutputError, OutputFile, OutputPlan, Target};
 use crate::recording::{self, LiveRecording};
+use crate::region::{Region, RegionArgs};
 use crate::report::Report;
 use crate::subject::Subject;
 use crate::summary::Totals;
@@ -29,6 +30,9 @@ pub struct OutputArgs {
     /// Store the run, for `smpi replay` and `smpi sweep`
     #[arg(long, value_name = "FILE.smpi")]
     pub record: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub region: RegionArgs,
 }
 
 /// The paths of [`OutputArgs`], checked.
@@ -36,15 +40,17 @@ pub struct OutputTargets {
     report: Option<Target>,
     trace: Option<Target>,
     record: Option<Target>,
+    region: RegionArgs,
 }
 
 /// Observes a timeline, and writes what it sees.
 pub struct Outputs {
     subject: Subject,
     recording: Option<LiveRecording>,
-    analyst: Option<Analyst>,
-    trace: Option<Trace>,
-    report: Option<OutputFile>,
+    region: Region,
+    /// A trace shows the whole run, so each of these has an analyst of its own.
+    trace: Option<(Trace, Analyst)>,
+    report: Option<(OutputFile, Analyst, Excerpt)>,
 }
 
 impl OutputArgs {
@@ -58,6 +64,7 @@ impl OutputArgs {
             report: report.transpose()?,
             trace: unshared("--trace", &self.trace)?,
             record: unshared("--record", &self.record)?,
+            region: self.region,
         })
     }
 }
@@ -72,26 +79,28 @@ impl OutputTargets {
         Ok(file.map(|file| recording::Writer::new(file, subject)))
     }
 
-    /// `None` if no file is wanted.
-    pub fn open(mut self, subject: Subject) -> Result<Option<Outputs>> {
-        if self.report.is_none() && self.trace.is_none() && self.record.is_none() {
-            return Ok(None);
-        }
+    pub fn wants_nothing(&self) -> bool {
+        let files = [&self.report, &self.trace, &self.record];
+        files.iter().all(|file| file.is_none()) && !self.region.is_given()
+    }
+
+    pub fn open(mut self, subject: Subject) -> Result<Outputs> {
         ensure!(
             !subject.network.is_real_time(),
-            "--report, --trace and --record need a simulated network, and --net none has none"
+            "--report, --trace, --record, --from and --until need a simulated network, and --net none has none"
         );
+        let region = self.region.region()?;
         let report = self.report.take().map(Target::open).transpose()?;
         let trace = self.trace.take().map(Target::open).transpose()?;
         let recording = self.open_recording(&subject)?;
-        Ok(Some(Outputs {
-            analyst: (report.is_some() || trace.is_some())
-                .then(|| Analyst::new(subject.ranks, trace.is_some())),
+        let analyst = || Analyst::new(subject.ranks, true);
+        Ok(Outputs {
             recording: recording.map(|writer| LiveRecording::new(writer, subject.ranks)),
-            trace: trace.map(|file| Trace::new(file, &subject)),
+            trace: trace.map(|file| (Trace::new(file, &subject), analyst().ignoring_regions())),
+            report: report.map(|file| (file, analyst().within(region.clone()), Excerpt::default())),
+            region,
             subject,
-            report,
-        }))
+        })
     }
 }
 
@@ -102,8 +111,8 @@ impl Outputs {
 
     /// Gives up each output that would replace an existing file.
     pub fn keep_old_files(&mut self) {
-        self.report.take_if(|report| report.would_replace());
-        self.trace.take_if(|trace| trace.would_replace());
+        self.report.take_if(|(file, ..)| file.would_replace());
+        self.trace.take_if(|(trace, _)| trace.would_replace());
         self.recording.iter().for_each(LiveRecording::keep_old_file);
     }
 
@@ -112,7 +121,7 @@ impl Outputs {
     pub fn conclude(
         timeline: &mut Timeline,
         failed: Option<&str>,
-        totals: &Totals,
+        totals: &mut Totals,
         go_on: impl Fn() -> bool,
     ) -> Result<(), OutputError> {
         // A rank whose journal has run out is halted, so that the others can be played further.
@@ -126,28 +135,32 @@ impl Outputs {
             recording.set_measuring(&totals.measuring);
             recording.close(failed)
         });
-        let findings = (outputs.analyst.as_mut()).map(|analyst| Findings {
-            noise: timeline.noise().unwrap_or_default(),
-            ..analyst.finish(timeline.now())
-        });
-        let warnings = &[&totals.warnings[..], &totals.doubts].concat();
+        let end = timeline.now();
+        totals.region = (outputs.region.is_partial).then(|| outputs.region.length(end));
+        totals.warnings.extend(outputs.region.warning(end));
+        let warnings = [&totals.warnings[..], &totals.doubts].concat();
+        (outputs.trace.iter_mut()).for_each(|(_, analyst)| _ = analyst.finish(end));
+        let findings = (outputs.report.as_mut()).map(|(_, analyst, _)| analyst.finish(end));
         outputs.draw_marks();
 
         let network = timeline.network();
         let processes = (0..timeline.processes() as u32).map(ProcessId);
         let hosts = processes.map(|process| network.host_name(network.host_of(process)));
-        let traced = outputs.trace.map(|trace| trace.close(hosts));
-        let reported = outputs.report.zip(findings).map(|(file, findings)| {
-            file.close_with(
-                &Report::new(&outputs.subject, &findings, network, failed, warnings).page(),
-            )
+        let traced = outputs.trace.map(|(trace, _)| trace.close(hosts));
+        let reported = (outputs.report.zip(findings)).map(|((file, _, excerpt), findings)| {
+            let findings = findings.with_noise(timeline.noise());
+            let report = Report::new(&outputs.subject, &findings, network, failed, &warnings);
+            file.close_with(&report.page(&excerpt.into_window()))
         });
         [recorded, traced, reported].into_iter().flatten().collect()
     }
 
     fn draw_marks(&mut self) {
-        if let (Some(analyst), Some(trace)) = (&mut self.analyst, &mut self.trace) {
+        if let Some((trace, analyst)) = &mut self.trace {
             analyst.drain_marks(|mark, call| trace.draw(mark, call));
+        }
+        if let Some((_, analyst, excerpt)) = &mut self.report {
+            analyst.drain_marks(|mark, _| excerpt.add(mark));
         }
     }
 }
@@ -157,7 +170,11 @@ impl Observer for Outputs {
         if let Some(recording) = &mut self.recording {
             recording.observe(now, event);
         }
-        if let Some(analyst) = &mut self.analyst {
+        self.region.observe(now, event);
+        if let Some((_, analyst)) = &mut self.trace {
+            analyst.observe(now, event);
+        }
+        if let Some((_, analyst, _)) = &mut self.report {
             analyst.observe(now, event);
         }
         self.draw_marks();

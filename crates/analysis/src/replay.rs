@@ -6,18 +6,20 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use smpi_coordinator::network::Scenario;
-use smpi_coordinator::timeline::Timeline;
+use smpi_coordinator::timeline::{Observer, Timeline};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::journal::Pacing;
 use smpi_mpi_core::time::Moment;
 use smpi_scenario::NetworkArgs;
 use smpi_scenario::units::parse_limit;
 
+use crate::findings::{Analyst, Findings};
 use crate::input::{Input, Reader};
 use crate::output_file::Target;
 use crate::outputs::{OutputArgs, Outputs};
 use crate::recording::encoding::Encoder;
 use crate::recording::{self, Block, BlockKind, Closure, Ending, Player, Record, Source};
+use crate::region::Region;
 use crate::standstill::{describe_deadlock, describe_order_not_kept};
 use crate::status_line::{StatusLine, describe_progress};
 use crate::subject::Subject;
@@ -145,6 +147,28 @@ impl<'a> Playback<'a> {
         })
     }
 
+    /// Plays it all, and hands the observer back.
+    pub fn observed_by<O: Observer>(&mut self, observer: O) -> Result<(O, Option<Shortfall>)> {
+        self.player.timeline.observe(observer);
+        let shortfall = self.play(|_| {})?;
+        let observer = self.player.timeline.dismiss().expect("it was given above");
+        Ok((*observer, shortfall))
+    }
+
+    /// Fails unless the replay gets to the program's end.
+    pub fn findings(&mut self, ranks: usize, region: Region) -> Result<Findings> {
+        let (mut analyst, shortfall) =
+            self.observed_by(Analyst::new(ranks, false).within(region))?;
+        match shortfall {
+            Some(Shortfall::JobFailed(cause)) => bail!("the recorded job failed: {cause}"),
+            Some(shortfall) => bail!("{}", shortfall.cause()),
+            None => {}
+        }
+        let timeline = &self.player.timeline;
+        self.warnings.extend(analyst.region.warning(timeline.now()));
+        Ok(analyst.finish(timeline.now()).with_noise(timeline.noise()))
+    }
+
     /// `None` if the replay has played all that there is.
     fn describe(&self, ending: Ending) -> Option<String> {
         let now = self.player.timeline.now();
@@ -214,9 +238,7 @@ impl Replay {
         if let Some(copy) = &mut playback.source.copy {
             copy.measuring = input.measuring.clone();
         }
-        if let Some(outputs) = targets.open(subject)? {
-            playback.player.timeline.observe(outputs);
-        }
+        playback.player.timeline.observe(targets.open(subject)?);
         let (mut line, mut shown) = (StatusLine::default(), started);
         let shortfall = playback.play(|timeline| {
             if shown.elapsed() > StatusLine::INTERVAL {
@@ -232,7 +254,7 @@ impl Replay {
         line.clear();
 
         let timeline = &playback.player.timeline;
-        let totals = Totals {
+        let mut totals = Totals {
             simulated: Some(timeline.now() - Moment::START),
             messages: timeline.traffic().messages,
             bytes: timeline.traffic().bytes,
@@ -247,7 +269,7 @@ impl Replay {
             mut player, source, ..
         } = playback;
         let cause = shortfall.as_ref().map(Shortfall::cause);
-        let written = Outputs::conclude(&mut player.timeline, cause, &totals, || true)
+        let written = Outputs::conclude(&mut player.timeline, cause, &mut totals, || true)
             .and(source.copy.map_or(Ok(()), |copy| copy.close(cause)));
         let mut summary = Summary::new(ranks, 1, description, started.elapsed());
         summary.add(totals);

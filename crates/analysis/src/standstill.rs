@@ -3,7 +3,7 @@
 use smpi_coordinator::timeline::Stuck;
 use smpi_mpi_core::time::Moment;
 
-use crate::sources::Sources;
+use crate::sources::{Sources, describe_source};
 
 pub fn describe_deadlock(stuck: Vec<Stuck>, now: Moment) -> String {
     format!(
@@ -31,7 +31,7 @@ fn list_waits(stuck: Vec<Stuck>) -> String {
         site.iter_mut().for_each(|site| sources.locate(site));
         let call = site.as_ref().map_or("an MPI call", |site| &site.function);
         let source = site.as_ref().and_then(|site| site.source.as_ref());
-        let place = source.map(|source| format!(", at {}", source.replace(char::is_control, "?")));
+        let place = source.map(|source| format!(", {}", describe_source(source)));
         let place = place.unwrap_or_default();
         format!("\n  rank {process} waits in {call} {purpose}{place}")
     };

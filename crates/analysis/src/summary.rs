@@ -20,6 +20,8 @@ pub struct Totals {
     /// Under `--precise`, the share of the computing that kept its ordinary measure.
     pub unrehearsed_share: Option<f64>,
     pub noise: Option<Span>,
+    /// The part that `--from`, `--until` and `MPI_Pcontrol` select.
+    pub region: Option<Span>,
     pub measuring: Measuring,
     pub warnings: Vec<String>,
     /// Warnings that matter only to someone who sees a time.
@@ -39,6 +41,8 @@ pub struct Summary {
     pub machines: usize,
     pub network: String,
     pub simulated_seconds: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region_seconds: Option<f64>,
     pub wall_seconds: f64,
     pub messages: u64,
     pub bytes: u64,
@@ -70,6 +74,7 @@ impl Summary {
             machines,
             network,
             simulated_seconds: None,
+            region_seconds: None,
             wall_seconds: wall.as_secs_f64(),
             messages: 0,
             bytes: 0,
@@ -96,6 +101,7 @@ impl Summary {
         self.reproducible = totals.reproducible;
         self.caveat = totals.caveat;
         self.unrehearsed_share = totals.unrehearsed_share;
+        self.region_seconds = totals.region.map(Span::seconds);
         self.noise_seconds = totals.noise.map(Span::seconds);
         self.warnings.extend(totals.warnings);
         self.warnings.extend(totals.doubts);
@@ -117,6 +123,9 @@ impl fmt::Display for Summary {
         write!(f, "\n  network         {}", self.network)?;
         if let Some(seconds) = self.simulated_seconds {
             write!(f, "\n  simulated time  {}", Span::from_seconds(seconds))?;
+        }
+        if let Some(seconds) = self.region_seconds {
+            write!(f, "\n  in the region   {}", Span::from_seconds(seconds))?;
         }
         write!(
             f,

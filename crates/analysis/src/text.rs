@@ -2,6 +2,9 @@
 
 use std::fmt::Write;
 
+use serde_json::Value;
+use smpi_mpi_core::time::Span;
+
 /// For the lines of a plot.
 pub const COLOURS: [&str; 8] = [
     "#2b6cb0", "#dd6b20", "#2f855a", "#c53030", "#6b46c1", "#975a16", "#d53f8c", "#4a5568",
@@ -47,4 +50,50 @@ pub fn table(rows: &[impl AsRef<[String]>]) -> String {
         text.push('\n');
     }
     text
+}
+
+pub fn share(part: u64, whole: u64) -> f64 {
+    100.0 * part as f64 / whole.max(1) as f64
+}
+
+pub fn percent(part: Span, whole: Span) -> String {
+    match share(part.0, whole.0) {
+        share if share > 0.0 && share < 0.5 => "<1%".into(),
+        share => format!("{share:.0}%"),
+    }
+}
+
+/// Three digits, with a decimal prefix.
+pub fn size(bytes: u64) -> String {
+    let rounded = format!("{:.2e}", bytes as f64).parse().unwrap_or(0.0);
+    smpi_scenario::units::with_prefix(rounded, "B")
+}
+
+/// All rows have the same keys. A spreadsheet would run a text that starts like a formula, so
+/// that gets an apostrophe.
+pub fn csv(rows: &[Vec<(String, Value)>]) -> String {
+    let cell = |(_, value): &(String, Value)| match value {
+        Value::String(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => {
+            format!("'{text}")
+        }
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        value => value.to_string(),
+    };
+    let header = (rows.first()).map(|row| row.iter().map(|(key, _)| key.clone()).collect());
+    let lines = header
+        .into_iter()
+        .chain(rows.iter().map(|row| row.iter().map(cell).collect()));
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for line in lines {
+        (writer.write_record::<Vec<String>, _>(line)).expect("the rows are equally long");
+    }
+    String::from_utf8(writer.into_inner().expect("it is memory")).expect("the cells are text")
+}
+
+/// Such as `replaying [###   ] 3/6`.
+pub fn progress_bar(label: &str, done: usize, count: usize) -> String {
+    const WIDTH: usize = 30;
+    let bar = "#".repeat(WIDTH * done / count.max(1));
+    format!("{label} [{bar:WIDTH$}] {done}/{count}")
 }

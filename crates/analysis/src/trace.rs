@@ -100,6 +100,7 @@ impl Trace {
 
     pub fn draw(&mut self, mark: Mark, call: &Call) {
         match mark {
+            Mark::StartOver => {}
             Mark::Stretch {
                 process,
                 activity,

@@ -12,5 +12,6 @@ mod options;
 mod process_tree;
 pub mod service;
 pub mod takeover;
-pub mod tools;
+pub mod tool;
+mod tools;
 pub mod watchdog;

@@ -20,7 +20,8 @@ const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(1400);
 const TIME_TO_PRINT: Duration = Duration::from_millis(100);
 
 /// Why the command must end early.
-#[derive(Clone)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Interruption {
     pub status: u8,
     pub message: String,
@@ -100,6 +101,10 @@ impl Watchdog {
             // SAFETY: it has no preconditions. `exit` would flush standard output, which may block.
             unsafe { libc::_exit(status.into()) }
         });
+    }
+
+    pub fn interruption(&self) -> Option<Interruption> {
+        Some(self.0.interruption.get()?.1.clone())
     }
 
     /// Whether there was an interruption, at least this long ago.

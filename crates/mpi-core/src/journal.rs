@@ -91,6 +91,8 @@ pub enum Entry {
     SkipsEnded {
         doubtful: bool,
     },
+    /// `MPI_Pcontrol` switches profiling on or off.
+    Profiling(bool),
     /// Whether the rank has windows, so that other ranks can change its memory.
     Windows(bool),
     /// Bounds how far a rank runs ahead: the coordinator sends one [`Notice::Credit`] for each,

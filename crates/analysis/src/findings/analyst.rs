@@ -2,58 +2,29 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
 use smpi_coordinator::timeline::{
-    Absence, Delayed, MessageKey, Observer, Origin, Purpose, TraceEvent, Traffic,
+    Absence, Delayed, MessageKey, Observer, Origin, Purpose, TraceEvent,
 };
 use smpi_mpi_core::ProcessId;
-use smpi_mpi_core::journal::{Definition, Entry, Goal, Outcome, Query, RequestId, SiteId};
+use smpi_mpi_core::journal::{Definition, Entry, Goal, Outcome, Query, RequestId};
 use smpi_mpi_core::time::{Moment, Span};
 
+use super::calls::CallIds;
+use super::chain::{Chain, Message, Rank, own_step};
 use super::path::Path;
-use super::{Activity, Call, CallId, CallUsage, Cost, Findings, History, Mark, Step};
+use super::{Activity, Call, CallUsage, Cost, Findings, History, Mark, Sizes, Usage};
+use crate::region::Region;
 
 /// Slots of history, for all ranks together.
 const SLOTS: u64 = 1 << 21;
 
-/// A chain that has left the program, and now runs through messages.
-#[derive(Clone, Default)]
-struct Chain {
-    path: Path,
-    /// When the last program on it made its call. Whoever waits before that has a late partner.
-    ready: Moment,
-}
-
-#[derive(Clone, Default)]
-struct Message {
-    chain: Chain,
-    from: ProcessId,
-    to: ProcessId,
-    bytes: u64,
-    call: CallId,
-    sent: Moment,
-}
-
-struct Rank {
-    /// It ends where the present stretch began.
-    path: Path,
-    doing: Cost,
-    /// The call that the rank is in, or has last left.
-    call: CallId,
-    /// The call that its next entries come from.
-    next_call: CallId,
-    calls: FxHashMap<SiteId, CallId>,
-    /// For each request that is not complete: its call, and the chain that it has followed last.
-    requests: FxHashMap<RequestId, (CallId, Chain)>,
-    /// What has ended at the latest moment: requests, or something else that the rank waits for.
-    ended: Vec<(Option<RequestId>, Chain)>,
-    history: History,
-}
-
 pub struct Analyst {
     findings: Findings,
     ranks: Vec<Rank>,
-    call_ids: FxHashMap<Call, CallId>,
+    call_ids: CallIds,
+    /// All moments here are on its clock.
+    pub region: Region,
+    ignores_regions: bool,
     messages: Vec<Message>,
     last_retired: MessageKey,
     slots: u64,
@@ -68,7 +39,9 @@ impl Analyst {
                 ..Findings::default()
             },
             ranks: Vec::new(),
-            call_ids: FxHashMap::default(),
+            call_ids: CallIds::default(),
+            region: Region::default(),
+            ignores_regions: false,
             messages: Vec::new(),
             last_retired: 0,
             slots: (SLOTS / ranks.max(1) as u64).clamp(32, 512),
@@ -78,16 +51,32 @@ impl Analyst {
         analyst
     }
 
+    pub fn within(self, region: Region) -> Self {
+        Self { region, ..self }
+    }
+
+    pub fn ignoring_regions(self) -> Self {
+        Self {
+            ignores_regions: true,
+            ..self
+        }
+    }
+
     /// Hands out the marks made so far, each with its call.
     pub fn drain_marks(&mut self, mut draw: impl FnMut(Mark, &Call)) {
         for mark in self.marks.iter_mut().flat_map(|marks| marks.drain(..)) {
-            let (Mark::Stretch { call, .. } | Mark::Message { call, .. }) = mark;
-            draw(mark, &self.findings.calls[call.0 as usize].call);
+            let call = match mark {
+                Mark::Stretch { call, .. } | Mark::Message { call, .. } => call.0 as usize,
+                Mark::StartOver => 0,
+            };
+            draw(mark, &self.findings.calls[call].call);
         }
     }
 
     /// Accounts for the time up to the end of the simulation. Only marks are left to take.
     pub fn finish(&mut self, end: Moment) -> Findings {
+        let whole = self.region.is_partial.then(|| end - Moment::START);
+        let end = self.region.clock_at(end);
         let latest = |process: &usize| {
             let rank = &self.ranks[*process];
             (rank.path.end, rank.doing != Cost::Polling)
@@ -100,6 +89,11 @@ impl Analyst {
         Findings {
             total: end - Moment::START,
             noise: Span::ZERO,
+            whole,
+            usage: self.ranks.iter().map(|rank| rank.usage.clone()).collect(),
+            work: (self.ranks.iter_mut())
+                .map(|rank| std::mem::take(&mut rank.work))
+                .collect(),
             ranks: self.ranks.drain(..).map(|rank| rank.history).collect(),
             calls: self.findings.calls.clone(),
             critical_path,
@@ -114,29 +108,39 @@ impl Analyst {
             if path.end > Moment::START {
                 history.add(Activity::Elsewhere, Moment::START, path.end);
             }
-            self.ranks.push(Rank {
-                path: path.clone(),
-                doing: Cost::Elsewhere,
-                call: CallId::default(),
-                next_call: CallId::default(),
-                calls: FxHashMap::default(),
-                requests: FxHashMap::default(),
-                ended: Vec::new(),
-                history,
-            });
+            self.ranks.push(Rank::new(path.clone(), history));
         }
+    }
+
+    fn start_over(&mut self) {
+        (self.ranks.iter_mut()).for_each(|rank| rank.start_over(History::new(self.slots)));
+        for message in &mut self.messages {
+            (message.chain, message.sent, message.counts) = Default::default();
+        }
+        (self.findings.calls.iter_mut()).for_each(|call| call.usage = Usage::default());
+        (self.findings.pairs, self.findings.sizes) = (Default::default(), Sizes::default());
+        self.mark(Mark::StartOver);
     }
 
     fn entry(&mut self, now: Moment, process: ProcessId, entry: &Entry) {
         let rank = &mut self.ranks[process.index()];
+        if (self.call_ids).begins_call(rank.next_call, entry, &mut rank.seen)
+            && self.region.is_open()
+        {
+            rank.usage.calls += 1;
+            self.findings.calls[rank.next_call.0 as usize].usage.calls += 1;
+        }
         let (cost, request) = match entry {
             Entry::Site(site) => {
                 rank.next_call = rank.calls.get(site).copied().unwrap_or_default();
                 return;
             }
             Entry::Define(definition) => return self.define(process, definition),
-            Entry::Compute(_) | Entry::Overlap { .. } => (Cost::Computing, None),
-            Entry::Sleep(_) | Entry::Reading(_) => (Cost::Elsewhere, None),
+            // Programs read the clock in the middle of their work.
+            Entry::Compute(_) | Entry::Overlap { .. } | Entry::Reading(_) => {
+                return self.turn_to_unless_doing(process, Cost::Computing, now);
+            }
+            Entry::Sleep(_) => (Cost::Elsewhere, None),
             Entry::Send { .. } | Entry::LocalWork(_) => (Cost::Overhead, None),
             Entry::Receive { request, .. }
             | Entry::ReceiveClaimed(request)
@@ -161,11 +165,7 @@ impl Analyst {
                     ..
                 }
         );
-        let same_stretch = match cost {
-            Cost::Computing => true,
-            Cost::Polling => polls || rank.call == rank.next_call,
-            _ => false,
-        };
+        let same_stretch = cost == Cost::Polling && (polls || rank.call == rank.next_call);
         if !(same_stretch && rank.doing == cost) {
             self.turn_to(process, cost, now);
         }
@@ -177,22 +177,16 @@ impl Analyst {
     }
 
     fn define(&mut self, process: ProcessId, definition: &Definition) {
-        let Definition::Site { id, site } = definition else {
-            return;
-        };
-        let call = Call {
-            function: site.function.clone(),
-            source: site.source.clone(),
-        };
-        let calls = &mut self.findings.calls;
-        let call_id = self.call_ids.entry(call).or_insert_with_key(|call| {
-            calls.push(CallUsage {
-                call: call.clone(),
-                ..CallUsage::default()
-            });
-            CallId(calls.len() as u32 - 1)
-        });
-        self.ranks[process.index()].calls.insert(*id, *call_id);
+        if let Definition::Site { id, site } = definition {
+            let call = self.call_ids.of(site, &mut self.findings.calls);
+            self.ranks[process.index()].calls.insert(*id, call);
+        }
+    }
+
+    fn turn_to_unless_doing(&mut self, process: ProcessId, cost: Cost, now: Moment) {
+        if self.ranks[process.index()].doing != cost {
+            self.turn_to(process, cost, now);
+        }
     }
 
     fn turn_to(&mut self, process: ProcessId, cost: Cost, now: Moment) {
@@ -214,6 +208,9 @@ impl Analyst {
             Cost::Polling => Activity::Waiting,
             Cost::Elsewhere => Activity::Elsewhere,
         };
+        if matches!(cost, Cost::Computing | Cost::Elsewhere) && since < now {
+            *rank.work.entry((step.call, step.until)).or_default() += now - since;
+        }
         rank.path.extend(step, now);
         rank.path.tidy();
         self.account(process, activity, since, now);
@@ -227,7 +224,7 @@ impl Analyst {
         let call = rank.call;
         rank.history.add(activity, from, to);
         if activity != Activity::Computing {
-            self.findings.calls[call.0 as usize].time[activity] += to - from;
+            self.findings.calls[call.0 as usize].usage.time[activity] += to - from;
         }
         self.mark(Mark::Stretch {
             process,
@@ -263,7 +260,7 @@ impl Analyst {
             .then(|| causes.find(|(request, chain)| chain.path.end == now && awaited(*request)));
         if let Some((_, chain)) = cause.flatten() {
             let ready = chain.ready.clamp(since, now);
-            rank.path = chain.path.clone();
+            rank.path = chain.path.awaited_in(rank.call, chain.ready);
             self.account(process, Activity::Waiting, since, ready);
             self.account(process, Activity::Transferring, ready, now);
         }
@@ -287,25 +284,43 @@ impl Analyst {
         let overhead = own_step(Cost::Overhead, sender, message.call);
         message.chain.path.extend(overhead, message.sent);
 
-        let Findings {
-            calls,
-            pairs,
-            sizes,
-            ..
-        } = &mut self.findings;
-        let bits = (u64::BITS - message.bytes.leading_zeros()) as usize;
-        sizes.resize(sizes.len().max(bits + 1), Traffic::default());
-        for traffic in [
-            &mut calls[message.call.0 as usize].sent,
-            pairs.entry((sender, message.to)).or_default(),
-            &mut sizes[bits],
-        ] {
-            traffic.add(message.bytes);
+        message.counts = self.region.is_open();
+        if message.counts {
+            let findings = &mut self.findings;
+            let pair = findings.pairs.entry((sender, message.to));
+            pair.or_default().add(message.bytes);
+            for sizes in [
+                &mut findings.calls[message.call.0 as usize].usage.sent,
+                &mut self.ranks[sender.index()].usage.sent,
+                &mut findings.sizes,
+            ] {
+                sizes.add(message.bytes);
+            }
         }
         if key >= self.messages.len() {
             self.messages.resize_with(key + 1, Message::default);
         }
         self.messages[key] = message;
+    }
+
+    fn count_arrival(&mut self, key: MessageKey, receiver: Option<RequestId>, now: Moment) {
+        let message = &self.messages[key];
+        if !message.counts {
+            return;
+        }
+        let rank = &mut self.ranks[message.to.index()];
+        let request = receiver.and_then(|request| rank.requests.get(&request));
+        let call = request.map_or(message.call, |(call, _)| *call);
+        rank.usage.received.add(message.bytes);
+        (self.findings.calls[call.0 as usize].usage.received).add(message.bytes);
+        self.mark(Mark::Message {
+            from: message.from,
+            to: message.to,
+            bytes: message.bytes,
+            call: message.call,
+            sent: message.sent,
+            received: now.max(message.sent),
+        });
     }
 
     /// A message has done its part for a request, which follows it unless another one was later.
@@ -319,49 +334,13 @@ impl Analyst {
     }
 }
 
-fn own_step(cost: Cost, process: ProcessId, call: CallId) -> Step {
-    Step {
-        cost,
-        process,
-        peer: process,
-        call,
-        until: call,
-    }
-}
-
-impl Message {
-    fn travel(&mut self, cost: Cost, to: Moment) {
-        let step = Step {
-            peer: self.to,
-            ..own_step(cost, self.from, self.call)
-        };
-        self.chain.path.extend(step, to);
-    }
-}
-
-impl Rank {
-    fn chain(&self) -> Chain {
-        Chain {
-            path: self.path.clone(),
-            ready: self.path.end,
-        }
-    }
-
-    fn request(&self, request: RequestId) -> (CallId, Chain) {
-        self.requests.get(&request).cloned().unwrap_or_default()
-    }
-
-    fn note_end(&mut self, request: Option<RequestId>, chain: Chain) {
-        let earlier = |(_, other): &(_, Chain)| other.path.end < chain.path.end;
-        if self.ended.first().is_some_and(earlier) {
-            self.ended.clear();
-        }
-        self.ended.push((request, chain));
-    }
-}
-
 impl Observer for Analyst {
     fn observe(&mut self, now: Moment, event: &TraceEvent) {
+        let is_switch = matches!(event, TraceEvent::Entry(_, Entry::Profiling(_)));
+        if !(is_switch && self.ignores_regions) && self.region.follow(now, event) {
+            self.start_over();
+        }
+        let now = self.region.clock_at(now);
         match *event {
             TraceEvent::Entry(process, entry) => self.entry(now, process, entry),
             TraceEvent::Absent(process, absence) => {
@@ -370,9 +349,7 @@ impl Observer for Analyst {
                     Absence::Computing => Cost::Computing,
                     Absence::Elsewhere => Cost::Elsewhere,
                 };
-                if self.ranks[process.index()].doing != cost {
-                    self.turn_to(process, cost, now);
-                }
+                self.turn_to_unless_doing(process, cost, now);
             }
             TraceEvent::Spawned { parent, count } => {
                 self.settle(parent, now);
@@ -390,7 +367,7 @@ impl Observer for Analyst {
                     from,
                     to,
                     bytes,
-                    sent: at,
+                    sent: self.region.clock_at(at),
                     ..Message::default()
                 };
                 self.post(key, message, origin, now);
@@ -399,7 +376,7 @@ impl Observer for Analyst {
                 let message = &mut self.messages[key];
                 let (call, mut chain) = self.ranks[message.to.index()].request(receiver);
                 let overhead = own_step(Cost::Overhead, message.to, call);
-                chain.path.extend(overhead, at);
+                chain.path.extend(overhead, self.region.clock_at(at));
                 message.chain = chain;
             }
             TraceEvent::LatencyPassed(key) => self.messages[key].travel(Cost::Latency, now),
@@ -421,16 +398,8 @@ impl Observer for Analyst {
                 }
             }
             TraceEvent::Retired(key, receiver) => {
-                let message = &self.messages[key];
-                let to = message.to;
-                self.mark(Mark::Message {
-                    from: message.from,
-                    to,
-                    bytes: message.bytes,
-                    call: message.call,
-                    sent: message.sent,
-                    received: now,
-                });
+                let to = self.messages[key].to;
+                self.count_arrival(key, receiver, now);
                 self.last_retired = key;
                 if let Some(request) = receiver {
                     self.serve(key, to, request);

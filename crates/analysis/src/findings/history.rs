@@ -28,6 +28,8 @@ impl Activity {
 pub struct Breakdown([Span; 4]);
 
 impl Breakdown {
+    pub const NONE: Self = Self([Span::ZERO; 4]);
+
     pub fn total(&self) -> Span {
         self.0.iter().fold(Span::ZERO, |sum, part| sum + *part)
     }
@@ -105,7 +107,8 @@ impl History {
             self.shift += 1;
         }
         let last = ((to - 1) >> self.shift) as usize;
-        self.slots.resize(last + 1, Breakdown::default());
+        self.slots
+            .resize(self.slots.len().max(last + 1), Breakdown::default());
         while from < to {
             let end = (from | ((1 << self.shift) - 1)).saturating_add(1).min(to);
             self.slots[(from >> self.shift) as usize][activity] += Span(end - from);

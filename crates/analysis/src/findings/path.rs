@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::{Moment, Span};
 
@@ -32,7 +33,8 @@ pub struct Step {
     pub process: ProcessId,
     /// Where a message went; else `process`.
     pub peer: ProcessId,
-    /// For computing, the call after which it began; `until` is the one that ended it.
+    /// For computing, the call after which it began; `until` is the one that ended it. For a
+    /// message, the call that waited for it; `until` is the one that sent it.
     pub call: CallId,
     pub until: CallId,
 }
@@ -62,6 +64,23 @@ impl Path {
             }));
             (self.end, self.links) = (to, self.links + 1);
         }
+    }
+
+    /// The same path, with its steps after `since` counted for the call that has waited for them.
+    pub fn awaited_in(&self, call: CallId, since: Moment) -> Self {
+        let (mut path, mut tail) = (self.clone(), SmallVec::<[_; 8]>::new());
+        while let Some(link) = path.latest.take_if(|_| path.end > since) {
+            tail.push((link.step, path.end));
+            (path.end, path.links) = (Moment(path.end.0 - link.span.0), path.links - 1);
+            path.latest = link.earlier.clone();
+        }
+        if tail.iter().all(|(step, _)| step.call == call) {
+            return self.clone();
+        }
+        for (step, end) in tail.into_iter().rev() {
+            path.extend(Step { call, ..step }, end);
+        }
+        path
     }
 
     /// Sums up the links once that costs no more than it took to add them.

@@ -4,6 +4,7 @@
 //! [`OutputFile`] has no name until it is published, so a run that fails before that leaves the
 //! old file, and no other.
 
+mod forms;
 mod plan;
 mod stream;
 mod writer;
@@ -11,6 +12,7 @@ mod writer;
 use std::io;
 use std::path::PathBuf;
 
+pub use self::forms::Forms;
 pub use self::plan::{OutputPlan, Target};
 pub use self::stream::stop_waiting_for_readers;
 pub use self::writer::OutputFile;

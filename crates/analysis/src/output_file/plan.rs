@@ -67,13 +67,16 @@ impl OutputPlan {
             takes_standard_output: false,
         };
         for input in inputs {
-            let input = input.as_ref();
-            plan.protect(input, format!("the input {}", input.display()), false);
+            plan.protect_input(input.as_ref());
         }
         plan.protect("/dev/stdin".as_ref(), "its standard input".into(), false);
         plan.protect("/dev/stdout".as_ref(), "its standard output".into(), true);
         plan.protect("/dev/stderr".as_ref(), "its standard error".into(), true);
         plan
+    }
+
+    pub fn protect_input(&mut self, input: &Path) {
+        self.protect(input, format!("the input {}", input.display()), false);
     }
 
     /// Protects a program that runs in `directory`, and every file that its arguments name.

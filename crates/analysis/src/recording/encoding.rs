@@ -133,6 +133,7 @@ variants! {
         21 work => { Self::Entry(Entry::LocalWork(work)) }
         22 => { Self::Concurrent }
         23 goal span => { Self::Probed(goal, span) }
+        24 is_on => { Self::Entry(Entry::Profiling(is_on)) }
     }
     [] Definition {
         1 id site => { Self::Site { id, site } }

@@ -127,6 +127,7 @@ impl Recorder {
             Entry::Compute(_)
             | Entry::Sleep(_)
             | Entry::LocalWork(_)
+            | Entry::Profiling(_)
             | Entry::Define(_)
             | Entry::Send { .. }
             | Entry::ReceiveClaimed(_)

@@ -7,9 +7,10 @@ use maud::{Markup, html};
 use smpi_coordinator::timeline::Traffic;
 use smpi_mpi_core::time::Span;
 
-use super::{Report, activity_names, parts, percent, size};
+use super::{Report, activity_names, parts};
 use crate::findings::{Activity, Breakdown, Limit};
-use crate::text::counted;
+use crate::plot::time_ticks;
+use crate::text::{counted, percent, size};
 
 const ROWS: usize = 16;
 const ROW_HEIGHT: u64 = 18;
@@ -22,16 +23,6 @@ const LEVELS: u64 = 40;
 const CELLS: usize = 64;
 const MATRIX_MARGIN: f64 = 56.0;
 const MATRIX_SIDE: f64 = 380.0;
-
-/// Round times from zero up to `end`.
-pub fn time_ticks(end: Span) -> impl Iterator<Item = Span> {
-    let steps = (0..19).flat_map(|power| [1, 2, 5].map(|digit| digit * 10u64.pow(power)));
-    let step = steps
-        .into_iter()
-        .find(|step| end.0 / step < 8)
-        .unwrap_or(u64::MAX);
-    (0..=end.0 / step).map(move |tick| Span(tick * step))
-}
 
 fn name(ranks: &Range<usize>) -> String {
     match ranks.len() {
@@ -83,9 +74,10 @@ impl Report<'_> {
                         (self.row(ranks))
                     }
                 }
+                rect.frame #frame width="0" height=(bottom - 2) {}
                 @for tick in time_ticks(total) {
                     rect.other x=(x(tick).round()) y=(bottom) width="1" height="5" {}
-                    text x=(x(tick).round()) y=(bottom + 18) text-anchor="middle" { (tick.to_string()) }
+                    text x=(x(tick).round().min(950.0)) y=(bottom + 18) text-anchor="middle" { (tick.to_string()) }
                 }
             }
         }
@@ -93,8 +85,13 @@ impl Report<'_> {
 
     fn row(&self, ranks: &Range<usize>) -> Markup {
         let (histories, total) = (&self.findings.ranks[ranks.clone()], self.findings.total);
-        let slot =
-            |slot: usize| Breakdown::mean(histories.iter().map(|history| &history.slots[slot]));
+        let slot = |slot: usize| {
+            Breakdown::mean(
+                histories
+                    .iter()
+                    .map(|history| history.slots.get(slot).unwrap_or(&Breakdown::NONE)),
+            )
+        };
         let slots: Vec<Breakdown> = (0..histories[0].slots.len()).map(slot).collect();
         let mean = Breakdown::mean(histories.iter().map(|history| &history.total));
         // Each area reaches down to the row's foot, and the next one is drawn over it.

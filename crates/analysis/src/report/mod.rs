@@ -3,22 +3,26 @@
 //! Every picture and table has a greatest size, so the page does not grow with the run.
 
 mod charts;
+mod links;
 mod tables;
+mod usage;
 mod words;
+mod zoom;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 use smpi_coordinator::network::{LinkUsage, Network};
-use smpi_coordinator::timeline::Traffic;
-use smpi_mpi_core::time::{Moment, Span};
+use smpi_mpi_core::time::Span;
 
-pub use self::charts::time_ticks;
-use crate::findings::{Activity, Breakdown, Cost, Findings, Limit};
+use self::links::Links;
+use crate::findings::{Activity, Breakdown, Cost, Findings, Limit, Window};
+use crate::page::page;
 use crate::subject::Subject;
-use crate::text::{counted, document};
+use crate::text::{counted, percent, share, size};
 
 pub struct Report<'a> {
     subject: &'a Subject,
     findings: &'a Findings,
+    network: &'a Network,
     links: Vec<LinkUsage>,
     limit: Limit,
     failure: Option<&'a str>,
@@ -64,23 +68,6 @@ fn parts(breakdown: &Breakdown) -> [Part; 4] {
     })
 }
 
-fn share(part: u64, whole: u64) -> f64 {
-    100.0 * part as f64 / whole.max(1) as f64
-}
-
-fn percent(part: Span, whole: Span) -> String {
-    match share(part.0, whole.0) {
-        share if share > 0.0 && share < 0.5 => "<1%".into(),
-        share => format!("{share:.0}%"),
-    }
-}
-
-/// Three digits, with a decimal prefix.
-fn size(bytes: u64) -> String {
-    let rounded = format!("{:.2e}", bytes as f64).parse().unwrap_or(0.0);
-    smpi_scenario::units::with_prefix(rounded, "B")
-}
-
 fn bar(parts: impl IntoIterator<Item = (&'static str, u64)>, whole: u64) -> Markup {
     html! {
         .bar { @for (style, part) in parts { @if part > 0 {
@@ -93,75 +80,73 @@ impl<'a> Report<'a> {
     pub fn new(
         subject: &'a Subject,
         findings: &'a Findings,
-        network: &Network,
+        network: &'a Network,
         failure: Option<&'a str>,
         warnings: &'a [String],
     ) -> Self {
-        let links = network.link_usage_until(Moment::START + findings.total);
-        let route = |from, to| network.route_links(from, to).unwrap_or_default();
+        let links = Links::new(findings, network);
         Self {
-            limit: findings.limit(&links, route),
+            limit: findings.limit(&links.usage, |from, to| links.route(from, to)),
+            links: links.usage,
+            network,
             subject,
             findings,
-            links,
             failure,
             warnings,
         }
     }
 
-    pub fn page(&self) -> String {
+    pub fn page(&self, excerpt: &Window) -> String {
         let findings = self.findings;
-        let traffic = findings.sizes.iter().copied().sum::<Traffic>();
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { "smpi report: " (self.subject.command) }
-                    style { (PreEscaped(include_str!("style.css"))) }
-                }
-                body {
-                    p.note {
-                        code { (format!("{:.300}", self.subject.command)) }
-                        " · " (counted(findings.ranks.len() as u64, "rank"))
-                        " · " (self.subject.network.describe())
-                        " · " (counted(traffic.messages, "message")) " (" (size(traffic.bytes)) ")"
-                    }
-                    (self.answer())
-                    (self.whole("breakdown", &parts(&findings.breakdown())))
+        let traffic = findings.sizes.total();
+        let body = html! {
+            p.note {
+                code { (format!("{:.300}", self.subject.command)) }
+                " · " (counted(findings.ranks.len() as u64, "rank"))
+                " · " (self.subject.network.describe())
+                " · " (counted(traffic.messages, "message")) " (" (size(traffic.bytes)) ")"
+                @if let Some(whole) = findings.whole { " · a region of a run of " (whole.to_string()) }
+            }
+            (self.answer())
+            (self.whole("breakdown", &parts(&findings.breakdown())))
 
-                    h2 { "Timeline" }
-                    (self.timeline())
+            h2 { "Timeline" }
+            (self.timeline())
+            (self.zoom(excerpt))
 
-                    h2 { "Critical path" }
-                    p.note {
-                        "The chain of computing and messages that decides when the run ends. "
-                        "The run gets shorter only if something on it does."
-                    }
-                    (self.whole("critical-path", &COSTS.map(|cost| cost_part(cost, findings.critical_time(cost)))))
-                    (self.critical_steps())
+            h2 { "Critical path" }
+            p.note {
+                "The chain of computing and messages that decides when the run ends. "
+                "The run gets shorter only if something on it does."
+            }
+            (self.whole("critical-path", &COSTS.map(|cost| cost_part(cost, findings.critical_time(cost)))))
+            (self.critical_steps())
 
-                    @if traffic.messages > 0 {
-                        h2 { "Time by MPI function" }
-                        p.note { "Times are the average rank's, and messages those of all ranks. A nonblocking call's time shows in the call that waits for it." }
-                        (self.functions())
-                        .columns {
-                            section { h2 { "Who sends how much to whom" } (self.matrix()) }
-                            section {
-                                h2 { "Message sizes" }
-                                p.note { "With the messages that collectives are made of." }
-                                (self.sizes())
-                                h2 { "Busiest links" }
-                                p.note { "At a load of 100%, a link is full for the whole run." }
-                                (self.busiest_links())
-                            }
-                        }
+            h2 { "MPI functions" }
+            p.note {
+                "Times are the average rank's, and counts those of all ranks. Here and on the critical path, "
+                "a message's time counts for the call that waits for it. Click a heading to sort."
+            }
+            (self.functions())
+            h2 { "Call sites" }
+            (self.sites())
+            h2 { "Ranks" }
+            (self.ranks())
+            @if traffic.messages > 0 {
+                .columns {
+                    section { h2 { "Who sends how much to whom" } (self.matrix()) }
+                    section {
+                        h2 { "Message sizes" }
+                        p.note { "With the messages that collectives are made of." }
+                        (self.sizes())
+                        h2 { "Busiest links" }
+                        p.note { "At a load of 100%, a link is full all the time." }
+                        (self.busiest_links())
                     }
                 }
             }
         };
-        document(page)
+        page(&format!("smpi report: {}", self.subject.command), body)
     }
 
     /// A bar of parts that add up to the run's time. Scripts find each part's picoseconds in it.

@@ -1,17 +1,16 @@
 //! The report's tables, each of its few largest rows.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 use smpi_coordinator::network::LinkUsage;
-use smpi_coordinator::timeline::Traffic;
 use smpi_mpi_core::time::Span;
 use smpi_scenario::units::Bandwidth;
 
-use super::{Report, bar, cost_part, parts, percent, size};
-use crate::findings::{Activity, Breakdown, CallId, Cost, Step, ranked};
-use crate::text::grouped;
+use super::{Report, bar, cost_part};
+use crate::findings::{CallId, Cost, Step, ranked};
+use crate::sources::split_source;
+use crate::text::{grouped, percent, size};
 
 const ROWS: usize = 10;
 const LINK_ROWS: usize = 6;
@@ -25,6 +24,14 @@ fn place_of(step: &Step) -> Place {
 fn power_of_two(bits: usize) -> String {
     let prefix = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"][bits / 10];
     format!("{} {prefix}B", 1 << (bits % 10))
+}
+
+/// The sizes that have so many bits.
+pub(super) fn size_range(bits: usize) -> String {
+    match bits {
+        0 => "empty".into(),
+        _ => format!("{} to under {}", power_of_two(bits - 1), power_of_two(bits)),
+    }
 }
 
 impl Report<'_> {
@@ -62,7 +69,7 @@ impl Report<'_> {
                     tr.note { td colspan="3" { "the rest" } td.number { (rest.to_string()) } td.number { (percent(rest, total)) } td {} }
                 }
             }
-            @if self.findings.calls.iter().all(|usage| usage.call.source.is_none()) {
+            @if self.findings.calls.iter().all(|usage| usage.call.source.as_deref().and_then(|it| split_source(it).1).is_none()) {
                 p.note { "Compile the program with " code { "-g" } " to see the file and line of each call." }
             }
         }
@@ -87,42 +94,8 @@ impl Report<'_> {
         }
     }
 
-    pub(super) fn functions(&self) -> Markup {
-        let mut functions: BTreeMap<&str, (Breakdown, Traffic)> = BTreeMap::new();
-        for usage in &self.findings.calls[1..] {
-            let (time, sent) = functions.entry(&usage.call.function).or_default();
-            *time += usage.time;
-            *sent = [*sent, usage.sent].into_iter().sum();
-        }
-        let mut functions: Vec<_> = functions.into_iter().collect();
-        functions.retain(|(_, (time, sent))| time.total() > Span::ZERO || sent.messages > 0);
-        functions.sort_by_key(|(_, (time, sent))| Reverse((time.total(), sent.messages)));
-        let (ranks, total) = (self.findings.ranks.len() as u64, self.findings.total);
-        let mean = |sum: Span| Span(sum.0 / ranks);
-        html! {
-            table {
-                tr {
-                    th { "Function" }
-                    @for title in ["Messages sent", "Bytes", "Transferring", "Late partner", "Share"] { th.number { (title) } }
-                    th.drawn {}
-                }
-                @for (function, (time, sent)) in functions.iter().take(2 * ROWS) {
-                    tr {
-                        td { code { (function) } }
-                        td.number { (grouped(sent.messages)) }
-                        td.number { (size(sent.bytes)) }
-                        td.number { (mean(time[Activity::Transferring]).to_string()) }
-                        td.number { (mean(time[Activity::Waiting]).to_string()) }
-                        td.number { (percent(mean(time.total()), total)) }
-                        td.drawn { (bar(parts(time).map(|(style, _, span)| (style, mean(span).0)), total.0)) }
-                    }
-                }
-            }
-        }
-    }
-
     pub(super) fn sizes(&self) -> Markup {
-        let sizes = &self.findings.sizes;
+        let sizes = &self.findings.sizes.0;
         let most = sizes
             .iter()
             .map(|traffic| traffic.messages)
@@ -133,7 +106,7 @@ impl Report<'_> {
                 tr { th { "Size" } th.number { "Messages" } th.number { "Bytes" } th.drawn {} }
                 @for (bits, traffic) in sizes.iter().enumerate().filter(|(_, traffic)| traffic.messages > 0) {
                     tr {
-                        td { @if bits == 0 { "empty" } @else { (power_of_two(bits - 1)) " to under " (power_of_two(bits)) } }
+                        td { (size_range(bits)) }
                         td.number { (grouped(traffic.messages)) }
                         td.number { (size(traffic.bytes)) }
                         td.drawn { (bar([("transferring", traffic.messages)], most)) }

@@ -5,8 +5,11 @@ use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::Span;
 use smpi_scenario::units::Bandwidth;
 
-use super::{Report, percent};
+use super::Report;
 use crate::findings::{Activity, CallId, Cost, Limit};
+use crate::page;
+use crate::sources::short_source;
+use crate::text::percent;
 
 impl Report<'_> {
     pub(super) fn answer(&self) -> Markup {
@@ -14,15 +17,13 @@ impl Report<'_> {
         let (limit, reason) = self.explain_limit();
         html! {
             h1 #answer {
-                @if self.failure.is_some() { "Ends early, after " } @else { "Takes " }
+                @if self.failure.is_some() { "Ends early, after " } @else if self.findings.whole.is_some() { "The region takes " } @else { "Takes " }
                 (total.to_string()) @if !limit.is_empty() { ", limited by " (limit) }
             }
             @if let Some(failure) = self.failure {
                 p.failure { "The job did not finish, so this page goes only as far as it got: " (format!("{failure:.4000}")) }
             }
-            @for warning in self.warnings {
-                p.failure { "Warning: " (warning) "." }
-            }
+            (page::warnings(self.warnings))
             p.answer { (reason) }
             @if total > Span::ZERO {
                 p {
@@ -39,7 +40,7 @@ impl Report<'_> {
         html! {
             @if id == CallId::default() { "the start" } @else { code { (call.function) } }
             @if let Some(source) = &call.source {
-                " " span.note title=(source) { "(" (source.rsplit('/').next().unwrap_or(source)) ")" }
+                " " span.note title=(source) { "(" (short_source(source)) ")" }
             }
         }
     }
@@ -50,7 +51,10 @@ impl Report<'_> {
             @match cost {
                 Cost::Computing => { "between " (self.call(call)) " and " (self.call(until)) }
                 Cost::Elsewhere => { "at " (self.call(call)) }
-                _ => { "in " (self.call(call)) }
+                _ => {
+                    "in " (self.call(call))
+                    @if until != call { ", for " (self.call(until)) }
+                }
             }
         }
     }

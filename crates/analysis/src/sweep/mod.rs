@@ -5,7 +5,6 @@ mod plot;
 mod results;
 mod thresholds;
 
-use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -16,22 +15,20 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use smpi_coordinator::network::Scenario;
-use smpi_mpi_core::time::{Moment, Span};
+use smpi_mpi_core::time::Span;
 use smpi_scenario::NetworkArgs;
 use smpi_scenario::units::parse_limit;
 
 use self::axis::{Axis, Setting};
 use self::results::Results;
 use crate::input::Input;
-use crate::output_file::OutputError;
+use crate::output_file::Forms;
+use crate::region::{Region, RegionArgs};
 use crate::replay::{Playback, Shortfall};
 use crate::status_line::StatusLine;
+use crate::text::progress_bar;
 
 const MAX_POINTS: usize = 100_000;
-const BAR_WIDTH: usize = 30;
-
-/// Writes the results in one file format.
-type Form = fn(&Results) -> String;
 
 /// The launcher's flags that take several values here, in the order of the table's columns.
 const VARIED: [(&str, &str, &str); 5] = [
@@ -96,6 +93,9 @@ pub struct Sweep {
     plot: Option<PathBuf>,
 
     #[command(flatten)]
+    region: RegionArgs,
+
+    #[command(flatten)]
     machines: Machines,
 }
 
@@ -143,10 +143,21 @@ impl FromArgMatches for Machines {
 /// Replays the input with some settings changed.
 struct Bench {
     input: Input,
+    region: Region,
     flags: NetworkArgs,
     jobs: usize,
-    /// What is the same in every replay: the choices, the warnings, and a file's lack of an end.
-    remarks: OnceLock<(u64, Vec<String>, Option<String>)>,
+    remarks: OnceLock<Remarks>,
+}
+
+/// What is the same in every replay.
+#[derive(Default)]
+struct Remarks {
+    choices: u64,
+    /// The times are those of a region.
+    is_partial: bool,
+    warnings: Vec<String>,
+    /// Why the file has no end.
+    unclosed: Option<String>,
 }
 
 impl Sweep {
@@ -174,8 +185,10 @@ impl Sweep {
             "a sweep has at most {MAX_POINTS} points, not {count}"
         );
 
+        let input = Input::open(&self.file)?;
         let bench = Bench {
-            input: Input::open(&self.file)?,
+            region: self.region.region_of(&input)?,
+            input,
             flags,
             jobs: (self.jobs.or(thread::available_parallelism().ok())).map_or(1, usize::from),
             remarks: OnceLock::new(),
@@ -186,44 +199,37 @@ impl Sweep {
         let machines = nets.map(|net| [&points[0][1..], std::slice::from_ref(net)].concat());
         let machines = machines.chain([points[0].clone()]);
         let machines = machines.map(|settings| Ok(bench.machine(&settings)?.0));
-        let mut plan = (bench.input).output_plan(&machines.collect::<Result<Vec<_>>>()?);
-        let forms: [(_, _, Form); 3] = [
-            ("--csv", self.csv, Results::csv),
-            ("--json", self.json, Results::json),
-            ("--plot", self.plot, plot::draw),
-        ];
-        let mut targets = Vec::new();
-        for (flag, path, form) in forms {
-            if let Some(path) = path {
-                targets.push((plan.add(flag, &path)?, form));
-            }
-        }
-        let files = (targets.into_iter())
-            .map(|(target, form)| Ok((target.open()?, form)))
-            .collect::<Result<Vec<_>, OutputError>>()?;
+        let plan = (bench.input).output_plan(&machines.collect::<Result<Vec<_>>>()?);
+        let forms = Forms::open(
+            plan,
+            &[
+                ("--csv", &self.csv, Results::csv),
+                ("--json", &self.json, Results::json),
+                ("--plot", &self.plot, plot::draw),
+            ],
+        )?;
 
-        let times = bench.in_parallel("replaying", &points, |point| bench.time(point))?;
+        // The first point goes alone, so that it is the one whose warnings are shown.
+        let mut times = vec![bench.time(&points[0])?];
+        times.extend(bench.in_parallel("replaying", &points[1..], |point| bench.time(point))?);
         let points: Vec<_> = points.into_iter().zip(times).collect();
         let thresholds = thresholds::find(&bench, &axes, &points)?;
-        let (choices, warnings, unclosed) = bench.remarks.into_inner().unwrap_or_default();
+        let Remarks {
+            choices,
+            is_partial,
+            warnings,
+            unclosed,
+        } = bench.remarks.into_inner().unwrap_or_default();
         let results = Results {
             subject: bench.input.subject,
             axes,
             points,
             thresholds,
             choices,
+            is_partial,
             warnings,
         };
-        for (file, form) in files {
-            file.close_with(&form(&results))?;
-        }
-        for warning in &results.warnings {
-            eprintln!("smpi: warning: {warning}");
-        }
-        match plan.takes_standard_output() {
-            true => eprint!("{}", results.text()),
-            false => write!(io::stdout(), "{}", results.text())?,
-        }
+        forms.write(&results, &results.warnings, &results.text())?;
         unclosed.map_or(Ok(()), |cause| bail!(cause))
     }
 }
@@ -249,16 +255,23 @@ impl Bench {
     fn time(&self, settings: &[Setting]) -> Result<Span> {
         let (_, scenario) = self.machine(settings)?;
         let mut playback = Playback::new(&self.input, scenario)?;
-        let shortfall = playback.play(|_| {})?;
-        let warnings = playback.warnings(&self.input, shortfall.as_ref());
+        let (region, shortfall) = playback.observed_by(self.region.clone())?;
+        let timeline = &playback.player.timeline;
+        let mut warnings = playback.warnings(&self.input, shortfall.as_ref());
+        warnings.extend(region.warning(timeline.now()));
+        warnings.extend(self.input.measuring.warnings(timeline));
         let unclosed = match shortfall {
             Some(Shortfall::Stuck(cause)) => bail!("{}: {cause}", at(settings)),
             Some(Shortfall::Unclosed(cause)) => Some(cause),
             Some(Shortfall::JobFailed(_)) | None => None,
         };
-        self.remarks
-            .get_or_init(|| (playback.player.choices, warnings, unclosed));
-        Ok(playback.player.timeline.now() - Moment::START)
+        self.remarks.get_or_init(|| Remarks {
+            choices: playback.player.choices,
+            is_partial: region.is_partial,
+            warnings,
+            unclosed,
+        });
+        Ok(region.length(timeline.now()))
     }
 
     /// Stops at the first failure.
@@ -282,12 +295,7 @@ impl Bench {
             }
             let (mut line, mut results) = (StatusLine::default(), Vec::new());
             while results.len() < tasks.len() {
-                let bar = "#".repeat(BAR_WIDTH * results.len() / tasks.len());
-                line.show(&format!(
-                    "{label} [{bar:BAR_WIDTH$}] {}/{}",
-                    results.len(),
-                    tasks.len()
-                ));
+                line.show(&progress_bar(label, results.len(), tasks.len()));
                 let (index, result) = finished.recv()?;
                 results.push((index, result?));
             }

@@ -6,8 +6,7 @@ use smpi_mpi_core::time::Span;
 use super::axis::{Axis, Setting};
 use super::thresholds::{Crossing, Threshold};
 use crate::subject::Subject;
-use crate::text::counted;
-use crate::text::table;
+use crate::text::{counted, csv, table};
 
 const BAR_WIDTH: f64 = 30.0;
 
@@ -17,6 +16,7 @@ pub struct Results {
     pub points: Vec<(Vec<Setting>, Span)>,
     pub thresholds: Vec<Threshold>,
     pub choices: u64,
+    pub is_partial: bool,
     pub warnings: Vec<String>,
 }
 
@@ -25,7 +25,7 @@ pub fn describe(settings: &[Setting]) -> String {
     settings.iter().map(describe).collect::<Vec<_>>().join(", ")
 }
 
-fn ratio(time: Span, other: Span) -> f64 {
+pub fn ratio(time: Span, other: Span) -> f64 {
     time.0.max(1) as f64 / other.0.max(1) as f64
 }
 
@@ -67,6 +67,7 @@ impl Results {
         let same_line =
             |a: &Threshold, b: &Threshold| (&a.context, &a.reference) == (&b.context, &b.reference);
         let mut findings: Vec<String> = self.thresholds.chunk_by(same_line).map(in_words).collect();
+        findings.extend((self.is_partial).then(|| "The times are those of the region.".into()));
         if self.choices > 0 {
             findings.push(format!(
                 "Every replay keeps the run's {} that depended on time.",
@@ -77,25 +78,11 @@ impl Results {
         [table(&rows)].into_iter().chain(findings).collect()
     }
 
-    /// Every cell is a number or a name of ours, so none needs quotes.
     pub fn csv(&self) -> String {
         let fastest = self.fastest();
-        let rows: Vec<_> = self
-            .points
-            .iter()
-            .map(|point| fields(point, fastest))
-            .collect();
-        let cell = |value: &Value| {
-            value
-                .as_str()
-                .map_or_else(|| value.to_string(), String::from)
-        };
-        let line = |cells: Vec<String>| cells.join(",") + "\n";
-        let header = line(rows[0].iter().map(|(key, _)| key.clone()).collect());
-        let rows = rows
-            .iter()
-            .map(|row| line(row.iter().map(|(_, value)| cell(value)).collect()));
-        [header].into_iter().chain(rows).collect()
+        csv(&Vec::from_iter(
+            self.points.iter().map(|it| fields(it, fastest)),
+        ))
     }
 
     pub fn json(&self) -> String {

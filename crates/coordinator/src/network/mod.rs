@@ -132,6 +132,7 @@ pub struct Network {
     flows: Flows,
     jitter: Option<Jitter>,
     cluster: Option<Cluster>,
+    is_free: bool,
 }
 
 impl Network {
@@ -164,6 +165,7 @@ impl Network {
             flows,
             jitter: disturbances.jitter,
             cluster,
+            is_free: false,
         })
     }
 
@@ -177,6 +179,11 @@ impl Network {
         )
         .and_then(|platform| Self::new(NetworkSpec::new(platform, Model::plain(eager_limit), 0)))
         .expect("a star is within every limit")
+    }
+
+    /// Messages take no time from now on, while the hosts stay as they are.
+    pub fn make_free(&mut self) {
+        (self.is_free, self.cluster, self.fabric.model.cluster) = (true, None, None);
     }
 
     pub fn share_exactly(&mut self) {
@@ -231,6 +238,19 @@ impl Network {
         mode: SendMode,
     ) -> Result<Transfer, NetworkError> {
         let hosts = (self.host_of(from), self.host_of(to));
+        if self.is_free {
+            let completes_at_once = mode.completes_at_once(bytes, self.eager_limit());
+            return Ok(Transfer {
+                envelope_delay: Span::ZERO,
+                latency: Span::ZERO,
+                departs_at_once: completes_at_once,
+                receive_overhead: Span::ZERO,
+                completes_at_once,
+                protocol: None,
+                hosts,
+                wire_bytes: 0,
+            });
+        }
         let route = self.fabric.route(hosts.0, hosts.1, &mut self.flows)?;
         let route_latency = self.fabric.terms(&route, now).latency;
         if let Some(transfer) = self.plan_on_cluster((from, to), bytes, mode, route_latency) {
@@ -289,6 +309,9 @@ impl Network {
 
     /// Starts a transfer whose latency has passed. True if it is over at once.
     pub fn start_flow(&mut self, now: Moment, transfer: &Transfer, token: u64) -> bool {
+        if self.is_free {
+            return true;
+        }
         if let Some(protocol) = &transfer.protocol {
             self.start_on_cluster(now, transfer, protocol, token);
             return false;
@@ -413,6 +436,6 @@ impl Network {
         let table = kind(&host.overheads)
             .as_ref()
             .or(kind(&self.model().overheads).as_ref());
-        table.map_or(Span::ZERO, |table| table.at(bytes))
+        (table.filter(|_| !self.is_free)).map_or(Span::ZERO, |table| table.at(bytes))
     }
 }

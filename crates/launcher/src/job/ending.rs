@@ -61,7 +61,7 @@ impl Supervisor<'_> {
             if never_called_mpi {
                 note_absence_of_mpi(&mut totals);
             }
-            let written = timeline.map_or(Ok(()), |timeline| conclude(timeline, &totals));
+            let written = timeline.map_or(Ok(()), |timeline| conclude(timeline, &mut totals));
             (totals, written)
         });
         let watchdog = self.watchdog.clone();
@@ -110,7 +110,7 @@ impl Supervisor<'_> {
     fn conclusion(
         &self,
         cause: Option<String>,
-    ) -> impl FnOnce(Box<Timeline>, &Totals) -> Result<()> + use<> {
+    ) -> impl FnOnce(Box<Timeline>, &mut Totals) -> Result<()> + use<> {
         let (watchdog, could_not_start) = (self.watchdog.clone(), self.start_up.failed);
         let keeps_old_files = cause.is_some() && !self.has_joined();
         move |mut timeline, totals| {

@@ -9,7 +9,7 @@ mod passes;
 mod rank_files;
 mod rendezvous;
 mod roster;
-mod signals;
+pub mod signals;
 mod supervisor;
 mod worlds;
 
@@ -76,11 +76,12 @@ pub async fn run(options: Options) -> Result<u8> {
     let targets = flags.outputs.check(&mut plan)?;
     let rank_files = RankFiles::prepare(&flags.rank_output, ranks, plan)?;
     let json = json.map(Target::open).transpose()?;
-    let outputs = targets.open(Subject {
+    let subject = Subject {
         command: options.command.clone(),
         ranks,
         network: flags.network.clone(),
-    })?;
+    };
+    let outputs = ((!targets.wants_nothing()).then(|| targets.open(subject))).transpose()?;
 
     let writes_times = json.is_some() || outputs.is_some();
 
@@ -157,7 +158,7 @@ pub async fn run(options: Options) -> Result<u8> {
 }
 
 /// Names every file that the job reads or runs, so that no output replaces one.
-fn output_plan(options: &Options) -> OutputPlan {
+pub fn output_plan(options: &Options) -> OutputPlan {
     let simulated = options.flags.network.files.texts().into_keys();
     let mut plan = OutputPlan::new(simulated.chain(options.input_files.iter().cloned()));
     for App { program, .. } in &options.apps {

@@ -18,7 +18,7 @@ const ENDING: [(Signal, &str); 4] = [
 const PASSED_ON: [Signal; 4] = [Signal::USR1, Signal::USR2, Signal::TSTP, Signal::CONT];
 
 /// The watchdog's thread listens, since ours may be blocked on a write to the log.
-pub fn listen(watchdog: &Watchdog, events: &UnboundedSender<Event>) -> io::Result<()> {
+pub fn listen_for_ending(watchdog: &Watchdog) -> io::Result<()> {
     for (signal, name) in ENDING {
         if signal == Signal::HUP && under_nohup() {
             continue;
@@ -33,6 +33,11 @@ pub fn listen(watchdog: &Watchdog, events: &UnboundedSender<Event>) -> io::Resul
             handle.interrupt(interruption.clone())
         })?;
     }
+    Ok(())
+}
+
+pub(super) fn listen(watchdog: &Watchdog, events: &UnboundedSender<Event>) -> io::Result<()> {
+    listen_for_ending(watchdog)?;
     for signal in PASSED_ON {
         let events = events.clone();
         on_signal(watchdog, signal, move || {

@@ -15,6 +15,8 @@ use super::foreign::{self, Treatment};
 
 #[derive(Debug, Default)]
 pub struct CommandLine {
+    /// Those of a command that runs the launcher.
+    pub own_flags: Vec<Flag>,
     pub job_flags: Vec<Flag>,
     pub parts: Vec<Part>,
     /// Flags of other launchers that have no effect here.
@@ -49,9 +51,16 @@ pub fn arguments(flags: &[Flag]) -> Vec<OsString> {
     ["smpi-launch".into()].into_iter().chain(flags).collect()
 }
 
-/// `all` has every flag of ours, and `of_program` those that apply to one program.
-pub fn parse(words: &[OsString], all: &Command, of_program: &Command) -> Result<CommandLine> {
+/// `all` has every flag of ours, and `of_program` those that apply to one program. A flag that
+/// `own` has is not the launcher's.
+pub fn parse(
+    words: &[OsString],
+    own: Option<&Command>,
+    all: &Command,
+    of_program: &Command,
+) -> Result<CommandLine> {
     let mut parser = Parser {
+        own,
         all,
         of_program,
         line: CommandLine::default(),
@@ -74,6 +83,7 @@ pub fn parse(words: &[OsString], all: &Command, of_program: &Command) -> Result<
 }
 
 struct Parser<'a> {
+    own: Option<&'a Command>,
     all: &'a Command,
     of_program: &'a Command,
     line: CommandLine,
@@ -161,6 +171,12 @@ impl Parser<'_> {
         if name == "d" && rest.first().is_some_and(is_number) {
             name = "depth".into();
         }
+        if let Some(flag) = self.own.and_then(|own| find(own, &name)) {
+            let count = flag.get_num_args().map_or(0, |count| count.min_values());
+            let (name, values) = (name_of(flag), take_values(word, attached, count, rest)?);
+            self.line.own_flags.push(Flag { name, values });
+            return Ok(());
+        }
         // `-trace` is SimGrid's switch, and `--trace` our flag.
         if let Some(flag) = find(self.all, &name).filter(|_| word != "-trace") {
             let count = flag.get_num_args().map_or(0, |count| count.min_values());
@@ -170,8 +186,8 @@ impl Parser<'_> {
         if name == "output" {
             return self.output(&take_values(word, attached, 1, rest)?[0], part);
         }
-        let (count, treatment) =
-            foreign::find(&name).with_context(|| unknown(word, &name, self.all))?;
+        let (count, treatment) = foreign::find(&name)
+            .with_context(|| unknown(word, &name, self.own.into_iter().chain([self.all])))?;
         if let Treatment::Refuse(reason) = treatment {
             bail!("{} is not supported: {reason}", word.display());
         }
@@ -236,10 +252,7 @@ impl Parser<'_> {
     }
 
     fn add(&mut self, flag: &Arg, values: Vec<OsString>, part: &mut Part) {
-        let name = match (flag.get_long(), flag.get_short()) {
-            (Some(long), _) => format!("--{long}"),
-            (None, short) => format!("-{}", short.unwrap_or_default()),
-        };
+        let name = name_of(flag);
         let mut of_program = self.of_program.get_arguments().map(Arg::get_id);
         match flag.get_id() != "help" && of_program.any(|id| id == flag.get_id()) {
             true => part.flags.push(Flag { name, values }),
@@ -335,6 +348,13 @@ fn name_and_value<'a>(word: &'a OsStr, all: &Command) -> (String, Option<&'a OsS
     }
 }
 
+fn name_of(flag: &Arg) -> String {
+    match (flag.get_long(), flag.get_short()) {
+        (Some(long), _) => format!("--{long}"),
+        (None, short) => format!("-{}", short.unwrap_or_default()),
+    }
+}
+
 fn find<'a>(command: &'a Command, name: &str) -> Option<&'a Arg> {
     command.get_arguments().find(|flag| {
         flag.get_long() == Some(name)
@@ -347,10 +367,12 @@ fn find<'a>(command: &'a Command, name: &str) -> Option<&'a Arg> {
     })
 }
 
-fn unknown(word: &OsStr, name: &str, all: &Command) -> String {
-    let nearest = (all.get_arguments().filter_map(Arg::get_long))
-        .map(|long| (strsim::jaro(name, long), long))
-        .max_by(|a, b| a.0.total_cmp(&b.0));
+fn unknown<'a>(word: &OsStr, name: &str, commands: impl Iterator<Item = &'a Command>) -> String {
+    let nearest = (commands
+        .flat_map(Command::get_arguments)
+        .filter_map(Arg::get_long))
+    .map(|long| (strsim::jaro(name, long), long))
+    .max_by(|a, b| a.0.total_cmp(&b.0));
     match nearest {
         Some((0.8.., long)) => format!("unknown flag {}: did you mean --{long}?", word.display()),
         _ => format!("unknown flag {}: --help lists the flags", word.display()),
@@ -363,7 +385,7 @@ mod tests {
     use super::*;
 
     fn parse(line: &str) -> Result<CommandLine> {
-        split(&Vec::from_iter(line.split(' ').map(OsString::from)))
+        split(&Vec::from_iter(line.split(' ').map(OsString::from)), None)
     }
 
     /// The job's flags and the first program's command.

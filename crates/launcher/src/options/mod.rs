@@ -3,6 +3,7 @@
 mod command_line;
 mod config_file;
 mod foreign;
+mod forwarded;
 mod layout;
 mod program;
 mod rank_output;
@@ -13,7 +14,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use clap::{CommandFactory, FromArgMatches, Parser, ValueEnum};
+use clap::{Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use smpi_analysis::outputs::OutputArgs;
 use smpi_analysis::replay::Replay;
 use smpi_mpi_core::ProcessId;
@@ -22,6 +23,7 @@ use smpi_scenario::NetworkArgs;
 use smpi_scenario::units::parse_limit;
 
 use self::command_line::{CommandLine, Part};
+pub use self::forwarded::Forwarded;
 use self::layout::{Layout, UniverseSize};
 pub use self::program::App;
 use self::program::{ProgramFlags, SharedFlags};
@@ -202,7 +204,7 @@ pub struct Options {
 impl Options {
     /// Requests for help, like mistakes in a flag's value, are a [`clap::Error`].
     pub fn parse(line: &[OsString]) -> Result<Task> {
-        let line = split(line)?;
+        let line = split(line, None)?;
         let mut flags = Flags::try_parse_from(command_line::arguments(&line.job_flags))?;
         let parts = parse_parts(line.parts)?;
         if let Some(file) = flags.replay {
@@ -262,11 +264,11 @@ impl Options {
     }
 }
 
-fn split(line: &[OsString]) -> Result<CommandLine> {
+fn split(line: &[OsString], own: Option<&Command>) -> Result<CommandLine> {
     let (mut all, mut of_program) = (Flags::command(), ProgramFlags::command());
     all.build();
     of_program.build();
-    command_line::parse(line, &all, &of_program)
+    command_line::parse(line, own, &all, &of_program)
 }
 
 /// The flags and the command of each program.

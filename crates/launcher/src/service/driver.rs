@@ -271,6 +271,7 @@ impl Driver {
         Totals {
             unrehearsed_share: self.measures.unrehearsed_share(),
             noise: timeline.noise(),
+            region: None,
             doubts: measuring.warnings(timeline),
             measuring,
             has_read_clock: self.measures.has_read_clock,

@@ -67,6 +67,7 @@ impl Measures {
         });
         Measuring {
             crowded: self.crowded,
+            precise: self.rehearsed > self.unrehearsed,
             threaded: threads.team > 1 || is_notable(threads.saved) || unfollowed.is_some(),
             doubts: crowded.into_iter().chain(unfollowed).collect(),
         }

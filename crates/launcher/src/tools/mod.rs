@@ -1,8 +1,10 @@
-//! The subcommands of `smpi` that describe a simulated machine.
+//! The subcommands of `smpi` that describe a simulated machine, or that run the launcher.
 
 mod calibrate;
 mod explain;
 mod platform;
+mod runner;
+mod scale;
 
 use std::ffi::OsString;
 
@@ -13,6 +15,7 @@ use smpi_scenario::NetworkArgs;
 pub use calibrate::Calibrate;
 pub use explain::Explain;
 pub use platform::ShowPlatform;
+pub use scale::Scale;
 
 /// Lets the flags be copied from an `smpirun` line.
 pub fn with_double_dashes(words: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {

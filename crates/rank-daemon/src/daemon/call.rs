@@ -109,8 +109,9 @@ impl Daemon {
             Some(site) => site,
             None => {
                 // A thread that holds the loader's lock may be waiting for ours.
+                let is_observed = state.engine.journal.settings().observed;
                 drop(state);
-                let description = sites::describe(caller);
+                let description = sites::describe(caller, is_observed);
                 state = self.lock();
                 let state = &mut *state;
                 state

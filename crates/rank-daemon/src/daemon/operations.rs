@@ -54,6 +54,10 @@ impl Daemon {
         state.engine.journal.allow_threads();
     }
 
+    pub fn set_profiling(&self, is_on: bool) {
+        self.lock().engine.journal.set_profiling(is_on);
+    }
+
     pub fn send(
         &self,
         to: ProcessId,

@@ -6,11 +6,17 @@ use rustc_hash::FxHashMap;
 use smpi_mpi_core::engine::Writer;
 use smpi_mpi_core::journal::{Definition, Site, SiteId};
 
+use crate::guest::python;
+
 /// The MPI function's name, and the return address of the call.
 pub(crate) type Caller = (&'static str, usize);
 
 #[derive(Default)]
-pub(crate) struct Sites(FxHashMap<(usize, usize), SiteId>);
+pub(crate) struct Sites {
+    by_address: FxHashMap<(usize, usize), SiteId>,
+    /// One address in mpi4py serves every line of Python.
+    by_line: FxHashMap<(&'static str, String), SiteId>,
+}
 
 fn key((function, return_address): Caller) -> (usize, usize) {
     (function.as_ptr().addr(), return_address)
@@ -18,21 +24,25 @@ fn key((function, return_address): Caller) -> (usize, usize) {
 
 impl Sites {
     pub fn get(&self, caller: Caller) -> Option<SiteId> {
-        self.0.get(&key(caller)).copied()
+        self.by_address.get(&key(caller)).copied()
     }
 
     pub fn add(&mut self, caller: Caller, site: Site, journal: &mut Writer) -> SiteId {
-        let id = SiteId(self.0.len() as u32 + 1);
-        *self.0.entry(key(caller)).or_insert_with(|| {
+        let new = SiteId((self.by_address.len() + self.by_line.len()) as u32 + 1);
+        let id = match site.source.clone() {
+            Some(line) => *self.by_line.entry((caller.0, line)).or_insert(new),
+            None => *self.by_address.entry(key(caller)).or_insert(new),
+        };
+        if id == new {
             journal.define(Definition::Site { id, site });
-            id
-        })
+        }
+        id
     }
 }
 
 /// Takes a lock of the loader's, so the daemon's lock must not be held. Unlike the one that
 /// `dladdr` takes, that lock is free while a library's constructor runs.
-pub(crate) fn describe((function, return_address): Caller) -> Site {
+pub(crate) fn describe((function, return_address): Caller, asks_python: bool) -> Site {
     let mut search = Search {
         address: return_address as u64,
         found: None,
@@ -42,9 +52,11 @@ pub(crate) fn describe((function, return_address): Caller) -> Site {
     let (object, address) = search.found.unwrap_or_default();
     Site {
         function: function.to_owned(),
+        source: (asks_python && object.contains("/mpi4py/"))
+            .then(python::current_line)
+            .flatten(),
         object,
         address,
-        source: None,
     }
 }
 

@@ -6,6 +6,7 @@ pub mod logging;
 pub mod observation;
 pub(crate) mod other_process;
 pub mod preload;
+pub(crate) mod python;
 pub mod real_time;
 pub mod recycler;
 pub mod stopwatch;

@@ -34,6 +34,12 @@ pub fn wtime() -> f64 {
     Daemon::get().map_or(0.0, Daemon::now)
 }
 
+/// `MPI_Pcontrol`: reports and studies cover only the time in which some rank has this on.
+pub fn set_profiling(is_on: bool) {
+    let _call = enter("MPI_Pcontrol");
+    Daemon::get().inspect(|daemon| daemon.set_profiling(is_on));
+}
+
 pub fn wtick() -> f64 {
     Daemon::get().map_or(1e-9, Daemon::tick)
 }

@@ -38,8 +38,12 @@ impl<Params, F: Handler<Params>> Handler<Params> for Tool<F> {
     }
 }
 
-/// The standard leaves its meaning to a profiling library that replaces it.
-pub fn pcontrol() -> Result<()> {
+/// Level 2 asks for a flush, and the standard leaves higher ones open. Some profilers end a region
+/// with a negative one.
+pub fn pcontrol(level: i32) -> Result<()> {
+    if level <= 1 {
+        mpi::environment::set_profiling(level == 1);
+    }
     Ok(())
 }
 

@@ -129,6 +129,13 @@ impl Writer {
         self.is_overlapping
     }
 
+    pub fn set_profiling(&mut self, is_on: bool) {
+        if self.settings.observed {
+            self.begin_call();
+            self.push(Entry::Profiling(is_on));
+        }
+    }
+
     pub fn sleep(&mut self, span: Span) {
         self.begin_call();
         self.end_streak();
