@@ -176,7 +176,7 @@ impl Comparison {
             };
             json!({
                 "function": change.latest().function,
-                "computing_before_it": change.is_computing,
+                "computing_after_it": change.is_computing,
                 "before": side(0),
                 "after": side(1),
             })

@@ -1,16 +1,16 @@
 //! Pairs the call sites of two versions of a program, whose lines may have moved.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use smpi_mpi_core::time::Span;
 
-use crate::findings::{Call, CallId, Findings};
+use crate::findings::{Call, Findings};
 use crate::sources::{short_source, split_source};
 
 /// Each pair is before and after.
 pub(super) struct Change {
-    /// It is computing that ends in the call, and not the call itself.
+    /// It is the computing that follows the call, and not the call itself.
     pub is_computing: bool,
     pub sites: [Option<Call>; 2],
     /// Of the average rank.
@@ -39,7 +39,7 @@ impl Change {
             },
         };
         match self.is_computing {
-            true => format!("computing before {call}"),
+            true => format!("computing after {call}"),
             false => format!("{call}{remark}"),
         }
     }
@@ -101,10 +101,34 @@ fn align(before: &[Traits], after: &[Traits]) -> Vec<[Option<usize>; 2]> {
     pairs
 }
 
+/// By the call that it follows. A call that only this run has does not split a stretch of work.
+fn work_after(run: &Findings, in_both: BTreeSet<usize>) -> BTreeMap<usize, Span> {
+    let places = || {
+        (run.work.iter().flatten())
+            .map(|((from, until), span)| (from.0 as usize, until.0 as usize, *span))
+    };
+    let earlier = BTreeMap::from_iter(
+        places()
+            .filter(|it| it.0 != it.1)
+            .map(|(from, until, _)| (until, from)),
+    );
+    let mut work = BTreeMap::new();
+    // A sleep's own row has its time.
+    for (from, _, span) in
+        places().filter(|it| it.0 != it.1 || run.calls[it.0].call.function != "sleep")
+    {
+        let mut before = std::iter::successors(Some(from), |call| earlier.get(call).copied())
+            .take(run.calls.len());
+        *work
+            .entry(before.find(|call| in_both.contains(call)).unwrap_or(from))
+            .or_default() += span;
+    }
+    work
+}
+
 /// The largest changes in time come first.
 pub(super) fn changes(runs: &[Findings; 2]) -> Vec<Change> {
     let mut groups = BTreeMap::<_, [Vec<Traits>; 2]>::new();
-    let mut work_before = [(); 2].map(|()| BTreeMap::<CallId, Span>::new());
     for (side, run) in runs.iter().enumerate() {
         for (id, site) in run.calls.iter().enumerate().skip(1) {
             let file = (site.call.source.as_deref()).map(|it| split_source(short_source(it)).0);
@@ -115,38 +139,39 @@ pub(super) fn changes(runs: &[Findings; 2]) -> Vec<Change> {
                 id,
             });
         }
-        for ((_, until), span) in run.work.iter().flatten() {
-            *work_before[side].entry(*until).or_default() += *span;
-        }
     }
-    let mut changes = Vec::new();
+    let mut pairs = vec![[Some(0); 2]];
     for mut group in groups.into_values() {
-        group
-            .iter_mut()
-            .for_each(|sites| sites.sort_by_key(|site| site.line));
-        for ids in align(&group[0], &group[1]) {
-            let sites = [0, 1].map(|side| ids[side].map(|id| &runs[side].calls[id]));
-            let usage = sites.map(|site| site.map(|it| it.usage.clone()).unwrap_or_default());
-            let work = |side: usize| work_before[side].get(&CallId(ids[side]? as u32)).copied();
-            let in_call = Change {
-                is_computing: false,
-                sites: sites.map(|site| site.map(|it| it.call.clone())),
-                time: [0, 1].map(|side| runs[side].mean(usage[side].time.total())),
-                calls: usage.each_ref().map(|it| it.calls),
-                bytes: usage.each_ref().map(|it| it.sent.total().bytes),
-            };
-            // A sleep's own row has its time.
-            if in_call.latest().function != "sleep" {
-                changes.push(Change {
-                    is_computing: true,
-                    sites: in_call.sites.clone(),
-                    time: [0, 1].map(|side| runs[side].mean(work(side).unwrap_or_default())),
-                    calls: [0; 2],
-                    bytes: [0; 2],
-                });
-            }
-            changes.push(in_call);
-        }
+        (group.iter_mut()).for_each(|sites| sites.sort_by_key(|site| site.line));
+        pairs.extend(align(&group[0], &group[1]));
+    }
+    let in_both = |side: usize| {
+        pairs
+            .iter()
+            .filter_map(|ids| ids[1 - side].and(ids[side]))
+            .collect()
+    };
+    let work_after = [0, 1].map(|side| work_after(&runs[side], in_both(side)));
+    let mut changes = Vec::new();
+    for ids in pairs {
+        let sites = [0, 1].map(|side| ids[side].map(|id| &runs[side].calls[id]));
+        let usage = sites.map(|site| site.map(|it| it.usage.clone()).unwrap_or_default());
+        let work = |side: usize| work_after[side].get(&ids[side]?).copied();
+        let in_call = Change {
+            is_computing: false,
+            sites: sites.map(|site| site.map(|it| it.call.clone())),
+            time: [0, 1].map(|side| runs[side].mean(usage[side].time.total())),
+            calls: usage.each_ref().map(|it| it.calls),
+            bytes: usage.each_ref().map(|it| it.sent.total().bytes),
+        };
+        changes.push(Change {
+            is_computing: true,
+            sites: in_call.sites.clone(),
+            time: [0, 1].map(|side| runs[side].mean(work(side).unwrap_or_default())),
+            calls: [0; 2],
+            bytes: [0; 2],
+        });
+        changes.push(in_call);
     }
     changes.retain(|it| {
         it.time[0] != it.time[1] || it.calls[0] != it.calls[1] || it.bytes[0] != it.bytes[1]

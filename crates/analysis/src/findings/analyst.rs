@@ -170,6 +170,9 @@ impl Analyst {
             self.turn_to(process, cost, now);
         }
         let rank = &mut self.ranks[process.index()];
+        if rank.call != rank.next_call {
+            rank.work.entry((rank.call, rank.next_call)).or_default();
+        }
         rank.call = rank.next_call;
         if let Some(request) = request {
             rank.requests.insert(request, (rank.call, rank.chain()));

@@ -4,7 +4,7 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 use smpi_coordinator::timeline::Traffic;
-use smpi_mpi_core::journal::{Entry, Site};
+use smpi_mpi_core::journal::{Entry, Query, Site};
 
 use super::Breakdown;
 use crate::sources::short_source;
@@ -117,7 +117,11 @@ impl CallIds {
             Entry::Receive { .. } | Entry::ReceiveClaimed(_) => 2,
             Entry::Collective { .. } => 4,
             Entry::Access { .. } => 8,
-            Entry::Wait { .. } => 16,
+            Entry::Wait { .. }
+            | Entry::Ask {
+                query: Query::Registry(_),
+                ..
+            } => 16,
             Entry::Reading(_) | Entry::Sleep(_) => 32,
             _ => return false,
         };

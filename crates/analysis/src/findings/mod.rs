@@ -32,8 +32,9 @@ pub struct Findings {
     /// About how much of that is noise in the measured computing.
     pub noise: Span,
     pub ranks: Vec<History>,
-    /// These two are by rank. The times are in `ranks`.
+    /// By rank, as is `work`. The times are in `ranks`.
     pub usage: Vec<Usage>,
+    /// It lists every two calls that have followed each other.
     pub work: Vec<FxHashMap<Place, Span>>,
     pub calls: Vec<CallUsage>,
     pub pairs: FxHashMap<(ProcessId, ProcessId), Traffic>,

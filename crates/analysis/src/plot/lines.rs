@@ -112,9 +112,14 @@ impl Lines {
             .flat_map(|(number, line)| line.points.iter().map(move |it| (number, *it)))
             .collect();
         points.sort_by_key(|(_, (_, time))| std::cmp::Reverse(*time));
+        (room.0).extend(
+            points
+                .iter()
+                .map(|(_, (place, time))| (x(*place), y(*time) + 4.0, 4.0)),
+        );
         for (number, (place, time)) in &points {
             let (text, x) = (time.to_string(), x(*place));
-            let mut heights = [y(*time) - 9.0, y(*time) + 18.0].into_iter();
+            let mut heights = [y(*time) - 10.0, y(*time) + 18.0].into_iter();
             let height = heights.find(|height| room.take(x, *height, width_of(&text)));
             texts.extend(height.map(|height| (x, height, style(*number).0, text)));
         }

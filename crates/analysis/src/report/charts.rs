@@ -65,6 +65,7 @@ impl Report<'_> {
             p.note {
                 "What each rank does as time runs to the right, in the colours above. "
                 "Colours on top of each other share that stretch of time."
+                @if self.findings.whole.is_some() { " Times count from the start of the region." }
             }
             svg.timeline viewBox={"0 0 980 " (bottom + 22)} role="img" aria-label="Timeline of the ranks" {
                 @for (row, ranks) in (0..).zip(&rows) {

@@ -59,7 +59,7 @@ impl Report<'_> {
         let body = html! { @for ((function, source), (usage, critical)) in rows.iter().take(MOST_SITES) {
             tr {
                 td { code { (function) } }
-                @if let Some(source) = source { td title=(source) { (short_source(source)) } }
+                @if let Some(source) = source { td.place title=(source) { (short_source(source)) } }
                 (self.traffic(usage))
                 (page::time(findings.mean(usage.time[Activity::Transferring])))
                 (page::time(findings.mean(usage.time[Activity::Waiting])))

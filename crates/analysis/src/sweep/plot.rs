@@ -5,6 +5,9 @@ use super::thresholds::Crossing;
 use crate::plot::{self, Bar, Bars, Line, Lines};
 use crate::text::{COLOURS, counted};
 
+/// Times that differ by more than this factor do not fit one linear scale.
+const LINEAR_RANGE: f64 = 30.0;
+
 pub fn draw(results: &Results) -> String {
     let axis = &results.axes[results.axes.len() - 1];
     let title = format!(
@@ -13,10 +16,20 @@ pub fn draw(results: &Results) -> String {
         counted(results.subject.ranks as u64, "rank")
     );
     if axis[0].number().is_none() {
-        let bar = |(settings, time): &(Vec<_>, _)| Bar {
-            label: describe(settings),
-            parts: vec![ratio(*time, results.slowest())],
-            value: format!("{time}  ({:.2}x)", ratio(*time, results.fastest())),
+        let times = results.points.iter().map(|(_, time)| *time);
+        let drawn = times.filter(|time| ratio(*time, results.fastest()) <= LINEAR_RANGE);
+        let longest = drawn.max().unwrap_or_default();
+        let bar = |(settings, time): &(Vec<_>, _)| {
+            let remark = if *time > longest {
+                ", off the scale"
+            } else {
+                ""
+            };
+            Bar {
+                label: describe(settings),
+                parts: vec![(0.9 * ratio(*time, longest)).min(1.0)],
+                value: format!("{time} ({:.2}x{remark})", ratio(*time, results.fastest())),
+            }
         };
         let bars = Bars {
             title,
@@ -54,7 +67,7 @@ pub fn draw(results: &Results) -> String {
             .collect(),
         lines: lines.collect(),
         marks: marks.collect(),
-        is_logarithmic: ratio(results.slowest(), results.fastest()) > 30.0,
+        is_logarithmic: ratio(results.slowest(), results.fastest()) > LINEAR_RANGE,
     };
     plot::file([lines.draw()])
 }
