@@ -3,6 +3,7 @@
 //! `recording` and `findings` observe a timeline. `replay` and `sweep` feed one from a file.
 #![forbid(unsafe_code)]
 
+pub mod check;
 pub mod diff;
 pub mod findings;
 pub mod input;

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use smpi_coordinator::timeline::{Observer, Status, Timeline, TraceEvent};
 use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::check::Schedule;
 use smpi_mpi_core::time::Moment;
 
+use crate::check::{Checker, Stop};
 use crate::findings::{Analyst, Excerpt};
 use crate::output_file::{OutputError, OutputFile, OutputPlan, Target};
 use crate::recording::{self, LiveRecording};
@@ -48,6 +50,8 @@ pub struct Outputs {
     subject: Subject,
     recording: Option<LiveRecording>,
     region: Region,
+    /// Where its report goes, and how the run was steered.
+    check: Option<(Checker, OutputFile, Schedule)>,
     /// A trace shows the whole run, so each of these has an analyst of its own.
     trace: Option<(Trace, Analyst)>,
     report: Option<(OutputFile, Analyst, Excerpt)>,
@@ -99,12 +103,25 @@ impl OutputTargets {
             trace: trace.map(|file| (Trace::new(file, &subject), analyst().ignoring_regions())),
             report: report.map(|file| (file, analyst().within(region.clone()), Excerpt::default())),
             region,
+            check: None,
             subject,
         })
     }
 }
 
 impl Outputs {
+    pub fn add_checker(&mut self, file: OutputFile, schedule: Schedule) {
+        self.check = Some((Checker::new(self.subject.ranks), file, schedule));
+    }
+
+    pub fn schedule(&self) -> Option<&Schedule> {
+        self.check.as_ref().map(|(.., schedule)| schedule)
+    }
+
+    pub fn checker(&mut self) -> Option<&mut Checker> {
+        self.check.as_mut().map(|(checker, ..)| checker)
+    }
+
     pub fn recording(&self) -> Option<LiveRecording> {
         self.recording.clone()
     }
@@ -125,8 +142,14 @@ impl Outputs {
         go_on: impl Fn() -> bool,
     ) -> Result<(), OutputError> {
         // A rank whose journal has run out is halted, so that the others can be played further.
-        while let Status::HeldUpBy(process) = timeline.run_while(None, &go_on) {
+        let mut status = timeline.run_while(None, &go_on);
+        let stop = match &status {
+            Status::Deadlock(stuck) => Some(Stop::Deadlock(stuck.clone())),
+            _ => totals.failure.take().map(Stop::Other),
+        };
+        while let Status::HeldUpBy(process) = status {
             timeline.halt(process);
+            status = timeline.run_while(None, &go_on);
         }
         let Some(mut outputs) = timeline.dismiss::<Self>() else {
             return Ok(());
@@ -152,7 +175,14 @@ impl Outputs {
             let report = Report::new(&outputs.subject, &findings, network, failed, &warnings);
             file.close_with(&report.page(&excerpt.into_window()))
         });
-        [recorded, traced, reported].into_iter().flatten().collect()
+        let checked = outputs.check.map(|(checker, file, schedule)| {
+            let report = serde_json::to_string(&checker.finish(&schedule, stop));
+            file.close_with(&report.expect("all keys are strings"))
+        });
+        [recorded, traced, reported, checked]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     fn draw_marks(&mut self) {
@@ -171,6 +201,9 @@ impl Observer for Outputs {
             recording.observe(now, event);
         }
         self.region.observe(now, event);
+        if let Some(checker) = self.checker() {
+            checker.observe(now, event);
+        }
         if let Some((_, analyst)) = &mut self.trace {
             analyst.observe(now, event);
         }

@@ -9,6 +9,7 @@ use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::time::Span;
 use smpi_scenario::units::with_prefix;
 
+use crate::check::Finding;
 use crate::measuring::Measuring;
 
 /// What a simulation has come to so far.
@@ -20,6 +21,8 @@ pub struct Totals {
     /// Under `--precise`, the share of the computing that kept its ordinary measure.
     pub unrehearsed_share: Option<f64>,
     pub noise: Option<Span>,
+    /// How the job has failed, for `smpi check`.
+    pub failure: Option<Finding>,
     /// The part that `--from`, `--until` and `MPI_Pcontrol` select.
     pub region: Option<Span>,
     pub measuring: Measuring,

@@ -19,6 +19,7 @@ const NO_ANSWER: u8 = 2;
 #[derive(Parser)]
 #[command(name = "smpi", version)]
 pub enum Tool {
+    Check(tools::Check),
     Scale(tools::Scale),
     Diff(diff::Diff),
     Replay(replay::Replay),
@@ -49,7 +50,7 @@ pub fn main() -> ExitCode {
     error_report::print("smpi", &error);
     ExitCode::from(match (error.downcast_ref::<Interruption>(), command) {
         (Some(interruption), _) => interruption.status,
-        (None, Some("diff")) => NO_ANSWER,
+        (None, Some("diff" | "check")) => NO_ANSWER,
         (None, _) => 1,
     })
 }
@@ -57,12 +58,14 @@ pub fn main() -> ExitCode {
 /// False if the tool has worked, and its answer is a bad one.
 fn run(command: Option<&str>, line: &[OsString]) -> Result<bool> {
     // These take the launcher's flags too, in all the forms that clap cannot parse.
-    if command == Some("scale") {
-        return tools::Scale::main(&line[2..]).map(|()| true);
+    match command {
+        Some("check") => return tools::Check::main(&line[2..]),
+        Some("scale") => return tools::Scale::main(&line[2..]).map(|()| true),
+        _ => {}
     }
     let limit_time = |limit: Option<Duration>| Watchdog::start("smpi", limit);
     match Tool::try_parse_from(tools::with_double_dashes(line.iter().cloned()))? {
-        Tool::Scale(_) => unreachable!("it has been run above"),
+        Tool::Check(_) | Tool::Scale(_) => unreachable!("it has been run above"),
         Tool::Diff(tool) => return limit_time(tool.timeout).map(|_| tool.run())?,
         Tool::Replay(tool) => limit_time(tool.timeout).map(|_| tool.run())?,
         Tool::Sweep(tool) => limit_time(tool.timeout).map(|_| tool.run())?,

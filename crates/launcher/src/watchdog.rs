@@ -13,7 +13,7 @@ use tokio::time::{sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 /// As the command `timeout` exits.
-const TIMED_OUT: u8 = 124;
+pub const TIMED_OUT: u8 = 124;
 /// How long a command that cleans up may take to exit by itself. On a crowded machine, waking up and
 /// exiting take the rest of the two seconds.
 const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(1400);

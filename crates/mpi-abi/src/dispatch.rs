@@ -3,9 +3,9 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use smpi_rank_daemon::Daemon;
 use smpi_rank_daemon::environment::LibraryEnvironment;
 use smpi_rank_daemon::mpi::{self, ErrhandlerSlot, ErrorClass, Failure};
+use smpi_rank_daemon::{Daemon, with_blame};
 
 use crate::abi::{Abi, STANDARD};
 use crate::api::{self, HANDLERS};
@@ -43,12 +43,23 @@ pub unsafe extern "C-unwind" fn smpi_enter(
         };
         if !function.anytime {
             mpi::ensure_active()?;
+            if let Some(daemon) = daemon.filter(|_| mpi::check::is_on()) {
+                mpi::check::check_thread(daemon, signature.name);
+            }
+        } else if function.lookup {
+            // It may be `MPI_Abort`.
+            return with_blame((signature.name, return_address), || handler(args));
         }
         handler(args)
     }));
     let value = outcome
         .unwrap_or_else(|panic| Err(internal_error(&*panic)))
-        .unwrap_or_else(|failure| raise(function, args, failure).into());
+        .unwrap_or_else(|failure| {
+            with_blame((signature.name, return_address), || {
+                raise(function, args, failure)
+            })
+            .into()
+        });
     signature.returns.map_or(0, |kind| abi.export(kind, value))
 }
 
@@ -71,7 +82,9 @@ fn raise(function: &Function, args: Args, Failure { error, slot }: Failure) -> i
     let description = format!("{}: {error}", function.signature.name);
     api::error::remember(code, &description);
     let slot = slot.unwrap_or_else(|| slot_among_arguments(function, args));
-    slot.raise(code, &description)
+    let code = slot.raise(code, &description);
+    Daemon::get().inspect(|daemon| daemon.expect_leftovers());
+    code
 }
 
 /// That of the first argument that has an error handler, if the argument is valid.

@@ -29,4 +29,8 @@ impl Lane {
     pub fn tagged(tag: i32) -> Self {
         Self(-1 - i64::from(tag))
     }
+
+    pub fn is_tagged(self) -> bool {
+        self.0 < 0
+    }
 }

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use crate::check::{Fact, Schedule};
 use crate::collective::{Algorithms, Collective, LocalWork};
 pub use crate::identifiers::{Lane, QuestionId, RequestId, SiteId, TeamId};
 use crate::message::{ContextId, Envelope, Pattern, SendMode, Tag};
@@ -91,6 +92,7 @@ pub enum Entry {
     SkipsEnded {
         doubtful: bool,
     },
+    Fact(Box<Fact>),
     /// `MPI_Pcontrol` switches profiling on or off.
     Profiling(bool),
     /// Whether the rank has windows, so that other ranks can change its memory.
@@ -374,6 +376,8 @@ pub struct Settings {
     pub send_window: u64,
     /// The run is recorded or analysed.
     pub observed: bool,
+    /// The run is one of `smpi check`.
+    pub schedule: Option<Schedule>,
 }
 
 impl Settings {
@@ -395,6 +399,7 @@ impl Settings {
             checkpoint_interval: u64::MAX,
             send_window: Self::send_window_for(1),
             observed: false,
+            schedule: None,
         }
     }
 

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 pub mod allocation;
+pub mod check;
 pub mod collective;
 pub mod comm;
 pub mod datatype;

@@ -4,8 +4,9 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use smpi_mpi_core::check::Mistake;
 pub use smpi_mpi_core::engine::PeerMessage;
-use smpi_mpi_core::journal::{Entry, Notice, Settings};
+use smpi_mpi_core::journal::{Entry, Notice, Settings, Site};
 use smpi_mpi_core::registry::Party;
 use smpi_mpi_core::time::Span;
 use smpi_mpi_core::{Group, ProcessId};
@@ -23,6 +24,7 @@ pub enum ToCoordinator {
         address: SocketAddr,
         /// The real ones that it may use.
         cores: u32,
+        pid: u32,
     },
     /// With `unprompted`, the rank will send more whenever it blocks, without being prompted.
     Journal {
@@ -39,7 +41,12 @@ pub enum ToCoordinator {
     Abort {
         code: i32,
         cause: String,
+        /// The call that has failed or aborted.
+        site: Option<Site>,
     },
+    /// A signal is about to kill the rank. These are its callers, the innermost first.
+    Crash(Vec<Site>),
+    Mistake(Mistake),
 }
 
 /// What one rank sends another through shared memory.
@@ -70,6 +77,8 @@ pub struct Tally {
     pub unrehearsed: Span,
     pub threads: ThreadUse,
     pub has_read_clock: bool,
+    /// The program has gone on after an MPI error, or has tried to cancel a send.
+    pub expects_leftovers: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -91,7 +100,7 @@ pub enum ToRank {
     /// Every process of the rank's world has joined.
     Welcome(Box<Welcome>),
     Notice(Notice),
-    /// The launcher knows why the rank aborts.
+    /// The launcher knows why the rank aborts or crashes.
     AbortNoted,
 }
 

@@ -11,7 +11,8 @@ pub use smpi_mpi_core::journal::{Found, Lane, RequestId};
 pub use smpi_proto::observation::Nondeterminism;
 
 pub use self::daemon::{
-    CallGuard, Daemon, Identity, REAL_CLOCKS_VARIABLE, Team, abort, is_in_call,
+    CallGuard, DEBUGGER_VARIABLE, Daemon, Identity, REAL_CLOCKS_VARIABLE, Team, abort, is_in_call,
+    with_blame,
 };
 pub use self::guest::environment;
 pub use self::guest::observation::note as note_nondeterminism;

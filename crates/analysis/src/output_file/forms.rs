@@ -31,11 +31,13 @@ impl<T> Forms<T> {
         })
     }
 
+    pub fn write_files(&mut self, result: &T) -> Result<(), OutputError> {
+        (self.files.drain(..)).try_for_each(|(file, form)| file.close_with(&form(result)))
+    }
+
     /// Also prints the warnings and the text for people.
-    pub fn write(self, result: &T, warnings: &[String], text: &str) -> anyhow::Result<()> {
-        for (file, form) in self.files {
-            file.close_with(&form(result))?;
-        }
+    pub fn write(mut self, result: &T, warnings: &[String], text: &str) -> anyhow::Result<()> {
+        self.write_files(result)?;
         for warning in warnings {
             eprintln!("smpi: warning: {warning}");
         }

@@ -180,6 +180,7 @@ impl Recorder {
                 page.push(Record::Concurrent);
             }
             Entry::Checkpoint
+            | Entry::Fact(_)
             | Entry::Overlap { .. }
             | Entry::SkipsEnded { .. }
             | Entry::Windows(_)

@@ -76,10 +76,14 @@ impl Timeline {
             outstanding: 0,
             free_at: self.now,
         };
+        let (channel, members) = (
+            (team.context, lane),
+            (team.members.size(), team.split.is_some()),
+        );
         self.ranks[process.index()]
             .pending
             .insert(request, Pending::Collective(Box::new(run)));
-        self.start_rounds(process, request);
+        self.join_collective((process, request), channel, members, call);
     }
 
     /// Starts rounds until one has to wait, or the collective is over.

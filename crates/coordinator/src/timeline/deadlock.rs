@@ -152,6 +152,13 @@ impl Timeline {
                 "for a probed message that it has not started to receive".to_owned()
             }
             Pending::Accessing(target) => format!("for a one-sided operation on rank {target}"),
+            Pending::Collective(run) if run.next_round == 0 => {
+                format!(
+                    "for the other ranks to call {} on {}",
+                    run.name,
+                    view(run.context).name()
+                )
+            }
             Pending::Collective(run) => {
                 let view = view(run.context);
                 let round = run.next_round.saturating_sub(1);

@@ -116,7 +116,7 @@ impl Timeline {
             Entry::Windows(has_windows) => rank.has_windows = has_windows,
             Entry::Checkpoint => self.play_checkpoint(process),
             Entry::ThreadsAllowed => rank.threading = rank.threading.max(Threading::Allowed),
-            Entry::OthersParked | Entry::Profiling(_) => {}
+            Entry::OthersParked | Entry::Profiling(_) | Entry::Fact(_) => {}
             Entry::Threaded { .. } => {
                 (rank.threading, self.has_threads) = (Threading::Concurrent, true)
             }

@@ -4,6 +4,7 @@
 //! that rank says more, so the order in which journals really arrive changes nothing.
 
 mod activity;
+mod agreement;
 mod collectives;
 mod credit;
 mod deadlock;
@@ -32,6 +33,8 @@ use smpi_mpi_core::journal::{Entry, Notice, Pacing, Query, Settings};
 use smpi_mpi_core::registry::{Registry, RegistryRequest, SpawnedWorld};
 use smpi_mpi_core::time::Moment;
 
+use self::agreement::Agreement;
+pub use self::agreement::Participant;
 pub use self::deadlock::Stuck;
 pub use self::error::{EntryError, TimelineError};
 use self::event_queue::{Event, EventQueue};
@@ -99,6 +102,7 @@ pub struct Timeline {
     pairs: Pairs,
     registry: Registry,
     skips: Skips,
+    agreement: Agreement,
     /// The ranks that may have a poll that is not answered yet.
     pollers: VecDeque<ProcessId>,
     notices: VecDeque<(ProcessId, Notice)>,
@@ -135,6 +139,7 @@ impl Timeline {
             checkpoint_interval: (CHECKPOINT_BUDGET / ranks.max(1) as u64).clamp(256, 4096),
             send_window: Settings::send_window_for(ranks),
             observed: false,
+            schedule: None,
         };
         let mut timeline = Self {
             network: scenario.network,
@@ -150,6 +155,7 @@ impl Timeline {
             pairs: Pairs::default(),
             registry: Registry::new(ranks),
             skips: Skips::default(),
+            agreement: Agreement::default(),
             pollers: VecDeque::new(),
             notices: VecDeque::new(),
             held_up: 0,

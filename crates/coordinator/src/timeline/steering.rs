@@ -1,6 +1,7 @@
 //! Direct control of the simulation and its ranks, mostly for replays, which have no program that
 //! could ask questions.
 
+use smpi_mpi_core::check::Schedule;
 use smpi_mpi_core::journal::{Entry, Goal, Query, QuestionId, RequestId};
 use smpi_mpi_core::message::ContextId;
 use smpi_mpi_core::registry::{Party, Program, RegistryReply, RegistryRequest, Requester, Spawn};
@@ -50,6 +51,11 @@ impl Timeline {
     /// Call it before the ranks get their settings.
     pub fn set_polls_before_skip(&mut self, polls: u64) {
         self.settings.polls_before_skip = polls;
+    }
+
+    /// Call it before the ranks get their settings.
+    pub fn set_schedule(&mut self, schedule: Schedule) {
+        self.settings.schedule = Some(schedule);
     }
 
     /// Makes the rank wait, as if for this request, until it is released.

@@ -55,9 +55,13 @@ impl Supervisor<'_> {
 
         let cause = failure.as_ref().map(|failure| self.describe(failure));
         let conclude = self.conclusion(cause.clone());
+        let is_checked = self.options.flags.findings.is_some();
+        let finding =
+            (failure.as_ref().filter(|_| is_checked)).map(|failure| self.finding(failure));
         let never_called_mpi = failure.is_none() && self.start_up.joined == 0;
         let finished = spawn_blocking(move || {
             let (mut totals, timeline) = finishing.join();
+            totals.failure = finding;
             if never_called_mpi {
                 note_absence_of_mpi(&mut totals);
             }
@@ -139,7 +143,7 @@ impl Supervisor<'_> {
     }
 
     /// Whether every rank of the first world has called `MPI_Init`.
-    fn has_joined(&self) -> bool {
+    pub fn has_joined(&self) -> bool {
         self.start_up.joined >= self.options.ranks()
     }
 

@@ -1,6 +1,8 @@
 //! One job from start to end: its agents, its ranks, their output, and its exit status.
 
 mod console;
+mod debugger;
+mod diagnosis;
 mod ending;
 mod input;
 mod lines;
@@ -56,6 +58,8 @@ enum Event {
     },
     OutputFailed(io::Error),
     Interrupted(Interruption),
+    /// With whether gdb has succeeded.
+    DebuggerEnded(bool),
 }
 
 /// Returns the exit status. An error means that no rank was started.
@@ -74,6 +78,11 @@ pub async fn run(options: Options) -> Result<u8> {
     let mut plan = output_plan(&options);
     let json = (flags.json.as_ref().map(|path| plan.add("--json", path))).transpose()?;
     let targets = flags.outputs.check(&mut plan)?;
+    let findings = (flags
+        .findings
+        .as_ref()
+        .map(|path| plan.add("--findings", path)))
+    .transpose()?;
     let rank_files = RankFiles::prepare(&flags.rank_output, ranks, plan)?;
     let json = json.map(Target::open).transpose()?;
     let subject = Subject {
@@ -81,8 +90,11 @@ pub async fn run(options: Options) -> Result<u8> {
         ranks,
         network: flags.network.clone(),
     };
-    let outputs = ((!targets.wants_nothing()).then(|| targets.open(subject))).transpose()?;
-
+    let is_observed = !targets.wants_nothing() || findings.is_some();
+    let mut outputs = is_observed.then(|| targets.open(subject)).transpose()?;
+    if let Some((outputs, findings)) = outputs.as_mut().zip(findings) {
+        outputs.add_checker(findings.open()?, flags.schedule.clone().unwrap_or_default());
+    }
     let writes_times = json.is_some() || outputs.is_some();
 
     let mut warnings = options.warnings.clone();
@@ -104,11 +116,13 @@ pub async fn run(options: Options) -> Result<u8> {
     }
     let displays_timing = scenario.as_ref().is_some_and(|it| it.display_timing);
     let failure = job.supervise(scenario, outputs).await.err();
+    job.await_debugger(failure.as_ref()).await;
     let (failure, totals) = job.end(failure).await;
 
     let machines = options.placement.machines().len();
     let mut summary = Summary::new(ranks, machines, flags.network.describe(), started.elapsed());
-    let shows_summary = flags.summary || (io::stderr().is_terminal() && failure.is_none());
+    let shows_summary = flags.summary
+        || (io::stderr().is_terminal() && failure.is_none() && flags.findings.is_none());
     if let Some(mut totals) = totals {
         // A run that shows no time has none to doubt.
         if !(totals.has_read_clock || shows_summary || displays_timing || writes_times) {
@@ -119,7 +133,9 @@ pub async fn run(options: Options) -> Result<u8> {
     if flags.transport() == MessageTransport::Quic && ranks > machines {
         summary.hint = is_slowed_by_quic(&summary).then_some(SHARED_MEMORY_HINT);
     }
-    for warning in &summary.warnings {
+    // `smpi check` says all that in its own way.
+    let is_silent = flags.findings.is_some() && job.has_joined();
+    for warning in summary.warnings.iter().filter(|_| !is_silent) {
         job.notice(format!("smpi-launch: warning: {warning}"));
     }
     summary.warnings.splice(..0, warnings);
@@ -128,7 +144,11 @@ pub async fn run(options: Options) -> Result<u8> {
         summary.error = Some(job.describe(&failure));
     }
     // Like other commands, we end quietly when the reader of our output has closed it.
-    if let Some(error) = summary.error.as_ref().filter(|_| !job.reader_has_gone()) {
+    if let Some(error) = summary
+        .error
+        .as_ref()
+        .filter(|_| !job.reader_has_gone() && !is_silent)
+    {
         job.notice(format!("smpi-launch: {error}"));
     }
     if let Some(seconds) = summary.simulated_seconds.filter(|_| displays_timing) {

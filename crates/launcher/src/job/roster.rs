@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use smpi_mpi_core::group::ProcessId;
+use smpi_mpi_core::journal::Site;
 
 use crate::process_tree::{describe_end, shell_status};
 
@@ -19,6 +20,8 @@ pub struct Failure {
     pub message: String,
     /// The rank that the message is about. The message leaves it out: "exited with status 3".
     pub rank: Option<ProcessId>,
+    /// The call that has aborted, and the code with which it has.
+    pub abort: Option<Box<(Site, i32)>>,
     /// How long the remaining processes may run before they get `signal`.
     pub grace_period: Duration,
     pub signal: Signal,
@@ -30,6 +33,7 @@ impl Failure {
             status,
             message: message.into(),
             rank: None,
+            abort: None,
             grace_period: Duration::ZERO,
             signal: Signal::TERM,
         }
@@ -44,13 +48,16 @@ impl Failure {
     }
 
     /// An exit status has eight bits, so a code such as 256 would become 0. It becomes 1 instead.
-    pub fn aborted(rank: ProcessId, code: i32, cause: &str) -> Self {
+    pub fn aborted(rank: ProcessId, code: i32, cause: &str, site: Option<Site>) -> Self {
         let status = if code != 0 && code as u8 == 0 {
             1
         } else {
             code as u8
         };
-        Self::of_rank(rank, status, format!("aborted with code {code}: {cause}"))
+        Self {
+            abort: site.map(|site| Box::new((site, code))),
+            ..Self::of_rank(rank, status, format!("aborted with code {code}: {cause}"))
+        }
     }
 }
 

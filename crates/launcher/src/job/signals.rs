@@ -1,6 +1,7 @@
 //! The signals that the launcher acts on.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
@@ -17,6 +18,13 @@ const ENDING: [(Signal, &str); 4] = [
 ];
 const PASSED_ON: [Signal; 4] = [Signal::USR1, Signal::USR2, Signal::TSTP, Signal::CONT];
 
+static HAS_DEBUGGER: AtomicBool = AtomicBool::new(false);
+
+/// Ctrl-C reaches both us and gdb, and is meant for gdb.
+pub fn leave_interrupts_to_debugger(has_debugger: bool) {
+    HAS_DEBUGGER.store(has_debugger, Ordering::Relaxed);
+}
+
 /// The watchdog's thread listens, since ours may be blocked on a write to the log.
 pub fn listen_for_ending(watchdog: &Watchdog) -> io::Result<()> {
     for (signal, name) in ENDING {
@@ -30,7 +38,9 @@ pub fn listen_for_ending(watchdog: &Watchdog) -> io::Result<()> {
         };
         let handle = watchdog.clone();
         on_signal(watchdog, signal, move || {
-            handle.interrupt(interruption.clone())
+            if signal != Signal::INT || !HAS_DEBUGGER.load(Ordering::Relaxed) {
+                handle.interrupt(interruption.clone())
+            }
         })?;
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Starts the ranks through their agents, and watches them.
 
+use std::collections::HashMap;
 use std::env;
 use std::fmt::Display;
 use std::io;
@@ -14,8 +15,10 @@ use smpi_analysis::recording::LiveRecording;
 use smpi_analysis::status_line::{StatusLine, describe_progress};
 use smpi_coordinator::network::Scenario;
 use smpi_mpi_core::group::ProcessId;
+use smpi_mpi_core::journal::Site;
 use smpi_proto::shm::{Segment, SegmentName};
 use smpi_proto::{Credentials, MessageTransport, Pass, Ticket};
+use smpi_rank_daemon::DEBUGGER_VARIABLE;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{Instant, interval_at};
 
@@ -56,6 +59,9 @@ pub struct Supervisor<'a> {
     pub console_stalled: bool,
     segment_name: SegmentName,
     pub held_output: HeldOutput,
+    /// The callers of each rank that has crashed.
+    pub crashes: HashMap<ProcessId, Vec<Site>>,
+    pub has_debugger: bool,
     deferred: Option<Event>,
     service_sender: UnboundedSender<ServiceEvent>,
     service_events: UnboundedReceiver<ServiceEvent>,
@@ -86,6 +92,8 @@ impl<'a> Supervisor<'a> {
             events,
             segment_name: SegmentName::fresh(),
             held_output: HeldOutput::default(),
+            crashes: HashMap::new(),
+            has_debugger: false,
             deferred: None,
             probe: None,
             service_sender,
@@ -181,7 +189,9 @@ impl<'a> Supervisor<'a> {
 
     /// The log does not pass through the console.
     pub fn shows_progress(&self) -> bool {
-        StatusLine::is_possible() && !tracing::dispatcher::has_been_set()
+        StatusLine::is_possible()
+            && self.options.flags.debug.is_none()
+            && !tracing::dispatcher::has_been_set()
     }
 
     pub fn note_exit(&mut self, process: ProcessId) {
@@ -231,6 +241,12 @@ impl<'a> Supervisor<'a> {
         };
         if matches!(pass, Some(Pass::Logging { .. })) {
             program.purpose = Purpose::Log;
+        }
+        if self.options.flags.debug == Some(process.0) {
+            (program.variables).push((
+                DEBUGGER_VARIABLE.into(),
+                std::process::id().to_string().into(),
+            ));
         }
         program.reads_input = self.options.input_rank == Some(process);
         program
@@ -292,7 +308,10 @@ impl<'a> Supervisor<'a> {
                 return Err(self.machine_failure(machine, cause));
             }
             Event::Unreachable { .. } => {}
-            Event::Service(ServiceEvent::Joined(rank)) => {
+            Event::Service(ServiceEvent::Joined(rank, pid)) => {
+                if self.options.flags.debug == Some(rank.0) {
+                    self.start_debugger(pid)?;
+                }
                 self.start_up.joined += 1;
                 if let Some(recording) = &self.recording
                     && self.start_up.joined == self.options.ranks()
@@ -306,9 +325,12 @@ impl<'a> Supervisor<'a> {
                 process,
                 code,
                 cause,
-            }) => {
-                return Err(Failure::aborted(process, code, &cause));
+                site,
+            }) => return Err(Failure::aborted(process, code, &cause, site)),
+            Event::Service(ServiceEvent::Crashed(rank, callers)) => {
+                _ = self.crashes.insert(rank, callers)
             }
+            Event::DebuggerEnded(has_succeeded) => self.end_debugger(has_succeeded)?,
             Event::Service(ServiceEvent::Failed(cause)) => return Err(Failure::new(1, cause)),
             // It gets here only while the job is being stopped.
             Event::Service(ServiceEvent::Spawn { .. }) => {}
@@ -434,18 +456,6 @@ impl<'a> Supervisor<'a> {
                 1,
                 format!("machine {}: {cause}", placement.machines()[machine].name),
             ),
-        }
-    }
-
-    pub fn describe(&self, failure: &Failure) -> String {
-        let placement = &self.options.placement;
-        match failure.rank {
-            None => failure.message.clone(),
-            Some(rank) if placement.is_local() => format!("rank {rank} {}", failure.message),
-            Some(rank) => {
-                let machine = &placement.machines()[placement.machine_of(rank)].name;
-                format!("rank {rank} on machine {machine} {}", failure.message)
-            }
         }
     }
 }

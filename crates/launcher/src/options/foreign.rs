@@ -89,8 +89,8 @@ pub const FLAGS: &[(&str, usize, Treatment)] = &[
       print-all-exitcodes profile get-stack-traces report-state-on-timeout \
       d debug-devel debug-daemons debug-daemons-file leave-session-attached", 0, Ignore),
     ("display debugger", 1, Ignore),
-    ("debug tv gdb lldb vgdb stop-on-exec stop-in-init stop-in-app",
-     0, Refuse("attach a debugger to a process id that --verbose prints")),
+    ("tv gdb lldb vgdb stop-on-exec stop-in-init stop-in-app",
+     0, Refuse("--debug RANK runs a rank under gdb")),
     ("report-pid report-uri report-events procinfo-file", 1, Refuse("--verbose prints the process ids")),
     ("do-not-launch", 0, Refuse("`smpi platform` shows the hosts of the ranks")),
 

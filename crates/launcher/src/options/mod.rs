@@ -18,6 +18,7 @@ use clap::{Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use smpi_analysis::outputs::OutputArgs;
 use smpi_analysis::replay::Replay;
 use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::check::Schedule;
 use smpi_proto::MessageTransport;
 use smpi_scenario::NetworkArgs;
 use smpi_scenario::units::parse_limit;
@@ -78,6 +79,18 @@ pub struct Flags {
     /// Time the computing as if each rank had a core to itself; this runs the program several times
     #[arg(long, conflicts_with = "replay", help_heading = "Job")]
     pub precise: bool,
+
+    /// Open gdb on this rank once it is in MPI_Init; simulated time stands still while it is stopped
+    #[arg(long, value_name = "RANK", conflicts_with_all = ["replay", "precise"], help_heading = "Job")]
+    pub debug: Option<u32>,
+
+    /// For `smpi check`: where the run's findings go.
+    #[arg(long, hide = true, conflicts_with_all = ["replay", "precise"])]
+    pub findings: Option<PathBuf>,
+
+    /// For `smpi check`.
+    #[arg(long, hide = true, requires = "findings")]
+    pub schedule: Option<Schedule>,
 
     /// What carries messages between the ranks of one real machine; simulated times are the same
     #[arg(
@@ -234,7 +247,22 @@ impl Options {
         let layout = Layout::new(&mut flags, &programs)?;
         let apps = program::resolve(&parts, &flags.shared, &layout.ranks)?;
         let ranks: usize = layout.ranks.iter().sum();
-        let InputRank(input_rank) = flags.stdin;
+        // The debugger needs the terminal.
+        let input_rank = flags.stdin.0.filter(|_| flags.debug.is_none());
+        if let Some(rank) = flags.debug {
+            ensure!(
+                (rank as usize) < ranks,
+                "--debug is {rank}, but the last rank is {}",
+                ranks - 1
+            );
+            let machine =
+                &layout.placement.machines()[layout.placement.machine_of(ProcessId(rank))];
+            ensure!(
+                !machine.needs_login(),
+                "--debug needs a rank on this machine, and rank {rank} is on {}",
+                machine.name
+            );
+        }
         if let Some(rank) = input_rank {
             ensure!(
                 rank.index() < ranks,

@@ -12,12 +12,14 @@ use smpi_analysis::summary::Totals;
 use smpi_coordinator::network::Scenario;
 use smpi_coordinator::timeline::{Status, Timeline, Traffic};
 use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::check::Mistake;
 use smpi_mpi_core::journal::{Entry, Notice, Outcome, Pacing, Settings};
 use smpi_mpi_core::registry::{Registry, SpawnedWorld};
 use smpi_mpi_core::time::{Moment, Span};
 use smpi_proto::frames::Tally;
 
 use super::measuring::Measures;
+use super::mistakes::Mistakes;
 use super::wall::Wall;
 
 /// A rank that sends its journal unprompted gets this long to do so.
@@ -50,6 +52,7 @@ pub(super) struct Driver {
     notices: VecDeque<(ProcessId, Notice)>,
     traffic: Traffic,
     measures: Measures,
+    mistakes: Mistakes,
     /// Present while the timeline is observed.
     sources: Option<Sources>,
 }
@@ -72,6 +75,7 @@ impl Driver {
             notices: VecDeque::new(),
             traffic: Traffic::default(),
             measures: Measures::default(),
+            mistakes: Mistakes::default(),
             sources: None,
         }
     }
@@ -92,6 +96,9 @@ impl Driver {
 
     pub fn observe(&mut self, outputs: Outputs) {
         if let Backend::Timeline(timeline) = &mut self.backend {
+            outputs
+                .schedule()
+                .inspect(|it| timeline.set_schedule((*it).clone()));
             timeline.observe(outputs);
             self.sources = Some(Sources::default());
         }
@@ -169,10 +176,30 @@ impl Driver {
         }
     }
 
+    pub fn add_mistake(&mut self, process: ProcessId, mut mistake: Mistake) {
+        let Backend::Timeline(timeline) = &mut self.backend else {
+            return;
+        };
+        match (
+            timeline.observer().and_then(Outputs::checker),
+            &mut self.sources,
+        ) {
+            (Some(checker), Some(sources)) => {
+                mistake
+                    .sides
+                    .iter_mut()
+                    .for_each(|(site, _)| sources.locate(site));
+                checker.add_mistake(process, mistake);
+            }
+            _ => self.mistakes.add_unfinished_request(process),
+        }
+    }
+
     pub fn add_tally(&mut self, tally: Tally) {
         self.traffic.messages += tally.messages;
         self.traffic.bytes += tally.bytes;
         self.measures.add(&tally);
+        self.mistakes.are_expected |= tally.expects_leftovers;
         self.wall
             .iter_mut()
             .for_each(|wall| wall.add_blocked(tally.in_calls));
@@ -247,6 +274,15 @@ impl Driver {
         Some((process, notice))
     }
 
+    /// With the warnings that take long to work out.
+    pub fn final_totals(&self) -> Totals {
+        let mut totals = self.totals();
+        if let Backend::Timeline(timeline) = &self.backend {
+            totals.warnings.extend(self.mistakes.warnings(timeline));
+        }
+        totals
+    }
+
     pub fn totals(&self) -> Totals {
         let Backend::Timeline(timeline) = &self.backend else {
             return Totals {
@@ -272,6 +308,7 @@ impl Driver {
             unrehearsed_share: self.measures.unrehearsed_share(),
             noise: timeline.noise(),
             region: None,
+            failure: None,
             doubts: measuring.warnings(timeline),
             measuring,
             has_read_clock: self.measures.has_read_clock,

@@ -4,6 +4,7 @@ mod connections;
 pub mod doubts;
 mod driver;
 mod measuring;
+mod mistakes;
 mod server;
 mod wall;
 
@@ -18,6 +19,7 @@ use smpi_coordinator::network::Scenario;
 use smpi_coordinator::timeline::Timeline;
 use smpi_mpi_core::ProcessId;
 pub use smpi_mpi_core::journal::Pacing;
+use smpi_mpi_core::journal::Site;
 pub use smpi_mpi_core::registry::Program;
 use smpi_proto::Credentials;
 use smpi_proto::shm::Segment;
@@ -45,13 +47,17 @@ pub struct ServiceConfig {
 
 #[derive(Debug)]
 pub enum ServiceEvent {
-    Joined(ProcessId),
+    /// With the process id on its machine.
+    Joined(ProcessId, u32),
+    /// A signal is about to kill the rank. These are its callers, the innermost first.
+    Crashed(ProcessId, Vec<Site>),
     /// Sent before the rank's `MPI_Finalize` returns.
     Finalized(ProcessId),
     Aborted {
         process: ProcessId,
         code: i32,
         cause: String,
+        site: Option<Site>,
     },
     /// Start these programs, as the processes from `first` on.
     Spawn {

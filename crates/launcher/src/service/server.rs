@@ -93,7 +93,7 @@ impl Server {
             ));
         }
         self.shared
-            .publish(self.doubts.qualify(self.driver.totals()));
+            .publish(self.doubts.qualify(self.driver.final_totals()));
         self.driver.into_observed().filter(|_| !crashed)
     }
 
@@ -132,7 +132,12 @@ impl Server {
             }
         };
         match frame {
-            ToCoordinator::Join { address, cores } => {
+            ToCoordinator::Join {
+                address,
+                cores,
+                pid,
+            } => {
+                self.report(ServiceEvent::Joined(process, pid));
                 self.note_cores(address.ip(), cores);
                 self.join(process, address)
             }
@@ -144,11 +149,17 @@ impl Server {
             ToCoordinator::Tally(tally) => self.driver.add_tally(tally),
             ToCoordinator::OwnSockets(sockets) => self.doubts.add_sockets(process, sockets),
             ToCoordinator::Nondeterminism(cause) => self.doubts.add(process, cause),
-            ToCoordinator::Abort { code, cause } => {
+            ToCoordinator::Mistake(mistake) => self.driver.add_mistake(process, mistake),
+            ToCoordinator::Crash(callers) => {
+                self.report(ServiceEvent::Crashed(process, callers));
+                self.send(process, &ToRank::AbortNoted);
+            }
+            ToCoordinator::Abort { code, cause, site } => {
                 self.report(ServiceEvent::Aborted {
                     process,
                     code,
                     cause,
+                    site,
                 });
                 self.send(process, &ToRank::AbortNoted);
             }
@@ -171,7 +182,6 @@ impl Server {
             .address
             .replace(address)
             .is_none();
-        self.report(ServiceEvent::Joined(process));
         if let Some((.., missing)) = self
             .starting
             .iter_mut()

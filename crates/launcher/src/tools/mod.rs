@@ -1,6 +1,7 @@
 //! The subcommands of `smpi` that describe a simulated machine, or that run the launcher.
 
 mod calibrate;
+mod check;
 mod explain;
 mod platform;
 mod runner;
@@ -13,6 +14,7 @@ use smpi_coordinator::network::{Network, Sharing};
 use smpi_scenario::NetworkArgs;
 
 pub use calibrate::Calibrate;
+pub use check::Check;
 pub use explain::Explain;
 pub use platform::ShowPlatform;
 pub use scale::Scale;

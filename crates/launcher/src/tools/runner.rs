@@ -1,7 +1,6 @@
 //! Runs `smpi-launch` any number of times, each time with the same standard input.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -12,13 +11,14 @@ use std::{env, thread};
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
 
-use crate::job::signals::listen_for_ending;
+use crate::job::signals::{leave_interrupts_to_debugger, listen_for_ending};
 use crate::watchdog::Watchdog;
 
 const MOST_INPUT_BYTES: usize = 1 << 30;
 
 pub struct Runner {
     launcher: PathBuf,
+    is_interactive: bool,
     watchdog: Watchdog,
     shared: Arc<(Mutex<Shared>, Condvar)>,
 }
@@ -35,7 +35,8 @@ fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
 }
 
 impl Runner {
-    pub fn new() -> Result<Self> {
+    /// A run that `is_interactive` gets our own input, and decides what Ctrl-C means.
+    pub fn new(is_interactive: bool) -> Result<Self> {
         let launcher = env::current_exe()?.with_file_name("smpi-launch");
         let (watchdog, shared) = (
             Watchdog::start("smpi", None)?,
@@ -47,20 +48,34 @@ impl Runner {
                 .for_each(|job| _ = kill_process(*job, cause.signal));
         });
         listen_for_ending(&watchdog)?;
-        thread::Builder::new().spawn(move || keep_input(&for_input))?;
+        leave_interrupts_to_debugger(is_interactive);
+        if !is_interactive {
+            thread::Builder::new().spawn(move || keep_input(&for_input))?;
+        }
         Ok(Self {
             launcher,
+            is_interactive,
             watchdog,
             shared,
         })
     }
 
     /// After a signal, the error is an [`crate::watchdog::Interruption`].
-    pub fn run(&self, words: &[OsString], stdout: File, stderr: File) -> Result<ExitStatus> {
+    pub fn run(
+        &self,
+        words: &[OsString],
+        stdout: impl Into<Stdio>,
+        stderr: impl Into<Stdio>,
+    ) -> Result<ExitStatus> {
+        let stdin = if self.is_interactive {
+            Stdio::inherit()
+        } else {
+            Stdio::piped()
+        };
         let mut command = Command::new(&self.launcher);
         command
             .args(words)
-            .stdin(Stdio::piped())
+            .stdin(stdin)
             .stdout(stdout)
             .stderr(stderr);
         // SAFETY: the closure only makes a system call, which is allowed between fork and exec.
@@ -69,6 +84,8 @@ impl Runner {
         self.watchdog.interruption().map_or(Ok(()), Err)?;
         let mut child =
             (command.spawn()).with_context(|| format!("cannot run {}", self.launcher.display()))?;
+        // It holds our copies of the child's output.
+        drop(command);
         let job = Pid::from_child(&child);
         shared.running.push(job);
         drop(shared);

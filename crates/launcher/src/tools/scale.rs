@@ -134,7 +134,7 @@ impl Scale {
             .with_context(|| format!("cannot create {}", folder.display()))?;
         let bench = Bench {
             scale: &scale,
-            runner: Runner::new()?,
+            runner: Runner::new(false)?,
             folder,
         };
         let study = Study {

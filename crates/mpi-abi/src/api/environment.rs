@@ -52,7 +52,7 @@ pub fn init_thread(
 }
 
 pub fn finalize() -> Result<()> {
-    mpi::finalize()
+    mpi::finalize_after(crate::handle::report_leftovers)
 }
 
 pub fn initialized(flag: Out<bool>) -> Result<()> {

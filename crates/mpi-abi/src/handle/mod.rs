@@ -1,13 +1,15 @@
 //! Handles: the numbers by which C and Fortran know the objects of the Rust API.
 
+mod leftovers;
 mod objects;
 mod registry;
 
 use std::fmt;
 use std::marker::PhantomData;
 
-use smpi_rank_daemon::mpi::{Error, ErrorClass, ForeignId, Result};
+use smpi_rank_daemon::mpi::{Error, ErrorClass, ForeignId, Result, check};
 
+pub use self::leftovers::report_leftovers;
 pub use self::objects::{InfoObject, errhandler_slot, with_handle};
 use self::registry::FIRST_CREATED;
 pub use self::registry::{CountedRegistry, Registry};
@@ -113,6 +115,9 @@ impl<T: Object> Handle<T> {
     pub fn new(object: T) -> Self {
         let remembers = object.foreign_id().is_some();
         let handle = T::registry().insert(T::KIND, object);
+        if check::is_on() {
+            leftovers::note_origin(handle);
+        }
         if remembers {
             T::registry().with(handle, |object| {
                 object.foreign_id().map(|id| id.set(handle))

@@ -28,6 +28,11 @@ fn index_of(handle: i32) -> usize {
     handle as usize % (1 << INDEX_BITS)
 }
 
+/// The same for a handle and its successors.
+pub fn without_generation(handle: i32) -> i32 {
+    handle >> KIND_SHIFT << KIND_SHIFT | index_of(handle) as i32
+}
+
 impl<T> Slots<T> {
     pub fn get_mut(&mut self, handle: i32) -> Option<&mut T> {
         let slot = self.slots.get_mut(index_of(handle))?;

@@ -4,6 +4,7 @@
 //! `malloc` or `printf` while it held a lock. So an alarm is set first, with calls that are safe in a
 //! handler, and ends the process if reporting to the launcher does not.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::fmt::Display;
 use std::io::{Cursor, Write};
@@ -14,8 +15,9 @@ use std::time::Duration;
 use smpi_proto::clock;
 use smpi_proto::frames::ToCoordinator;
 
-use super::Daemon;
+use super::sites::{self, Caller};
 use super::state::Job;
+use super::{Daemon, call};
 use crate::guest::real_time::keeps_real_time;
 
 /// How long the launcher has to confirm that it knows the cause.
@@ -36,15 +38,41 @@ struct Ending {
 
 static ENDING: OnceLock<Ending> = OnceLock::new();
 
+thread_local! {
+    static BLAMED: Cell<Option<Caller>> = const { Cell::new(None) };
+}
+
+/// If `action` aborts, the message names this call: a function, and its return address.
+pub fn with_blame<T>(caller: (&'static str, usize), action: impl FnOnce() -> T) -> T {
+    let outer = BLAMED.replace(Some(caller));
+    let result = action();
+    BLAMED.set(outer);
+    result
+}
+
 /// Ends the job, or only this process if it is in none.
 pub fn abort(code: i32, cause: impl Display) -> ! {
     block_signals();
     let ending = ENDING.get_or_init(|| Ending::new(code, &cause));
-    set_alarm();
+    extern "C" fn on_alarm(_: c_int) {
+        ENDING.wait().print_and_exit()
+    }
+    set_alarm(on_alarm);
     // SAFETY: C's stream is valid for the life of the process. Flushing all streams instead would
     // wait for one that another thread is reading.
     unsafe { libc::fflush(stdout) };
-    if Daemon::get().is_some_and(|daemon| daemon.report_abort(code, &cause)) {
+    let report = |daemon: &Daemon| {
+        let caller = BLAMED
+            .get()
+            .or(Some(call::caller()))
+            .filter(|(_, address)| *address != 0);
+        daemon.say_last_words(|| ToCoordinator::Abort {
+            code,
+            cause: cause.to_string(),
+            site: caller.map(|caller| sites::describe(caller, daemon.schedule.is_some())),
+        })
+    };
+    if Daemon::get().is_some_and(report) {
         exit(ending.status);
     }
     if Daemon::get().is_none() {
@@ -86,19 +114,19 @@ impl Ending {
 impl Daemon {
     /// True if the launcher has confirmed. The lock is never released, so that the program's other
     /// threads cannot add failures of their own.
-    fn report_abort(&self, code: i32, cause: impl Display) -> bool {
+    pub(super) fn say_last_words(&self, words: impl FnOnce() -> ToCoordinator) -> bool {
         if keeps_real_time() && self.state.try_lock().is_err() {
             // A signal has interrupted the daemon's code, and this thread may hold the lock itself.
             return false;
         }
+        let words = words();
         let mut state = std::mem::ManuallyDrop::new(self.lock());
         state.passes.finish();
         if !matches!(state.job, Job::Joined(_)) {
             return false;
         }
         state.send_journal();
-        let cause = cause.to_string();
-        state.tell_coordinator(&ToCoordinator::Abort { code, cause });
+        state.tell_coordinator(&words);
         let deadline = clock::now() + REPORT_LIMIT;
         while !state.abort_noted && clock::now() < deadline {
             state.flush(&self.reactor);
@@ -121,12 +149,9 @@ pub(crate) fn block_signals() -> libc::sigset_t {
 }
 
 /// The process is ending, so the program has no more use for `SIGALRM`.
-fn set_alarm() {
-    extern "C" fn on_alarm(_: c_int) {
-        ENDING.wait().print_and_exit()
-    }
+pub(super) fn set_alarm(on_alarm: extern "C" fn(c_int)) {
     let mut alarm = MaybeUninit::uninit();
-    // SAFETY: the handler only writes and exits, and the set is filled before it is used. Ignoring
+    // SAFETY: the handler only ends the process, and the set is filled before it is used. Ignoring
     // the signal first discards one that the program's own timer left pending.
     unsafe {
         libc::signal(libc::SIGALRM, libc::SIG_IGN);

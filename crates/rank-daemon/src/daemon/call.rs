@@ -30,6 +30,11 @@ pub(crate) fn has_called() -> bool {
     HAS_CALLED.get()
 }
 
+/// The MPI call that this thread is in.
+pub(crate) fn caller() -> sites::Caller {
+    CALLER.get()
+}
+
 /// Whether this thread is inside an MPI call.
 #[inline]
 pub fn is_in_call() -> bool {

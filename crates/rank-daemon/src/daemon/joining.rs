@@ -20,7 +20,9 @@ use super::operations::FIRST_SERIAL;
 use super::passes::Passes;
 use super::reactor::Reactor;
 use super::state::{Job, State};
-use super::{Daemon, Identity, background, host_names, program_clock, thread_events};
+use super::{
+    Daemon, Identity, background, crash, debugger, host_names, program_clock, thread_events,
+};
 use crate::guest::environment::LibraryEnvironment;
 use crate::guest::real_time::RealTime;
 use crate::guest::{logging, observation, threads};
@@ -54,6 +56,11 @@ impl Daemon {
                 })?;
             }
             daemon.adopt_this_thread();
+            crash::watch();
+            if debugger::allow() {
+                daemon.lock().watch.is_debugged = true;
+                debugger::await_attachment();
+            }
             let settings = daemon.settings();
             if settings.measure_compute {
                 threads::ledger().millicores = settings.cores.map(|cores| (cores * 1e3) as u32);
@@ -173,6 +180,7 @@ impl Daemon {
         });
         let (timed, simulated_clock) = (settings.pacing.is_some(), settings.clock_is_simulated());
         let universe_size = universe_size.unwrap_or(directory.len() as u32 + SPARE_UNIVERSE);
+        let schedule = settings.schedule.clone();
         let mut state = State::new(Engine::new(process, settings), job, directory);
         state.passes = passes;
         state.take_events();
@@ -188,6 +196,7 @@ impl Daemon {
             },
             timed,
             simulated_clock,
+            schedule,
             started: clock::now(),
             epoch,
             serial: AtomicU64::new(FIRST_SERIAL),
@@ -203,9 +212,11 @@ fn connect(
     reactor: &mut Reactor,
 ) -> Result<(Connections, Directory, Welcome), Failure> {
     let mut connections = Connections::open(ticket, reactor)?;
+    debugger::allow();
     connections.tell_coordinator(&ToCoordinator::Join {
         address: connections.data_address(),
         cores: threads::real_cores(),
+        pid: std::process::id(),
     });
     let mut directory = Directory::default();
     loop {

@@ -8,7 +8,10 @@ mod background;
 mod blocked_threads;
 mod blocking;
 mod call;
+pub(crate) mod checks;
 mod connections;
+mod crash;
+mod debugger;
 mod host_names;
 mod joining;
 mod loans;
@@ -30,11 +33,13 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
+use smpi_mpi_core::check::Schedule;
 use smpi_mpi_core::registry::Party;
 use smpi_mpi_core::{Group, ProcessId};
 
-pub use self::abort::abort;
+pub use self::abort::{abort, with_blame};
 pub use self::call::{CallGuard, is_in_call};
+pub use self::debugger::DEBUGGER_VARIABLE;
 pub(crate) use self::loans::LEAST_LENT_BYTES;
 pub use self::program_clock::REAL_CLOCKS_VARIABLE;
 use self::reactor::Reactor;
@@ -60,6 +65,8 @@ pub struct Daemon {
     /// There is a journal.
     timed: bool,
     simulated_clock: bool,
+    /// Under `smpi check`.
+    schedule: Option<Schedule>,
     started: Instant,
     /// The calendar time at which the simulated clock showed zero.
     epoch: Duration,

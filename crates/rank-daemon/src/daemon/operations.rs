@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::check::Fact;
 use smpi_mpi_core::engine::{Completion, Engine, Patience, Payload, Quorum, Target};
 use smpi_mpi_core::journal::{Found, RequestId, Settings};
 use smpi_mpi_core::message::{ContextId, Pattern, SendMode, Tag};
@@ -67,10 +68,31 @@ impl Daemon {
         blocking: bool,
         payload: Bytes,
     ) -> RequestId {
-        let mut state = self.lock_for_call();
+        self.post_send(
+            &mut self.lock_for_call(),
+            (to, context, tag, mode),
+            blocking,
+            payload,
+        )
+    }
+
+    fn post_send(
+        &self,
+        state: &mut State,
+        (to, context, tag, mode): (ProcessId, ContextId, Tag, SendMode),
+        blocking: bool,
+        payload: Bytes,
+    ) -> RequestId {
         state.changed_locally |= to == self.identity.process;
         state.outside_waits.note_communication();
+        self.write_declared(state);
         state.engine.send(to, context, tag, mode, blocking, payload)
+    }
+
+    fn write_declared(&self, state: &mut State) {
+        if self.schedule.is_some() {
+            state.write_declared();
+        }
     }
 
     /// A payload that `is_borrowed` is not used after the call. False if that is impossible, and
@@ -93,9 +115,7 @@ impl Daemon {
         if is_borrowed && !lends(&mut state) {
             return false;
         }
-        state.changed_locally |= to == self.identity.process;
-        state.outside_waits.note_communication();
-        let request = state.engine.send(to, context, tag, mode, true, payload);
+        let request = self.post_send(&mut state, (to, context, tag, mode), true, payload);
         let is_over = !self.has_freed_requests.load(Ordering::Relaxed)
             && state.engine.take(request).is_some();
         drop(state);
@@ -111,14 +131,43 @@ impl Daemon {
         true
     }
 
-    pub fn receive(&self, pattern: Pattern) -> RequestId {
+    pub fn receive(&self, mut pattern: Pattern) -> RequestId {
         let mut state = self.lock_for_call();
+        self.write_declared(&mut state);
+        if self.schedule.is_some()
+            && let Some(choice) = self.choose_source(&state, &mut pattern)
+        {
+            state.count_choice(choice);
+            state.engine.journal.add_fact(Fact::Wildcard(choice));
+        }
         state.changed_locally |= !state.engine.journal.is_timed();
         state.engine.receive(pattern)
     }
 
     /// With `claims`, the message is set aside for the request that comes with it.
     pub fn probe(
+        &self,
+        pattern: Pattern,
+        claims: bool,
+        patience: Patience,
+    ) -> Option<(Found, Option<RequestId>)> {
+        if self.schedule.is_none() {
+            return self.find_message(pattern, claims, patience);
+        }
+        if patience == Patience::Poll && self.fails_by_schedule() {
+            return None;
+        }
+        let mut chosen = pattern;
+        let choice = self.choose_source(&self.lock_for_call(), &mut chosen);
+        let found = self.find_message(chosen, claims, patience)?;
+        self.note_success(!claims);
+        if let Some(choice) = choice {
+            self.add_fact(Fact::Probed(choice, pattern, found.0.envelope.source));
+        }
+        Some(found)
+    }
+
+    fn find_message(
         &self,
         pattern: Pattern,
         claims: bool,
@@ -147,12 +196,21 @@ impl Daemon {
     pub fn receive_claimed(&self, request: RequestId) {
         let mut state = self.lock_for_call();
         state.changed_locally = true;
+        self.write_declared(&mut state);
         state.engine.receive_claimed(request);
     }
 
     /// False if a poll failed. Otherwise [`Self::take`] gives what has completed.
     pub fn wait(&self, requests: &[RequestId], quorum: Quorum, patience: Patience) -> bool {
+        let is_checked_poll =
+            self.schedule.is_some() && patience == Patience::Poll && !requests.is_empty();
+        if is_checked_poll && self.fails_by_schedule() {
+            return false;
+        }
         let met = self.wait_for(requests, quorum, patience);
+        if is_checked_poll && met {
+            self.note_success(false);
+        }
         if met && self.has_freed_requests.load(Ordering::Relaxed) {
             self.finish_freed_requests();
         }
@@ -216,8 +274,12 @@ impl Daemon {
 
     pub fn cancel(&self, request: RequestId) {
         let mut state = self.lock_for_call();
-        if let Some(asking) = state.engine.begin_cancel(request) {
-            (state, ()) = self.block_on(state, |state| state.engine.poll_cancel(&asking, request));
+        match state.engine.begin_cancel(request) {
+            Some(asking) => {
+                (state, ()) =
+                    self.block_on(state, |state| state.engine.poll_cancel(&asking, request))
+            }
+            None => state.tally.expects_leftovers = true,
         }
         state.changed_locally = true;
     }
@@ -301,6 +363,7 @@ impl Daemon {
         if !may_poll {
             state.engine.journal.end_streak();
         }
+        self.write_declared(&mut state);
         state
             .engine
             .access(to, window, operation, reply_bytes, ordered)

@@ -20,6 +20,7 @@ use self::batching::Batching;
 use self::overflow::OverflowFile;
 use super::abort::give_up;
 use super::blocked_threads::BlockedThreads;
+use super::checks::Checks;
 use super::connections::Connections;
 use super::operations::Finish;
 use super::outside_waits::OutsideWaits;
@@ -53,6 +54,7 @@ pub(crate) struct State {
     pub sites: Sites,
     pub watch: Watch,
     pub passes: Passes,
+    pub checks: Checks,
     pub outside_waits: OutsideWaits,
     /// Requests that the program has freed before they completed.
     pub freed_requests: BTreeMap<RequestId, Finish>,
@@ -98,6 +100,7 @@ impl State {
             sites: Sites::default(),
             watch: Watch::default(),
             passes: Passes::default(),
+            checks: Checks::default(),
             outside_waits: OutsideWaits::default(),
             freed_requests: BTreeMap::new(),
             inside: 0,

@@ -47,6 +47,8 @@ pub(crate) struct Watch {
     pub background: Option<Pid>,
     /// The program has asked for `MPI_THREAD_MULTIPLE`.
     pub asked_for_threads: bool,
+    /// A pause in a debugger must not look like a wait outside MPI.
+    pub is_debugged: bool,
 }
 
 impl Watch {
@@ -193,6 +195,7 @@ impl State {
         if journal.is_concurrent() {
             self.report_threads();
         } else if lap > Span::from(pause / 8)
+            || (self.watch.is_debugged && now - ran > STALL + 2 * LONGEST_PAUSE)
             || (pause == LONGEST_PAUSE && self.watch.survey(Depth::Quick) == ThreadState::Runnable)
         {
             ran = now;

@@ -38,6 +38,10 @@ static INTERPRETER: LazyLock<Option<Interpreter>> = LazyLock::new(|| unsafe {
     })
 });
 
+pub(crate) fn is_present() -> bool {
+    INTERPRETER.is_some()
+}
+
 /// The file and line that this thread runs. It takes the interpreter's lock, so hold none of ours.
 pub(crate) fn current_line() -> Option<String> {
     let python = INTERPRETER.as_ref()?;

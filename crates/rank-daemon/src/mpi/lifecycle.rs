@@ -65,6 +65,12 @@ pub fn init(thread_level: ThreadLevel) -> Result<()> {
 }
 
 pub fn finalize() -> Result<()> {
+    finalize_after(|| {})
+}
+
+/// `last_look` runs once the program has had its last chance to free objects, unless it has
+/// sessions, which may own some.
+pub fn finalize_after(last_look: impl FnOnce()) -> Result<()> {
     let _call = enter("MPI_Finalize")?;
     world_model()?;
     // Libraries clean up in the delete callbacks of these attributes, which need a working MPI.
@@ -72,6 +78,7 @@ pub fn finalize() -> Result<()> {
         comm.cache().attributes.delete_all(&comm)?;
     }
     if !LEAVES_AT_EXIT.is_completed() {
+        last_look();
         HAS_LEFT_JOB.store(true, Ordering::Release);
         daemon()?.finalize();
     }
@@ -92,6 +99,10 @@ pub fn thread_level() -> ThreadLevel {
     WORLD_MODEL
         .get()
         .map_or(ThreadLevel::Multiple, |world| world.thread_level)
+}
+
+pub(super) fn has_used_sessions() -> bool {
+    LEAVES_AT_EXIT.is_completed()
 }
 
 /// Whether this thread called [`init`].
@@ -156,6 +167,7 @@ fn join(function: &'static str, level: ThreadLevel, prepare: fn(&'static Daemon)
     if level == ThreadLevel::Multiple {
         daemon.allow_threads();
     }
+    super::check::start(daemon);
     prepare(daemon);
     USERS.fetch_add(1, Ordering::AcqRel);
     Ok(())

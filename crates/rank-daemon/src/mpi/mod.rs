@@ -17,6 +17,7 @@
 
 mod buffer;
 mod cache;
+pub mod check;
 mod collective;
 mod comm;
 mod datatype;
@@ -58,8 +59,8 @@ pub use self::errhandler::{
 };
 pub use self::file::{Amode, Datarep, File, FileAccess, FileView, Position, Whence};
 pub use self::lifecycle::{
-    ThreadLevel, ensure_active, finalize, init, is_finalized, is_initialized, is_main_thread,
-    thread_level,
+    ThreadLevel, ensure_active, finalize, finalize_after, init, is_finalized, is_initialized,
+    is_main_thread, thread_level,
 };
 pub use self::op::Op;
 pub use self::partitioned::{PartitionedReceive, PartitionedSend};

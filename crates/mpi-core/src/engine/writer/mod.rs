@@ -20,6 +20,7 @@ use self::polls::PollCache;
 use self::questions::Questions;
 use self::streak::Streaks;
 use self::turn::AtomicTurn;
+use crate::check::Fact;
 use crate::collective::LocalWork;
 use crate::journal::{
     Answer, Definition, Entry, Goal, Notice, Outcome, Pacing, Query, QuestionId, Requests,
@@ -98,6 +99,17 @@ impl Writer {
 
     pub fn set_site(&mut self, site: SiteId) {
         self.batch.set_site(site);
+    }
+
+    pub fn site(&self) -> SiteId {
+        self.batch.site()
+    }
+
+    pub fn add_fact(&mut self, fact: Fact) {
+        if self.is_timed() {
+            self.batch.write_site();
+            self.push(Entry::Fact(Box::new(fact)));
+        }
     }
 
     pub fn define(&mut self, definition: Definition) {

@@ -18,6 +18,7 @@ use smpi_mpi_core::{ErrorClass, Result, allocation, ensure};
 
 pub use self::blocks::Blocks;
 pub use self::role::Role;
+use super::check::{self, Described, Lease};
 use super::comm::output_of;
 use super::lifecycle::enter;
 use super::local_work::{self, scattered_bytes};
@@ -34,6 +35,7 @@ pub struct Collective<'a> {
     input: SmallVec<[Buffer<'a>; 1]>,
     output: SmallVec<[BufferMut<'a>; 1]>,
     reducer: Option<Reducer>,
+    operator: Option<&'static str>,
 }
 
 impl Comm {
@@ -51,6 +53,7 @@ impl Comm {
             input: input.into_iter().collect(),
             output: output.into_iter().collect(),
             reducer: None,
+            operator: None,
         }
     }
 
@@ -70,6 +73,8 @@ impl<'a> Collective<'a> {
     pub fn run(self) -> Result<()> {
         let _call = enter(self.function)?;
         let input = self.pack()?;
+        self.describe();
+        self.lease(false);
         let id = self.post(input, self.comm.team().next_lane(), true)?;
         self.unpack(self.comm.daemon().complete(id))
     }
@@ -78,15 +83,34 @@ impl<'a> Collective<'a> {
     pub fn start(self) -> Result<Request<'a>> {
         let _call = enter(self.function)?;
         let input = self.pack()?;
+        self.describe();
         let lane = self.comm.team().next_nonblocking_lane();
         Arc::new(self).request(input, lane)
     }
 
     /// The persistent form. The request is inactive until it is started.
     pub fn persistent(self) -> Request<'a> {
+        self.describe();
         let lane = self.comm.team().next_nonblocking_lane();
         let (slot, shared) = (self.comm.errhandler_slot().clone(), Arc::new(self));
         Request::persistent(slot, move || shared.clone().request(shared.pack()?, lane))
+    }
+
+    fn describe(&self) {
+        if check::is_on() {
+            let described = Described {
+                call: &self.call,
+                operator: self.operator,
+                input: self.input.iter().collect(),
+                output: self.output.iter().map(BufferMut::as_buffer).collect(),
+            };
+            check::describe_collective(&self.comm, Some(described));
+        }
+    }
+
+    fn lease(&self, lasts: bool) -> Option<Box<Lease>> {
+        let output = self.output.iter().map(BufferMut::as_buffer);
+        check::lease(self.input.iter().map(|it| it as &Buffer), output, |_| lasts)
     }
 
     fn pack(&self) -> Result<Vec<u8>> {
@@ -134,9 +158,9 @@ impl<'a> Collective<'a> {
             self.post(input, lane, false)?,
             self.comm.errhandler_slot().clone(),
         );
-        Ok(Request::new(id, slot, move |completion| {
-            self.unpack(completion).map(|()| Status::EMPTY)
-        }))
+        let lease = self.lease(true);
+        let finish = move |completion| self.unpack(completion).map(|()| Status::EMPTY);
+        Ok(Request::new(id, slot, finish).holding(lease))
     }
 }
 

@@ -24,7 +24,10 @@ impl Comm {
                 let output = needed(receive)?;
                 let operands = operands_of(output.as_buffer(), op);
                 op.bind(output.as_buffer().datatype())?;
-                Ok(self.collective("MPI_Reduce", call(operands), [], [output]))
+                Ok(Collective {
+                    operator: Some(op.name()),
+                    ..self.collective("MPI_Reduce", call(operands), [], [output])
+                })
             }
             Role::Idle => Ok(self.idle("MPI_Reduce")),
         }
@@ -147,6 +150,7 @@ impl Comm {
         let collective = self.collective(function, call(operands_of(&input, op)), [input], output);
         Ok(Collective {
             reducer,
+            operator: Some(op.name()),
             ..collective
         })
     }

@@ -8,6 +8,7 @@ use smpi_mpi_core::reducer::Reducer;
 use smpi_mpi_core::{Result, ensure};
 
 use super::{Comm, MAX_COMMUNICATORS, is_below_limit};
+use crate::mpi::check;
 use crate::{Completion, Daemon, Lane, RequestId, Team};
 
 /// Proposed in place of a context by a process that can hold no more communicators.
@@ -22,6 +23,9 @@ impl Comm {
             true => self.0.whole_team.get_or_init(whole),
             false => self.team(),
         };
+        if check::is_on() {
+            check::describe_collective(self, None);
+        }
         let lane = self.team().next_lane();
         InternalCollective { daemon, team, lane }
     }

@@ -68,6 +68,13 @@ impl Op {
         })
     }
 
+    pub fn name(&self) -> &'static str {
+        match self.0 {
+            Inner::Predefined(operator) => operator.name(),
+            Inner::User { .. } => "an operator of the program's",
+        }
+    }
+
     pub fn is_commutative(&self) -> bool {
         match self.0 {
             Inner::Predefined(operator) => !operator.is_one_sided_only(),

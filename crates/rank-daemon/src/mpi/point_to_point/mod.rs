@@ -10,6 +10,7 @@ use smpi_mpi_core::{ErrorClass, ProcessId, Result, ensure};
 
 pub use self::probe::Message;
 pub use self::send_buffer::{BufferOwner, SendBuffer};
+use super::check::{self, Class};
 use super::lifecycle::enter;
 use super::local_work;
 use super::{Buffer, BufferMut, Comm, Outcome, Rank, Request, Status, Tag, tool};
@@ -43,14 +44,19 @@ impl Comm {
         let Some(to) = send.to else {
             return Ok(());
         };
-        let (daemon, header) = (self.daemon(), (to, self.context(), send.tag, mode));
+        let (daemon, header) = (self.daemon(), (to, self.context(), send.tag, send.mode));
+        check::lease([buffer], [], |_| false);
         let may_lend = buffer.size() >= LEAST_LENT_BYTES
             && buffer.layout().is_contiguous()
             && mode != SendMode::Buffered;
         // SAFETY: the data is one block, and the daemon keeps no use of it beyond this call.
         let block = || unsafe { std::slice::from_raw_parts(buffer.start() as _, buffer.size()) };
-        if !(may_lend && daemon.send_and_wait(header, Bytes::from_static(block()), true)) {
-            daemon.send_and_wait(header, send.pack(self, buffer)?.into(), false);
+        let post = |payload, is_borrowed| {
+            check::declare_types(buffer);
+            daemon.send_and_wait(header, payload, is_borrowed)
+        };
+        if !(may_lend && post(Bytes::from_static(block()), true)) {
+            post(send.pack(self, buffer)?.into(), false);
         }
         tool::MESSAGES.count(buffer.size());
         Ok(())
@@ -125,8 +131,20 @@ impl Comm {
         let pattern = self.pattern(source, receive_tag)?;
         // Packing can fail, and must not leave the receive posted.
         let payload = send.pack(self, outgoing.unwrap_or(incoming.as_buffer()))?;
-        let receive = self.start_receive(pattern, incoming);
-        Ok(receive.and_send(send.post(self, payload)))
+        let (sent, received) = (send.to.and(outgoing), pattern.map(|_| incoming.as_buffer()));
+        let lease = check::lease(sent, received, outlasts_call);
+        if let Some((sent, received)) = sent.zip(received).filter(|_| check::is_on())
+            && check::overlap(sent, received)
+        {
+            check::report_here(Class::Buffer, || {
+                "the send buffer and the receive buffer overlap".into()
+            });
+        }
+        let types = check::is_on().then(|| outgoing.cloned().unwrap_or(incoming.as_input()));
+        let receive = self.post_receive(pattern, incoming);
+        Ok(receive
+            .and_send(send.post(self, payload, types.as_ref()))
+            .holding(lease))
     }
 
     /// `None` for `MPI_PROC_NULL`.
@@ -148,10 +166,16 @@ impl Comm {
     }
 
     fn start_receive<'a>(&self, pattern: Option<Pattern>, buffer: BufferMut<'a>) -> Request<'a> {
+        let lease = check::lease([], pattern.map(|_| buffer.as_buffer()), outlasts_call);
+        self.post_receive(pattern, buffer).holding(lease)
+    }
+
+    fn post_receive<'a>(&self, pattern: Option<Pattern>, buffer: BufferMut<'a>) -> Request<'a> {
         match pattern {
-            Some(pattern) => self
-                .clone()
-                .receiving(self.daemon().receive(pattern), buffer),
+            Some(pattern) => {
+                check::declare_types(buffer.as_buffer());
+                (self.clone()).receiving(self.daemon().receive(pattern), buffer)
+            }
             None => Request::done(self.errhandler_slot().clone(), Status::PROC_NULL),
         }
     }
@@ -204,6 +228,12 @@ impl CheckedSend {
             Rank::Root => return misused("collectives"),
         };
         let tag = tag.exact()?;
+        let mode = match comm.daemon().schedule() {
+            Some(schedule) if schedule.is_strict && mode == SendMode::Standard => {
+                SendMode::Synchronous
+            }
+            _ => mode,
+        };
         Ok(Self { to, tag, mode })
     }
 
@@ -218,8 +248,9 @@ impl CheckedSend {
         buffer.pack()
     }
 
-    fn post(self, comm: &Comm, payload: Vec<u8>) -> Option<RequestId> {
+    fn post(self, comm: &Comm, payload: Vec<u8>, types: Option<&Buffer>) -> Option<RequestId> {
         let (to, context) = (self.to?, comm.context());
+        types.inspect(|buffer| check::declare_types(buffer));
         tool::MESSAGES.count(payload.len());
         Some(
             comm.daemon()
@@ -229,11 +260,20 @@ impl CheckedSend {
 
     fn start<'a>(self, comm: &Comm, buffer: &Buffer) -> Result<Request<'a>> {
         let slot = comm.errhandler_slot().clone();
-        Ok(match self.post(comm, self.pack(comm, buffer)?) {
-            Some(id) => Request::sending(id, slot),
-            None => Request::done(slot, Status::PROC_NULL),
-        })
+        Ok(
+            match self.post(comm, self.pack(comm, buffer)?, Some(buffer)) {
+                Some(id) => {
+                    Request::sending(id, slot).holding(check::lease([buffer], [], |_| true))
+                }
+                None => Request::done(slot, Status::PROC_NULL),
+            },
+        )
     }
+}
+
+/// Blocking receives take the same way as the others, but need no lease.
+fn outlasts_call(function: &str) -> bool {
+    function.starts_with("MPI_I") || function.starts_with("MPI_Start")
 }
 
 fn deliver(daemon: &Daemon, payload: Payload, buffer: &mut BufferMut) -> Result<()> {

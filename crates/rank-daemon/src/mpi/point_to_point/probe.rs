@@ -3,7 +3,7 @@
 use smpi_mpi_core::Result;
 
 use crate::mpi::lifecycle::enter;
-use crate::mpi::{BufferMut, Comm, ErrhandlerSlot, Rank, Request, Status, Tag};
+use crate::mpi::{BufferMut, Comm, ErrhandlerSlot, Rank, Request, Status, Tag, check};
 use crate::{Patience, RequestId};
 
 /// A message that a matched probe has set aside, so that no other receive can take it.
@@ -23,8 +23,11 @@ impl Message {
         let Some((request, comm)) = self.0 else {
             return Ok(Request::done(ErrhandlerSlot::fallback(), Status::PROC_NULL));
         };
+        let buffer = buffer.into();
+        let lease = check::lease([], [buffer.as_buffer()], super::outlasts_call);
+        check::declare_types(buffer.as_buffer());
         comm.daemon().receive_claimed(request);
-        Ok(comm.receiving(request, buffer.into()))
+        Ok(comm.receiving(request, buffer).holding(lease))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use smallvec::SmallVec;
+use smpi_mpi_core::check::Fact;
 use smpi_mpi_core::journal::Requests;
 use smpi_mpi_core::{ErrorClass, Result};
 
@@ -109,7 +110,7 @@ impl WaitMode {
     ) -> Result<Completed<(usize, Outcome)>> {
         let _call = enter(self.function())?;
         let mut call = self.on(list)?;
-        Ok(match call.await_any(Quorum::One)?.as_deref() {
+        Ok(match call.choose(Quorum::One)?.as_deref() {
             None => Completed::NoneActive,
             Some([]) => Completed::NotYet,
             Some(&[first, ..]) => {
@@ -125,7 +126,7 @@ impl WaitMode {
     ) -> Result<Completed<(Vec<usize>, Outcomes)>> {
         let _call = enter(self.function())?;
         let mut call = self.on(list)?;
-        Ok(match call.await_any(Quorum::Some)? {
+        Ok(match call.choose(Quorum::Some)? {
             None => Completed::NoneActive,
             Some(indices) if indices.is_empty() => Completed::NotYet,
             Some(indices) => {
@@ -208,7 +209,7 @@ impl<'a, List: RequestList<'a> + ?Sized> Call<'_, List> {
         let known = self.list.with(index, |request| match &request.work {
             Work::Inactive => Ok(Need::Nothing),
             Work::Done(_) => Ok(Need::Daemon(Requests::new())),
-            Work::Pending(ids, _) => Ok(Need::Daemon(ids.clone())),
+            Work::Pending(ids, ..) => Ok(Need::Daemon(ids.clone())),
             Work::Staged(work) => Err(work.clone()),
         })?;
         Ok(known.unwrap_or_else(|work| work.awaits().map_or(Need::OtherThread, Need::Stage)))
@@ -259,7 +260,7 @@ impl<'a, List: RequestList<'a> + ?Sized> Call<'_, List> {
             match &request.work {
                 Work::Inactive => {}
                 Work::Done(_) => survey.complete.push(index),
-                Work::Pending(ids, _) => {
+                Work::Pending(ids, ..) => {
                     let engine = &state.get_or_insert_with(|| daemon.lock()).engine;
                     survey.add(index, ids, |id| engine.is_complete(id));
                 }
@@ -279,6 +280,43 @@ impl<'a, List: RequestList<'a> + ?Sized> Call<'_, List> {
         }
         survey.complete.sort_unstable();
         Ok(survey)
+    }
+
+    /// As [`Self::await_any`], but a checked run notes the choice, and may force it.
+    fn choose(&mut self, quorum: Quorum) -> Result<Option<Vec<usize>>> {
+        const MOST_ALTERNATIVES: usize = 16;
+        let daemon = self.daemon;
+        let choice = (daemon.schedule()).and_then(|_| daemon.next_choice(&daemon.lock_for_call()));
+        let Some((choice, forced)) = choice else {
+            return self.await_any(quorum);
+        };
+        let forced =
+            (forced.map(|index| index as usize)).filter(|index| *index < self.list.count());
+        let complete = match forced.zip(forced.map(|index| self.need(index)).transpose()?) {
+            Some((index, Need::Daemon(ids))) => Some(Vec::from_iter(
+                daemon
+                    .wait(&ids, Quorum::All, self.patience)
+                    .then_some(index),
+            )),
+            _ => self.await_any(quorum)?,
+        };
+        if let Some(&[picked, ..]) = complete.as_deref() {
+            let mut others = Vec::new();
+            self.list.scan(|index, request| {
+                match &request.work {
+                    _ if index == picked => {}
+                    Work::Pending(ids, ..) => others.push((index as u32, ids.first().copied())),
+                    Work::Done(_) => others.push((index as u32, None)),
+                    Work::Inactive | Work::Staged(_) => {}
+                }
+                match others.len() {
+                    MOST_ALTERNATIVES => ControlFlow::Break(()),
+                    _ => ControlFlow::Continue(()),
+                }
+            })?;
+            daemon.add_fact(Fact::Picked(choice, picked as u32, others));
+        }
+        Ok(complete)
     }
 
     /// The indices of complete requests, or `None` if no request is active.

@@ -14,6 +14,7 @@ pub use self::completion::{Completed, Outcomes, RequestList, WaitMode};
 pub use self::generalized::{GeneralizedRequest, RequestCallbacks};
 use self::work::Work;
 pub(super) use self::work::{StagedWork, notify_waiting_threads};
+use super::check::Lease;
 use super::lifecycle::{daemon, enter};
 use super::{ErrhandlerSlot, Failure, Status};
 use crate::{Completion, Daemon, RequestId};
@@ -85,7 +86,7 @@ impl<'a> Request<'a> {
         let _call = enter("MPI_Wait")?;
         let daemon = daemon()?;
         match &self.work {
-            Work::Pending(ids, _) => daemon.wait_all(ids),
+            Work::Pending(ids, ..) => daemon.wait_all(ids),
             Work::Staged(_) => {
                 return Ok(match WaitMode::Wait.one([self].as_mut_slice())? {
                     Completed::Found(outcome) => outcome,
@@ -139,7 +140,7 @@ impl<'a> Request<'a> {
         let _call = enter("MPI_Cancel")?;
         let daemon = daemon()?;
         let (first, staged) = requests.with(index, |request| match &request.work {
-            Work::Pending(ids, _) => (ids.first().copied(), None),
+            Work::Pending(ids, ..) => (ids.first().copied(), None),
             Work::Staged(work) => (None, Some(work.clone())),
             Work::Inactive | Work::Done(_) => (None, None),
         })?;
@@ -186,11 +187,22 @@ impl<'a> Request<'a> {
         finish: impl FnOnce(Completion) -> O + Send + 'a,
     ) -> Self {
         let finish = Box::new(|completion| finish(completion).into());
-        Self::of(slot, Work::Pending([id].as_slice().into(), Some(finish)))
+        Self::of(
+            slot,
+            Work::Pending([id].as_slice().into(), Some(finish), None),
+        )
     }
 
     pub(super) fn sending(id: RequestId, slot: ErrhandlerSlot) -> Self {
-        Self::of(slot, Work::Pending([id].as_slice().into(), None))
+        Self::of(slot, Work::Pending([id].as_slice().into(), None, None))
+    }
+
+    #[inline]
+    pub(super) fn holding(mut self, lease: Option<Box<Lease>>) -> Self {
+        if let Work::Pending(.., held) = &mut self.work {
+            *held = lease;
+        }
+        self
     }
 
     pub(super) fn done(slot: ErrhandlerSlot, status: Status) -> Self {
@@ -222,7 +234,7 @@ impl<'a> Request<'a> {
     /// One request for a receive and a send.
     pub(super) fn and_send(mut self, send: Option<RequestId>) -> Self {
         match (&mut self.work, send) {
-            (Work::Pending(ids, _), Some(send)) => ids.push(send),
+            (Work::Pending(ids, ..), Some(send)) => ids.push(send),
             (Work::Done(outcome), Some(send)) => {
                 let outcome = outcome.clone();
                 return Self::new(send, self.slot.clone(), |_| outcome);
@@ -236,7 +248,7 @@ impl<'a> Request<'a> {
 impl Drop for Request<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Work::Pending(ids, _) = &self.work
+        if let Work::Pending(ids, ..) = &self.work
             && let Some(daemon) = Daemon::get()
         {
             ids.iter().for_each(|&id| daemon.adopt(id, Box::new(drop)));

@@ -6,6 +6,7 @@ use smpi_mpi_core::journal::Requests;
 use smpi_mpi_core::{Error, Result};
 
 use super::Outcome;
+use crate::mpi::check::Lease;
 use crate::mpi::{Status, lock};
 use crate::{Completion, Daemon};
 
@@ -35,7 +36,7 @@ pub(super) enum Work<'a> {
     Inactive,
     Done(Outcome<Error>),
     /// Of several, the first one's completion gives the outcome, and the others are sends.
-    Pending(Requests, Option<Finish<'a>>),
+    Pending(Requests, Option<Finish<'a>>, Option<Box<Lease>>),
     Staged(Arc<dyn StagedWork>),
 }
 
@@ -46,7 +47,10 @@ impl Work<'_> {
             Self::Inactive => Ok(Status::EMPTY).into(),
             Self::Done(outcome) => outcome,
             Self::Staged(work) => work.finish(),
-            Self::Pending(ids, finish) => {
+            Self::Pending(ids, finish, lease) => {
+                if let Some(lease) = lease {
+                    lease.end();
+                }
                 let completions = ids.iter().map(|id| daemon.take(*id));
                 match finish.zip(completions.reduce(|first, _| first).flatten()) {
                     Some((finish, completion)) => finish(completion),
@@ -63,7 +67,7 @@ impl Work<'static> {
         match self {
             Self::Inactive | Self::Done(_) => {}
             Self::Staged(work) => work.release()?,
-            Self::Pending(ids, mut finish) => {
+            Self::Pending(ids, mut finish, _) => {
                 for id in ids {
                     match finish.take() {
                         Some(finish) => daemon.adopt(id, Box::new(|done| drop(finish(done)))),

@@ -7,6 +7,7 @@ use smpi_mpi_core::{ErrorClass, Result, ensure};
 
 use super::mapping::{Mapping, failed_elsewhere};
 use super::{Flavor, Memory, Outstanding, Shared, Window, hints};
+use crate::mpi::check::{self, Class};
 use crate::mpi::lifecycle::enter;
 use crate::mpi::{Cache, Caching, Comm, Errhandler, ErrhandlerKind, ErrhandlerSlot, Info};
 use crate::{Nondeterminism, note_nondeterminism};
@@ -125,6 +126,7 @@ impl Window {
     pub unsafe fn create(parent: &Comm, base: usize, extent: Extent, hints: &Info) -> Result<Self> {
         let _call = enter("MPI_Win_create")?;
         ensure_addressable(base, extent.size)?;
+        check_memory(base, extent.size);
         let comm = private_copy(parent)?;
         // SAFETY: the caller's promise.
         let exposure = unsafe { Exposure::start(comm, base, extent.size, Mapping::default()) }?;
@@ -219,6 +221,7 @@ impl Window {
     pub unsafe fn attach(&self, address: usize, size: usize) -> Result<()> {
         self.ensure_dynamic()?;
         ensure_addressable(address, size)?;
+        check_memory(address, size);
         // SAFETY: the caller's promise.
         unsafe { self.memory().attach(address, size) }
     }
@@ -246,4 +249,17 @@ fn ensure_addressable(address: usize, size: usize) -> Result<()> {
         "size is {size}, which reaches beyond any address"
     );
     Ok(())
+}
+
+fn check_memory(address: usize, size: usize) {
+    if check::is_on()
+        && size > 0
+        && ![address, address + size - 1]
+            .into_iter()
+            .all(check::is_readable)
+    {
+        let text =
+            || format!("the window's {size} bytes at {address:#x} are not the program's memory");
+        check::report_here(Class::OneSided, text);
+    }
 }

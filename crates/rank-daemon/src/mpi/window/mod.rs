@@ -25,6 +25,7 @@ pub use self::outstanding::CompleteAt;
 use self::outstanding::Outstanding;
 pub use self::passive::LockType;
 use super::buffer::Region;
+use super::check::{self, Class};
 use super::lifecycle::enter;
 use super::{Buffer, BufferMut, Cache, Caching, Comm, ErrhandlerSlot, Info, Rank, lock};
 use crate::Daemon;
@@ -181,6 +182,10 @@ impl Window {
         self.epochs().ensure_idle()?;
         if self.0.is_closed.swap(true, Ordering::Relaxed) {
             return Ok(());
+        }
+        if check::is_on() && !self.outstanding().is_empty() {
+            let text = || "the window is freed before a fence has completed its operations".into();
+            check::report_here(Class::OneSided, text);
         }
         let outcome = self.outstanding().complete(None, CompleteAt::Target);
         self.barrier()?;

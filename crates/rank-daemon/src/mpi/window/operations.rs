@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use smpi_mpi_core::check::Signature;
 use smpi_mpi_core::datatype::{Element, Family, Layout};
 use smpi_mpi_core::one_sided::{AccessEpoch, Action, Operation};
 use smpi_mpi_core::operator::Operator;
@@ -9,6 +10,7 @@ use smpi_mpi_core::{ErrorClass, Result, allocation, ensure};
 
 use super::Window;
 use super::outstanding::{Access, LARGEST_FLAG, Transfer};
+use crate::mpi::check::{self, Class};
 use crate::mpi::lifecycle::enter;
 use crate::mpi::op::WIDE_FLOATS;
 use crate::mpi::{Buffer, BufferMut, Datatype, Op, Rank, Request, Status};
@@ -101,8 +103,9 @@ impl Window {
         remote: TargetBuffer,
     ) -> Result<RmaOperation<'_>> {
         let _call = enter("MPI_Put")?;
-        let data = pack(&origin.into(), &remote)?;
-        self.operate(Action::Put, remote, data, None)
+        let origin = origin.into();
+        let data = pack(&origin, &remote)?;
+        self.operate(Action::Put, remote, (Some(&origin), data), None)
     }
 
     pub fn get(
@@ -111,7 +114,7 @@ impl Window {
         remote: TargetBuffer,
     ) -> Result<RmaOperation<'_>> {
         let _call = enter("MPI_Get")?;
-        self.operate(Action::Get, remote, Vec::new(), Some(result.into()))
+        self.operate(Action::Get, remote, (None, Vec::new()), Some(result.into()))
     }
 
     pub fn accumulate<'a>(
@@ -122,8 +125,14 @@ impl Window {
     ) -> Result<RmaOperation<'_>> {
         let _call = enter("MPI_Accumulate")?;
         let operator = op.predefined()?;
-        let data = operands(Some(origin.into()), &remote, operator)?;
-        self.operate(Action::Accumulate(operator), remote, data, None)
+        let origin = origin.into();
+        let data = operands(Some(&origin), &remote, operator)?;
+        self.operate(
+            Action::Accumulate(operator),
+            remote,
+            (Some(&origin), data),
+            None,
+        )
     }
 
     /// Fetches the target's data, and then accumulates. [`Op::NO_OP`] needs no origin.
@@ -136,11 +145,12 @@ impl Window {
     ) -> Result<RmaOperation<'_>> {
         let _call = enter("MPI_Get_accumulate")?;
         let operator = op.predefined()?;
-        let data = operands(origin, &remote, operator)?;
+        let data = operands(origin.as_ref(), &remote, operator)?;
+        let origin = origin.filter(|_| operator != Operator::NoOp);
         self.operate(
             Action::GetAccumulate(operator),
             remote,
-            data,
+            (origin.as_ref(), data),
             Some(result.into()),
         )
     }
@@ -186,19 +196,24 @@ impl Window {
         );
         let mut data = origin.pack()?;
         compare.region().pack_onto(&mut data)?;
-        self.operate(Action::CompareAndSwap, remote, data, Some(result.into()))
+        self.operate(
+            Action::CompareAndSwap,
+            remote,
+            (Some(origin), data),
+            Some(result.into()),
+        )
     }
 
     fn operate(
         &self,
         action: Action,
         remote: TargetBuffer,
-        data: Vec<u8>,
+        origin: (Option<&Buffer>, Vec<u8>),
         result: Option<BufferMut<'static>>,
     ) -> Result<RmaOperation<'_>> {
         Ok(RmaOperation {
             window: self,
-            transfer: start(self, action, remote, data, result)?,
+            transfer: start(self, action, remote, origin, result)?,
         })
     }
 }
@@ -208,7 +223,7 @@ fn start(
     window: &Window,
     action: Action,
     remote: TargetBuffer,
-    data: Vec<u8>,
+    (origin, data): (Option<&Buffer>, Vec<u8>),
     result: Option<BufferMut<'static>>,
 ) -> Result<Option<Arc<Transfer>>> {
     if remote.rank == Rank::ProcNull {
@@ -225,6 +240,9 @@ fn start(
     }
     if size == 0 {
         return Ok(None);
+    }
+    if check::is_on() {
+        check_types(origin, result.as_ref(), &remote.layout);
     }
     let operation = Operation {
         action,
@@ -262,7 +280,14 @@ fn start(
         }
         AccessEpoch::ExclusiveLock => false,
     };
+    // A request may free the origin's buffer at once.
+    let has_no_request = |function: &str| !function.starts_with("MPI_R");
+    let leases = [
+        check::lease(origin, [], has_no_request),
+        check::lease([], result.as_ref().map(BufferMut::as_buffer), |_| true),
+    ];
     let access = Access {
+        leases,
         target,
         operation,
         data,
@@ -270,6 +295,27 @@ fn start(
         ordered,
     };
     window.outstanding().start(access).map(Some)
+}
+
+/// As in a send and a receive.
+fn check_types(origin: Option<&Buffer>, result: Option<&BufferMut>, target: &Layout) {
+    let of = |layout: &Layout| Signature::of(layout, layout.size());
+    let put = origin.map(|origin| ("the origin", of(origin.layout()), "the target", of(target)));
+    let got = result.map(|result| {
+        (
+            "the target",
+            of(target),
+            "the buffer",
+            of(result.as_buffer().layout()),
+        )
+    });
+    for (source, has, destination, takes) in
+        put.into_iter().chain(got).filter(|it| !it.1.fits(&it.3))
+    {
+        check::report_here(Class::TypeMismatch, || {
+            format!("{source} has {has}, but {destination} takes {takes}")
+        });
+    }
 }
 
 /// What an operation on the rank's own memory would fetch now, if it would change nothing.
@@ -304,7 +350,7 @@ fn pack(origin: &Buffer, remote: &TargetBuffer) -> Result<Vec<u8>> {
 }
 
 /// The packed operands, which `MPI_NO_OP` does without.
-fn operands(origin: Option<Buffer>, remote: &TargetBuffer, operator: Operator) -> Result<Vec<u8>> {
+fn operands(origin: Option<&Buffer>, remote: &TargetBuffer, operator: Operator) -> Result<Vec<u8>> {
     if operator == Operator::NoOp {
         return Ok(Vec::new());
     }
@@ -321,5 +367,5 @@ fn operands(origin: Option<Buffer>, remote: &TargetBuffer, operator: Operator) -
             "the origin's and the target's datatypes are made of different predefined types"
         );
     }
-    pack(&origin, remote)
+    pack(origin, remote)
 }

@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex, Weak};
 
+use smpi_mpi_core::check::Fact;
 use smpi_mpi_core::journal::Requests;
 use smpi_mpi_core::message::ContextId;
 use smpi_mpi_core::one_sided::{Operation, open_reply};
 use smpi_mpi_core::{Error, ProcessId, Result};
 use smpi_proto::codec;
 
+use crate::daemon::checks::declare;
+use crate::mpi::check::{self, Lease};
 use crate::mpi::request::StagedWork;
 use crate::mpi::{BufferMut, Comm, Outcome, Status, lock};
 use crate::{Daemon, RequestId};
@@ -34,6 +37,8 @@ pub enum CompleteAt {
 }
 
 pub(super) struct Access {
+    /// On the origin's buffer, and on the result's.
+    pub leases: [Option<Box<Lease>>; 2],
     pub target: ProcessId,
     pub operation: Operation,
     pub data: Vec<u8>,
@@ -50,6 +55,7 @@ pub(super) struct Transfer {
     result: Option<BufferMut<'static>>,
     /// A hash of the operation, if it may be polling a flag.
     poll: Option<u64>,
+    lease: Mutex<Option<Box<Lease>>>,
     outcome: Mutex<Option<Result<()>>>,
 }
 
@@ -73,6 +79,9 @@ impl Transfer {
             let fetched = open_reply(&reply)?;
             if let Some(poll) = self.poll {
                 self.daemon.note_round_trip(&(poll, fetched));
+            }
+            if let Some(lease) = lock(&self.lease).take() {
+                lease.end();
             }
             let result = self.result.as_ref();
             result.map_or(Ok(()), |result| result.region().unpack(fetched))
@@ -113,6 +122,8 @@ struct State {
     last_flag_read: Option<(i64, Vec<u8>)>,
     /// The targets of the flushes since the last operation.
     flushed: BTreeSet<Option<ProcessId>>,
+    /// On the origins' buffers, by their targets.
+    leases: BTreeMap<ProcessId, Vec<Lease>>,
 }
 
 impl State {
@@ -151,6 +162,7 @@ impl Outstanding {
     pub fn start(&self, access: Access) -> Result<Arc<Transfer>> {
         self.make_room()?;
         let Access {
+            leases: [of_origin, of_result],
             target,
             operation,
             data,
@@ -171,6 +183,20 @@ impl Outstanding {
                 &data,
             ))
         });
+        if check::is_on() {
+            const MOST_BLOCKS: usize = 256;
+            let blocks = operation
+                .layout
+                .blocks(0..operation.layout.size())
+                .take(MOST_BLOCKS);
+            let bytes = blocks
+                .map(|(at, length)| operation.offset + at..operation.offset + at + length as i64);
+            declare(Fact::Access {
+                window: self.context,
+                action: operation.action,
+                bytes: bytes.collect(),
+            });
+        }
         let operation = (&header[..], data);
         let request = daemon.access(
             target,
@@ -187,6 +213,7 @@ impl Outstanding {
             key,
             result,
             poll,
+            lease: Mutex::new(of_result),
             outcome: Mutex::default(),
         });
 
@@ -197,6 +224,9 @@ impl Outstanding {
             .push_back((Arc::downgrade(&transfer), bytes));
         state.bytes_under_way += bytes;
         state.flushed.clear();
+        if let Some(lease) = of_origin {
+            state.leases.entry(target).or_default().push(*lease);
+        }
         Ok(transfer)
     }
 
@@ -215,6 +245,17 @@ impl Outstanding {
 
     /// Waits for the operations on one target or on all, and gives the first error among them.
     pub fn complete(&self, target: Option<ProcessId>, complete_at: CompleteAt) -> Result<()> {
+        if check::is_on() {
+            let ended = Vec::from_iter(
+                lock(&self.state)
+                    .leases
+                    .extract_if(.., |to, _| target.is_none_or(|it| it == *to)),
+            );
+            ended
+                .into_iter()
+                .flat_map(|(_, leases)| leases)
+                .for_each(Lease::end);
+        }
         // They stay listed meanwhile, since another thread's flush must wait for them too.
         let transfers = lock(&self.state).select(target, complete_at);
         if transfers.is_empty() {
@@ -231,6 +272,10 @@ impl Outstanding {
             outstanding.remove(&(transfer.key, transfer.request));
         }
         outcome
+    }
+
+    pub fn is_empty(&self) -> bool {
+        lock(&self.state).outstanding.is_empty()
     }
 
     /// Notes what an operation saw of the rank's own memory, and says if the last one saw the same.

@@ -2,13 +2,14 @@
 
 use std::sync::atomic::{Ordering, fence};
 
+use smpi_mpi_core::check::Fact;
 use smpi_mpi_core::one_sided::HeldLock;
 use smpi_mpi_core::registry::{Lock, RegistryRequest};
 use smpi_mpi_core::{ProcessId, Result};
 
 use super::{Assertions, CompleteAt, Window};
-use crate::mpi::Rank;
 use crate::mpi::lifecycle::enter;
+use crate::mpi::{Rank, check};
 use crate::{Nondeterminism, note_nondeterminism};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +69,9 @@ impl Window {
             note_nondeterminism(Nondeterminism::SharedWindowSync);
         }
         self.daemon().charge_failed_poll();
+        if check::is_on() {
+            (self.daemon()).add_fact(Fact::Synchronised(self.comm().context()));
+        }
         Ok(())
     }
 
