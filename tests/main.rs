@@ -2,6 +2,7 @@
 
 mod abi;
 mod analysis;
+mod check;
 mod clocks;
 mod collectives;
 mod communicators;
@@ -22,6 +23,7 @@ mod polls;
 mod prebuilt;
 mod precise;
 mod rust_api;
+mod simgrid;
 mod support;
 mod threads;
 mod time;

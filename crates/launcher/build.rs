@@ -10,10 +10,13 @@ fn main() {
     let script = PathBuf::from(variable("OUT_DIR")).join("exports.map");
     fs::write(
         &script,
-        "{ global: MPI_*; PMPI_*; mpi*_; pmpi_*; __mpi_sizeofs_*; smpi_enter*; smpi_register_abi; smpi_refuse; local: *; };",
+        "{ global: MPI_*; PMPI_*; mpi*_; pmpi_*; __mpi_sizeofs_*; smpi_enter*; smpi_register_abi; smpi_refuse; \
+         smpi_execute*; smpi_shared_*; smpi_loop_*; local: *; };",
     )
     .expect("OUT_DIR is writable");
     for argument in [
+        // rustc passes `-pie`, which zig refuses beside `-shared`.
+        "-no-pie",
         "-shared",
         // Our thread and exit handler outlive any `dlclose`.
         "-Wl,-z,nodelete",
@@ -22,6 +25,7 @@ fn main() {
         "-Wl,--undefined=smpi_enter_fortran",
         "-Wl,--undefined=smpi_register_abi",
         "-Wl,--undefined=smpi_refuse",
+        "-Wl,--undefined=smpi_execute",
         &format!("-Wl,--version-script={}", script.display()),
         &variable("DEP_SMPI_MPI_ABI_EXPORTS"),
     ] {

@@ -1,4 +1,4 @@
-//! Builds the library that the launcher preloads into ranks, and the operators on wide floats.
+//! Builds the libraries that the launcher preloads into ranks, and the operators on wide floats.
 
 use std::env;
 use std::path::Path;
@@ -17,8 +17,12 @@ fn main() {
         .compile("wide_floats");
 
     println!("cargo::rerun-if-changed=preload");
-    let library =
-        Path::new(&env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR")).join("preload.so");
+    link("preload.so", &SOURCES);
+    link("folding.so", &["real", "folding"]);
+}
+
+fn link(name: &str, sources: &[&str]) {
+    let library = Path::new(&env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR")).join(name);
     let mut command = cc::Build::new()
         .opt_level(2)
         .debug(false)
@@ -27,7 +31,7 @@ fn main() {
     // Cancelling a thread unwinds through the stand-ins.
     command
         .args(["-shared", "-s", "-fexceptions", "-U_FORTIFY_SOURCE"])
-        .args(SOURCES.map(|name| format!("preload/{name}.c")))
+        .args(sources.iter().map(|name| format!("preload/{name}.c")))
         .args(["-ldl", "-o"])
         .arg(library);
     assert!(

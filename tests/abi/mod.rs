@@ -20,9 +20,12 @@ fn exports(library: &[u8]) -> BTreeSet<String> {
 }
 
 fn declared_functions() -> BTreeSet<String> {
-    let prototypes = MPI_H
-        .lines()
-        .filter(|line| line.ends_with(");") && !line.starts_with("typedef"));
+    let prototypes = MPI_H.lines().filter(|line| {
+        line.ends_with(");")
+            && line.contains("MPI_")
+            && !line.starts_with("typedef")
+            && !line.contains("smpi_")
+    });
     prototypes
         .map(|line| line.split([' ', '(']).nth(1).unwrap().to_owned())
         .collect()

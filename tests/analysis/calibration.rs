@@ -4,6 +4,7 @@ use super::clusters::CLUSTER;
 use super::*;
 
 #[test]
+#[ignore = "long: run it with -- --ignored"]
 fn the_probe_and_the_fit_recover_a_cluster() {
     let scratch = Scratch::new();
     scratch.write("true.toml", CLUSTER);

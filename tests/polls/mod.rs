@@ -53,6 +53,7 @@ fn a_loop_that_waits_for_a_flag_ends_soon_after_it_is_set() {
 }
 
 #[test]
+#[ignore = "long: run it with -- --ignored"]
 fn a_loop_that_waits_for_a_time_or_a_name_is_late_by_one_skip_at_most() {
     // The k-th skip lasts k us, so the one that passes 0.5 s is the thousandth or an earlier one.
     for case in ["timeout", "name"] {

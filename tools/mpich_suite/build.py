@@ -31,7 +31,7 @@ CONFIG = dict.fromkeys(FEATURES.split(), "1") | {
     "THREAD_PACKAGE_NAME": "THREAD_PACKAGE_POSIX",
 }
 HELPERS = ["mtest", "mtest_common", "mtest_single", "mtest_thread", "dtypes"]
-FORTRAN_SUFFIXES = {"f77": ".f", "f90": ".f90"}
+FORTRAN_SUFFIXES = {"f77": ".f", "f90": ".f90", "f08": ".f90"}
 LINK_FLAGS = ["-Wl,--gc-sections", "-pthread", "-lm"]
 
 
@@ -44,7 +44,7 @@ def makefile_variables(directory: Path) -> dict[str, list[str]]:
 
 
 def language_of(directory: str) -> str:
-    """`f77`, `f90` or `c`."""
+    """`f77`, `f90`, `f08` or `c`."""
     top = directory.partition("/")[0]
     return top if top in FORTRAN_SUFFIXES else "c"
 
@@ -123,8 +123,8 @@ class Builder:
         folder.mkdir(parents=True, exist_ok=True)
         parts = ["ioharness.defn", "ioharness.tlt"]
         for part in parts:
-            text = (self.source / "f77/io" / part).read_text()
-            (folder / part).write_text(text if language == "f77" else harness_as_f90(text))
+            text = (self.source / language.replace("f90", "f77") / "io" / part).read_text()
+            (folder / part).write_text(harness_as_f90(text) if language == "f90" else text)
         maint = self.source / "maint"
         script = (maint / "testmerge.in").read_text().replace("@PERL@", "perl")
         (folder / "testmerge").write_text(script)
@@ -152,6 +152,10 @@ class Builder:
         names = make.get(f"{variable}_SOURCES", [program + suffix])
         generated = self.out / directory
         sources = [(here if (here / name).exists() else generated) / name for name in names]
+        # Some Makefiles copy a file from another language's folder.
+        copied = re.findall(r"cp \$\(srcdir\)/(\S+\.c) ", (here / "Makefile.am").read_text())
+        originals = {Path(name).name: here / name for name in copied}
+        sources = [originals.get(path.name, path) for path in sources]
         c_sources = [path for path in sources if path.suffix == ".c"]
         fortran_sources = [path for path in sources if path.suffix in FORTRAN_SUFFIXES.values()]
         flags = [flag for flag in make.get(f"{variable}_CPPFLAGS", []) if flag.startswith("-D")]

@@ -34,7 +34,7 @@ from .testlist import Test, read_tests
 # name -> (directory, prefix of the tests' names)
 ALIASES = {"session": ("init", "session")}
 DIRECTORIES = """attr comm group info errhan init session topo pt2pt coll datatype rma io spawn
-    part mpi_t threads errors f77 f90, or a subdirectory such as errors/coll"""
+    part mpi_t threads errors f77 f90 f08, or a subdirectory such as errors/coll"""
 
 
 def parse_options() -> argparse.Namespace:
@@ -46,7 +46,7 @@ def parse_options() -> argparse.Namespace:
     add("dirs", nargs="+", help=DIRECTORIES)
     add("--cc", default="mpicc", help="MPI C compiler command")
     add("--cflags", default="", help="extra C compiler flags")
-    add("--fc", default="mpifort", help="MPI Fortran compiler command, for f77 and f90")
+    add("--fc", default="mpifort", help="MPI Fortran compiler command, for f77, f90 and f08")
     add("--fflags", default="", help="extra Fortran compiler flags")
     add("--launcher", default="mpiexec", help="launcher; '-n N' is added unless it has {np}")
     add("--cache", type=Path, default=cache, help="folder for source, objects and logs")

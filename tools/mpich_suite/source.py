@@ -49,8 +49,8 @@ def deb_src_line() -> str:
     return f"deb-src {signed}{' '.join(rows[0])}\n"
 
 
-def download(folder: Path) -> Path:
-    """Returns the upstream tarball."""
+def download(package: str, folder: Path) -> Path:
+    """Returns the upstream tarball of a source package."""
     for name in ("lists/partial", "cache", "parts"):
         (folder / name).mkdir(parents=True)
     (folder / "sources.list").write_text(deb_src_line())
@@ -65,8 +65,8 @@ def download(folder: Path) -> Path:
         *("-o", f"Dir::Cache={folder}/cache"),
     ]
     must([*apt, "update"])
-    must([*apt, "source", "--download-only", "mpich"], cwd=folder)
-    return next(folder.glob("mpich_*.orig.tar.*z"))
+    must([*apt, "source", "--download-only", package], cwd=folder)
+    return next(folder.glob(f"{package}_*.orig.tar.*z"))
 
 
 def get_source(cache: Path) -> Path:
@@ -76,7 +76,7 @@ def get_source(cache: Path) -> Path:
         return source
     print("downloading Debian's mpich source package", file=sys.stderr)
     with tempfile.TemporaryDirectory(dir=cache) as name:
-        tarball = download(Path(name))
+        tarball = download("mpich", Path(name))
         tree = Path(name, "tree")
         tree.mkdir()
         options = "--no-same-owner --strip-components=3 --wildcards --no-wildcards-match-slash"

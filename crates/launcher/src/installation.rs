@@ -17,7 +17,12 @@ use anyhow::{Context, Result, ensure};
 const HEADERS: &[(&str, &str)] = &[
     ("mpi.h", smpi_mpi_abi::header::MPI_H),
     ("mpif.h", smpi_mpi_abi::fortran::MPIF_H),
+    // SimGrid's programs include these too.
+    ("smpi.h", INCLUDES_MPI_H),
+    ("smpi/smpi.h", INCLUDES_MPI_H),
+    ("smpi/mpi.h", INCLUDES_MPI_H),
 ];
+const INCLUDES_MPI_H: &str = "#include <mpi.h>\n";
 
 const LIBRARY: &str = "smpi-runtime";
 
@@ -125,16 +130,16 @@ impl Installation {
 
     fn fill(&self, commands: &Path) -> io::Result<()> {
         let (include, lib) = (self.include_folder(), self.library_folder());
-        for folder in [&include, &lib, &self.command_folder()] {
+        for folder in [&include.join("smpi"), &lib, &self.command_folder()] {
             fs::create_dir_all(folder)?;
         }
         for (name, text) in HEADERS {
             self.place_file(&include.join(name), text.as_bytes())?;
         }
-        for (name, bytes) in smpi_mpi_abi::SHIMS
-            .iter()
-            .chain([&smpi_rank_daemon::PRELOADED_LIBRARY])
-        {
+        for (name, bytes) in smpi_mpi_abi::SHIMS.iter().chain([
+            &smpi_rank_daemon::PRELOADED_LIBRARY,
+            &smpi_rank_daemon::folding::LIBRARY,
+        ]) {
             self.place_file(&lib.join(name), bytes)?;
         }
         self.place_file(

@@ -29,6 +29,7 @@ pub enum Tool {
     Calibrate(tools::Calibrate),
     /// Print the shell commands that make smpi the mpicc and mpiexec of a build or a script
     Env,
+    Manuals(tools::Manuals),
 }
 
 pub fn main() -> ExitCode {
@@ -72,6 +73,7 @@ fn run(command: Option<&str>, line: &[OsString]) -> Result<bool> {
         Tool::Platform(tool) => tool.run(),
         Tool::Explain(tool) => tool.run(),
         Tool::Calibrate(tool) => tool.run(),
+        Tool::Manuals(tool) => tool.run(),
         Tool::Env => takeover::print_environment(),
     }
     .map(|()| true)

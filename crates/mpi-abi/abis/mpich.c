@@ -8,7 +8,12 @@ const word MPI_UNWEIGHTED = 10, MPI_WEIGHTS_EMPTY = 11, MPI_T_PVAR_ALL_HANDLES =
 
 extern char mpipriv1_[], mpipriv2_[];
 char *MPI_F_STATUS_IGNORE = mpipriv1_ + 8, *MPI_F_STATUSES_IGNORE = mpipriv2_;
-char *MPI_F08_STATUS_IGNORE = mpipriv1_ + 8, *MPI_F08_STATUSES_IGNORE = mpipriv2_;
+extern char MPIR_F08_MPI_STATUS_IGNORE_OBJ[], MPIR_F08_MPI_STATUSES_IGNORE_OBJ[];
+char *MPI_F08_STATUS_IGNORE = MPIR_F08_MPI_STATUS_IGNORE_OBJ;
+char *MPI_F08_STATUSES_IGNORE = MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+
+#define IN_MODULE(name, value) const int __mpi_f08_compile_constants_MOD_##name = value;
+FORTRAN_HANDLES(IN_MODULE)
 
 COPY_FUNCTION(MPIR_Dup_fn, 1)
 

@@ -6,6 +6,10 @@ extern char mpi_fortran_status_ignore_[], mpi_fortran_statuses_ignore_[];
 char *MPI_F_STATUS_IGNORE = mpi_fortran_status_ignore_;
 char *MPI_F_STATUSES_IGNORE = mpi_fortran_statuses_ignore_;
 
+/* Some versions' mpi_f08 has the handles as variables. */
+#define IN_MODULE(name, value) const int __mpi_f08_types_MOD_##name = value, ompi_f08_##name = value;
+FORTRAN_HANDLES(IN_MODULE)
+
 #define CALLBACKS(prefix)                           \
     COPY_FUNCTION(prefix##_DUP_FN, 1)               \
     COPY_FUNCTION(prefix##_NULL_COPY_FN, 0)         \

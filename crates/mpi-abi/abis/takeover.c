@@ -6,7 +6,7 @@
 
 #define _GNU_SOURCE
 #include <fcntl.h>
-#include <limits.h>
+#include <linux/limits.h>
 #include <link.h>
 #include <stddef.h>
 #include <sys/syscall.h>

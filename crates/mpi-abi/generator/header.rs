@@ -26,10 +26,11 @@ typedef struct {
     int MPI_ERROR;
     int MPI_internal[5];
 } MPI_Status;
+typedef MPI_Status MPI_F08_status;
 
 "#;
 
-const CLOSING: &str = r#"
+const OTHER_NAMES: &str = r#"
 /* Older spellings */
 typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn, MPI_Handler_function;
 typedef MPI_File_errhandler_function MPI_File_errhandler_fn;
@@ -40,7 +41,9 @@ typedef MPI_Session_errhandler_function MPI_Session_errhandler_fn;
 #define MPIX_Delete_error_class MPI_Remove_error_class
 #define MPIX_Delete_error_code MPI_Remove_error_code
 #define MPIX_Delete_error_string MPI_Remove_error_string
+"#;
 
+const CLOSING: &str = r#"
 #ifdef __cplusplus
 }
 #endif
@@ -77,7 +80,7 @@ pub fn render(table: &Table) -> String {
             }
         }
     }
-    text + CLOSING
+    text + OTHER_NAMES + include_str!("../abis/simgrid.h") + CLOSING
 }
 
 fn definition(Constant { name, of, value }: &Constant) -> String {

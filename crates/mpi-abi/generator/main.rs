@@ -25,6 +25,8 @@ fn main() {
     write("mpi.h", &header::render(&table));
     write("mpif.h", &fortran::header(&table));
     write("mpi.f90", &fortran::module(&table));
+    write("mpi_f08_types.f90", &fortran::f08::types(&table));
+    write("mpi_f08.f90", &fortran::f08::module(&table));
     write("mpi-coverage.md", &coverage::render(&table));
 
     // The launcher's build script links this object into the library, and not into the commands.

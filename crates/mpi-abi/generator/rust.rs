@@ -26,6 +26,10 @@ pub fn table(table: &Table) -> String {
         table.chapters.iter().map(|chapter| &chapter.name),
     );
 
+    text += &format!(
+        "pub const FORTRAN_VERSION: [i32; 2] = {:?};\n",
+        crate::fortran::VERSION
+    );
     text += "pub static CONSTANTS: &[Constant] = &[\n";
     for constant in &table.constants {
         let (name, value, kind) = (&constant.name, constant.value, kind(&constant.of));

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::table::{Table, lines};
+use crate::table::{Class, Table, lines};
 use crate::{compile, link, read};
 
 const REAL_LIBRARY: &str = "libmpi_abi.so.1";
@@ -42,7 +42,7 @@ pub fn build(table: &Table, exports: &Path) -> String {
 }
 
 fn values(table: &Table, path: &Path) -> String {
-    let (mut objects, mut entries) = (BTreeMap::new(), String::new());
+    let (mut objects, mut handles, mut entries) = (BTreeMap::new(), BTreeMap::new(), String::new());
     for line in lines(path) {
         let words: Vec<&str> = line.split_whitespace().collect();
         let index = table
@@ -57,11 +57,23 @@ fn values(table: &Table, path: &Path) -> String {
                 object_size(&table.constants[index].of.kind.name),
             );
         }
+        if table.constants[index].of.class() == Class::Handle {
+            handles
+                .entry(words[0].to_lowercase())
+                .or_insert(fortran.to_owned());
+        }
         entries += &format!("  {{{index}, (long){c}, {fortran}}},\n");
     }
     let define = |(name, size)| format!("char {name}[{size}];\n");
     let objects: String = objects.into_iter().map(define).collect();
-    format!("{objects}static const struct constant_value values[] = {{\n{entries}}};\n")
+    let handles = String::from_iter(
+        handles
+            .iter()
+            .map(|(name, value)| format!(" X(mpi_{name}, {value})")),
+    );
+    format!(
+        "#define FORTRAN_HANDLES(X){handles}\n{objects}static const struct constant_value values[] = {{\n{entries}}};\n"
+    )
 }
 
 /// Executables hold copies of Open MPI's objects, and the loader checks that the sizes agree.

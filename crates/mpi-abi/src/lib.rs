@@ -11,6 +11,7 @@ mod dispatch;
 pub mod fortran;
 mod handle;
 mod param;
+mod simgrid;
 mod table;
 
 /// The standard ABI's constants, without their `MPI_` prefix.

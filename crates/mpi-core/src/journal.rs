@@ -30,6 +30,8 @@ pub enum Entry {
         span: Span,
         answers_seen: u64,
     },
+    /// Computing that the program has declared. It counts even where none is measured.
+    Declared(Work),
     /// The program slept.
     Sleep(Span),
     /// The cost of a clock reading, or of a poll that the rank knew would fail.
@@ -153,6 +155,20 @@ impl Entry {
                     | Skip { .. }
             )
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Work {
+    Flops(f64),
+    /// As if it had been measured on the real machine.
+    OnMachine(Span),
+    /// At the nominal speed of the rank's host.
+    OnHost(Span),
+}
+
+impl Work {
+    /// In flop/s, where nothing gives a speed.
+    pub const DEFAULT_SPEED: f64 = 1e9;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::group::MAX_PROCESSES;
 use crate::identifiers::QuestionId;
 use crate::message::ContextId;
+use crate::samples::Samples;
+use crate::time::Span;
 use crate::{Group, ProcessId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +26,11 @@ pub enum RegistryRequest {
     Swap {
         counter: ContextId,
         value: i64,
+    },
+    /// Adds the time, if there is one, to a loop's samples, and gives them.
+    Sample {
+        id: u64,
+        time: Option<Span>,
     },
     /// Granted in the order of asking, among those that conflict.
     Lock {
@@ -137,6 +144,7 @@ pub enum RegistryReply {
     Granted,
     Finalized,
     Number(i64),
+    Samples(Samples),
     Text(Option<String>),
     /// `None`: the port is not open.
     Partner(Option<Caller>),
@@ -168,6 +176,7 @@ pub struct Registry {
     processes: usize,
     finalizing: Vec<Requester>,
     counters: BTreeMap<ContextId, i64>,
+    samples: BTreeMap<u64, Samples>,
     locks: BTreeMap<ContextId, WindowLocks>,
     names: BTreeMap<String, String>,
     ports: BTreeMap<String, Port>,
@@ -180,6 +189,7 @@ impl Registry {
             processes,
             finalizing: Vec::new(),
             counters: BTreeMap::new(),
+            samples: BTreeMap::new(),
             locks: BTreeMap::new(),
             names: BTreeMap::new(),
             ports: BTreeMap::new(),
@@ -211,6 +221,11 @@ impl Registry {
                 self.update_counter(*counter, |old| old.wrapping_add(*delta))
             }
             RegistryRequest::Swap { counter, value } => self.update_counter(*counter, |_| *value),
+            RegistryRequest::Sample { id, time } => {
+                let samples = self.samples.entry(*id).or_default();
+                time.inspect(|time| samples.add(*time));
+                RegistryReply::Samples(*samples)
+            }
             RegistryRequest::Lock { window, lock } => {
                 self.locks
                     .entry(*window)

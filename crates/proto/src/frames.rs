@@ -79,6 +79,10 @@ pub struct Tally {
     pub has_read_clock: bool,
     /// The program has gone on after an MPI error, or has tried to cancel a send.
     pub expects_leftovers: bool,
+    /// The most at any one time.
+    pub folded_bytes: u64,
+    /// Of sampled loops.
+    pub skipped_iterations: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

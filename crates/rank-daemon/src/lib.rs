@@ -11,10 +11,10 @@ pub use smpi_mpi_core::journal::{Found, Lane, RequestId};
 pub use smpi_proto::observation::Nondeterminism;
 
 pub use self::daemon::{
-    CallGuard, DEBUGGER_VARIABLE, Daemon, Identity, REAL_CLOCKS_VARIABLE, Team, abort, is_in_call,
-    with_blame,
+    CallGuard, DEBUGGER_VARIABLE, Daemon, Identity, REAL_CLOCKS_VARIABLE, SampledLoop, Team, abort,
+    is_in_call, with_blame,
 };
-pub use self::guest::environment;
 pub use self::guest::observation::note as note_nondeterminism;
 pub use self::guest::preload::PRELOADED_LIBRARY;
 pub use self::guest::recycler::Recycler;
+pub use self::guest::{environment, folding};

@@ -137,7 +137,7 @@ impl Analyst {
             }
             Entry::Define(definition) => return self.define(process, definition),
             // Programs read the clock in the middle of their work.
-            Entry::Compute(_) | Entry::Overlap { .. } | Entry::Reading(_) => {
+            Entry::Compute(_) | Entry::Declared(_) | Entry::Overlap { .. } | Entry::Reading(_) => {
                 return self.turn_to_unless_doing(process, Cost::Computing, now);
             }
             Entry::Sleep(_) => (Cost::Elsewhere, None),

@@ -109,7 +109,7 @@ impl CallIds {
     /// site or after computing, and with an entry whose kind the call has had. `seen` has those.
     pub fn begins_call(&self, call: CallId, entry: &Entry, seen: &mut u8) -> bool {
         let kind = match entry {
-            Entry::Site(_) | Entry::Compute(_) => {
+            Entry::Site(_) | Entry::Compute(_) | Entry::Declared(_) => {
                 *seen = 0;
                 return false;
             }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use smpi_mpi_core::collective::{Collective, LocalWork, Operands};
 use smpi_mpi_core::group::MAX_PROCESSES;
 use smpi_mpi_core::journal::{
-    Definition, Entry, Goal, Lane, Probe, RequestId, Requests, Site, SiteId, TeamId,
+    Definition, Entry, Goal, Lane, Probe, RequestId, Requests, Site, SiteId, TeamId, Work,
 };
 use smpi_mpi_core::message::{ContextId, Pattern, SendMode};
 use smpi_mpi_core::registry::Lock;
@@ -53,6 +53,17 @@ pub fn decode(bytes: &[u8]) -> Option<Vec<Record>> {
 trait Stored: Sized {
     fn put(&self, output: &mut Encoder);
     fn take(input: &mut Decoder) -> Option<Self>;
+}
+
+/// An amount, which is finite and not negative.
+impl Stored for f64 {
+    fn put(&self, output: &mut Encoder) {
+        self.to_bits().put(output);
+    }
+
+    fn take(input: &mut Decoder) -> Option<Self> {
+        Some(Self::from_bits(u64::take(input)?)).filter(|it| (0.0..Self::INFINITY).contains(it))
+    }
 }
 
 /// Each row is a number, the fields that follow it, and the value's shape as a pattern.
@@ -134,6 +145,12 @@ variants! {
         22 => { Self::Concurrent }
         23 goal span => { Self::Probed(goal, span) }
         24 is_on => { Self::Entry(Entry::Profiling(is_on)) }
+        25 work => { Self::Entry(Entry::Declared(work)) }
+    }
+    [] Work {
+        1 flops => { Self::Flops(flops) }
+        2 span => { Self::OnMachine(span) }
+        3 span => { Self::OnHost(span) }
     }
     [] Definition {
         1 id site => { Self::Site { id, site } }

@@ -125,6 +125,7 @@ impl Recorder {
         }
         match entry {
             Entry::Compute(_)
+            | Entry::Declared(_)
             | Entry::Sleep(_)
             | Entry::LocalWork(_)
             | Entry::Profiling(_)

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use smpi_mpi_core::ProcessId;
+use smpi_mpi_core::journal::Work;
 
 use super::disturbance::Slowdown;
 use super::error::NetworkError;
@@ -48,7 +49,9 @@ impl Hosts {
     ) -> Self {
         let speeds = (0..platform.host_count()).map_while(|host| platform.host(host).speed);
         let first_speed = || speeds.into_iter().find(|&speed| speed > 0.0);
-        let machine_speed = machine_speed.or_else(first_speed).unwrap_or(1.0);
+        let machine_speed = machine_speed
+            .or_else(first_speed)
+            .unwrap_or(Work::DEFAULT_SPEED);
         Self {
             placement,
             count: platform.host_count(),
@@ -132,6 +135,18 @@ impl Hosts {
                 .filter(|it| it.cores_are_given)
                 .map(|it| it.cores.into()),
         })
+    }
+
+    /// How long the work would take on the real machine.
+    pub fn measured_seconds(&self, platform: &Platform, process: ProcessId, work: Work) -> f64 {
+        match work {
+            Work::OnMachine(span) => span.seconds(),
+            Work::Flops(flops) => flops / self.machine_speed,
+            Work::OnHost(span) => {
+                span.seconds()
+                    / (self.nominal_pace(platform, self.host_of(process)) * self.speed_factor)
+            }
+        }
     }
 
     fn nominal_pace(&self, platform: &Platform, host: u32) -> f64 {

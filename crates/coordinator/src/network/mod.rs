@@ -18,6 +18,7 @@ mod tests;
 
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::collective::Algorithms;
+use smpi_mpi_core::journal::Work;
 use smpi_mpi_core::message::SendMode;
 use smpi_mpi_core::time::{Moment, Span};
 
@@ -55,8 +56,18 @@ pub struct Scenario {
     pub clock_tick: Span,
     /// `smpi/display-timing`: the launcher prints the simulated time when the job ends.
     pub display_timing: bool,
+    pub folding: Folding,
     /// About flags and settings that have no effect, or not the effect that the user may expect.
     pub warnings: Vec<String>,
+}
+
+/// Which of the program's allocations are folded onto a few real pages.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Folding {
+    Never,
+    WhereAsked,
+    /// Also those of so many bytes or more.
+    From(u64),
 }
 
 impl Scenario {
@@ -68,6 +79,7 @@ impl Scenario {
             compute_floor: Span::from_micros(1),
             clock_tick: Span::from_nanos(1),
             display_timing: false,
+            folding: Folding::WhereAsked,
             warnings: Vec::new(),
         }
     }
@@ -352,15 +364,19 @@ impl Network {
         &mut self,
         now: Moment,
         process: ProcessId,
-        measured: Span,
+        work: Work,
         token: u64,
     ) -> Option<Span> {
         let processor = self.hosts.processor(self.platform(), process);
+        let measured = self.hosts.measured_seconds(self.platform(), process, work);
         let Some(resource) = processor.cores else {
-            return Some(measured.scaled(processor.pace));
+            return Some(match work {
+                Work::OnMachine(measured) => measured.scaled(processor.pace),
+                _ => Span::from_seconds(measured * processor.pace),
+            });
         };
         let demand = Demand {
-            work: measured.seconds() * processor.pace,
+            work: measured * processor.pace,
             weight: 1.0,
             cap: f64::INFINITY,
         };

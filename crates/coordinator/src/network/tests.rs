@@ -103,7 +103,7 @@ fn ranks_on_a_host_share_its_link_and_its_cores() {
             network.compute(
                 Moment::START,
                 ProcessId(rank),
-                Span(milliseconds * MILLISECOND),
+                Work::OnMachine(Span(milliseconds * MILLISECOND)),
                 rank.into()
             ),
             None
@@ -188,8 +188,14 @@ fn a_slow_host_stretches_its_computations() {
         hosts,
         ..Disturbances::default()
     });
-    let delays = [0, 1, 2]
-        .map(|rank| network.compute(Moment::START, ProcessId(rank), Span(3 * MILLISECOND), 0));
+    let delays = [0, 1, 2].map(|rank| {
+        network.compute(
+            Moment::START,
+            ProcessId(rank),
+            Work::OnMachine(Span(3 * MILLISECOND)),
+            0,
+        )
+    });
     assert_eq!(
         delays,
         [

@@ -1,7 +1,7 @@
 //! Plays one entry of a rank's journal.
 
 use smpi_mpi_core::ProcessId;
-use smpi_mpi_core::journal::{Entry, Threading};
+use smpi_mpi_core::journal::{Entry, Threading, Work};
 use smpi_mpi_core::message::Envelope;
 use smpi_mpi_core::time::Span;
 
@@ -37,11 +37,12 @@ impl Timeline {
         let rank = &mut self.ranks[process.index()];
         rank.is_working = matches!(
             entry,
-            Entry::Compute(_) | Entry::Overlap { .. } | Entry::Sleep(_)
+            Entry::Compute(_) | Entry::Declared(_) | Entry::Overlap { .. } | Entry::Sleep(_)
         );
         match entry {
             Entry::Reading(Span::ZERO) => {}
-            Entry::Compute(measured) => self.compute(process, measured),
+            Entry::Compute(measured) => self.compute(process, Work::OnMachine(measured)),
+            Entry::Declared(work) => self.compute(process, work),
             Entry::Overlap { span, answers_seen } => self.overlap(process, span, answers_seen),
             Entry::Sleep(span) | Entry::Delay(span) | Entry::Reading(span) => {
                 self.pause(process, span)
@@ -134,13 +135,11 @@ impl Timeline {
         }
     }
 
-    fn compute(&mut self, process: ProcessId, measured: Span) {
-        match self.network.compute(
-            self.now,
-            process,
-            measured,
-            COMPUTATION | u64::from(process.0),
-        ) {
+    fn compute(&mut self, process: ProcessId, work: Work) {
+        match self
+            .network
+            .compute(self.now, process, work, COMPUTATION | u64::from(process.0))
+        {
             Some(span) => self.pause(process, span),
             None => {
                 self.note_new_flow();

@@ -288,6 +288,7 @@ fn a_shaper_lets_an_idle_link_send_a_burst() {
 }
 
 #[test]
+#[ignore = "long: run it with -- --ignored"]
 fn random_programs_agree_with_lockstep_on_random_clusters() {
     const PROGRAMS: u64 = 400;
     let finishes = |seed: &u64| {

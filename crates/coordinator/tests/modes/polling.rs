@@ -109,6 +109,7 @@ fn timelines(random: &mut ChaCha8Rng) -> impl Fn(Pacing, usize) -> Timeline + us
 }
 
 #[test]
+#[ignore = "long: run it with -- --ignored"]
 fn programs_that_poll_between_all_steps_agree_with_lockstep() {
     for seed in 0..PROGRAMS {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);

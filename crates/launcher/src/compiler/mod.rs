@@ -1,6 +1,7 @@
 //! The compiler wrappers: the system's compiler, with our headers and library added.
 
 mod fortran;
+mod own_names;
 
 use std::env;
 use std::ffi::OsString;
@@ -11,6 +12,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
+use clap::{Arg, ArgAction};
 
 use crate::installation::Installation;
 
@@ -19,15 +21,17 @@ pub struct Wrapper {
     compiler: &'static str,
     /// Names another compiler. `CC` would not do: builds set it to the wrapper itself.
     variable: &'static str,
-    /// Flags that the language needs, given the compiler and the folder of headers.
-    flags: fn(&[OsString], &Path) -> Result<Vec<OsString>>,
+    flags: LanguageFlags,
 }
+
+/// Flags that a language needs, given the compiler, its arguments and the folder of headers.
+type LanguageFlags = fn(&[OsString], &[OsString], &Path) -> Result<Vec<OsString>>;
 
 pub const C: Wrapper = Wrapper {
     command: "smpi-cc",
     compiler: "cc",
     variable: "SMPI_CC",
-    flags: |_, _| Ok(Vec::new()),
+    flags: |_, _, _| Ok(Vec::new()),
 };
 pub const CXX: Wrapper = Wrapper {
     command: "smpi-cxx",
@@ -55,11 +59,44 @@ impl Wrapper {
         }
     }
 
+    /// For its manual page. The wrapper itself leaves nearly all flags to the compiler.
+    pub(crate) fn description(&self) -> clap::Command {
+        let Self {
+            command,
+            compiler,
+            variable,
+            ..
+        } = self;
+        let queries = [
+            ("show", "Print the compiler's command, and do not run it"),
+            ("showme:compile", "Print the flags for compiling"),
+            ("showme:link", "Print the flags for linking"),
+            ("showme:version", "Print the version"),
+        ];
+        clap::Command::new(*command)
+            .about(format!(
+                "Run {compiler} with smpi's MPI headers and library"
+            ))
+            .after_help(format!("The variable {variable} names another compiler."))
+            .disable_help_flag(true)
+            .args(queries.map(|(name, help)| {
+                Arg::new(name)
+                    .long(name)
+                    .help(help)
+                    .action(ArgAction::SetTrue)
+            }))
+            .arg(
+                Arg::new("ARGUMENTS")
+                    .help("They go to the compiler")
+                    .num_args(0..),
+            )
+    }
+
     fn run(&self, mut arguments: Vec<OsString>) -> Result<()> {
         let installation = Installation::prepare()?;
         let (compiler, include) = (self.compiler()?, installation.include_folder());
-        let mut compile = vec![joined("-I", &include)];
-        compile.extend((self.flags)(&compiler, &include)?);
+        let mut compile = (self.flags)(&compiler, &arguments, &include)?;
+        compile.push(joined("-I", &include));
         let link = link_flags(&installation.library_folder());
 
         // MPICH's spelling and Open MPI's: build systems try both.

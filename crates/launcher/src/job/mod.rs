@@ -124,8 +124,9 @@ pub async fn run(options: Options) -> Result<u8> {
     let shows_summary = flags.summary
         || (io::stderr().is_terminal() && failure.is_none() && flags.findings.is_none());
     if let Some(mut totals) = totals {
-        // A run that shows no time has none to doubt.
-        if !(totals.has_read_clock || shows_summary || displays_timing || writes_times) {
+        // A run that shows no time has none to doubt. A silent program may write its times to a file.
+        let may_show_reading = totals.has_read_clock && job.has_printed_number != Some(false);
+        if !(may_show_reading || shows_summary || displays_timing || writes_times) {
             totals.doubts.clear();
         }
         summary.add(totals);

@@ -59,6 +59,8 @@ pub struct Supervisor<'a> {
     pub console_stalled: bool,
     segment_name: SegmentName,
     pub held_output: HeldOutput,
+    /// `None` while the ranks have printed nothing.
+    pub has_printed_number: Option<bool>,
     /// The callers of each rank that has crashed.
     pub crashes: HashMap<ProcessId, Vec<Site>>,
     pub has_debugger: bool,
@@ -92,6 +94,7 @@ impl<'a> Supervisor<'a> {
             events,
             segment_name: SegmentName::fresh(),
             held_output: HeldOutput::default(),
+            has_printed_number: None,
             crashes: HashMap::new(),
             has_debugger: false,
             deferred: None,
@@ -402,7 +405,11 @@ impl<'a> Supervisor<'a> {
                     self.links[machine].output_written(bytes.len());
                     self.held_output.add((machine, process, stream, bytes));
                 }
-                _ => self.console.output(machine, process, stream, bytes),
+                _ => {
+                    let has_number = self.has_printed_number.get_or_insert(false);
+                    *has_number = *has_number || bytes.iter().any(u8::is_ascii_digit);
+                    self.console.output(machine, process, stream, bytes)
+                }
             },
             Report::InputWritten => {
                 self.input.note_written();

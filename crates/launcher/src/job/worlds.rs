@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use smpi_coordinator::network::Scenario;
+use smpi_coordinator::network::{Folding, Scenario};
 use smpi_mpi_core::group::ProcessId;
+use smpi_rank_daemon::folding;
 
 use super::rendezvous::Addresses;
 use crate::agent::protocol::Program;
@@ -28,6 +29,8 @@ pub struct Worlds<'a> {
     apps: Vec<&'a App>,
     /// How many processes have been started on each host.
     started: HashMap<String, usize>,
+    /// The value of [`folding::VARIABLE`], if it has one.
+    folding: Option<String>,
 }
 
 impl<'a> Worlds<'a> {
@@ -38,11 +41,17 @@ impl<'a> Worlds<'a> {
             addresses,
             apps: options.apps.iter().flat_map(ranks_of).collect(),
             started: HashMap::new(),
+            folding: None,
         }
     }
 
     /// The processes that the command line asks for.
     pub fn first(&mut self, scenario: Option<&Scenario>) -> Vec<(ProcessId, Program)> {
+        self.folding = scenario.and_then(|scenario| match scenario.folding {
+            Folding::Never => Some(folding::NEVER.into()),
+            Folding::WhereAsked => None,
+            Folding::From(bytes) => Some(bytes.to_string()),
+        });
         let programs: Vec<_> = self.apps.iter().map(|app| app.program.clone()).collect();
         let host = |rank| {
             let network = &scenario?.network;
@@ -105,6 +114,11 @@ impl<'a> Worlds<'a> {
                     (LOCAL_SIZE, ranks.len()),
                     (NODE_RANK, *started + local_rank),
                 ];
+                let folding = self
+                    .folding
+                    .iter()
+                    .map(|value| (folding::VARIABLE.into(), value.into()));
+                world[rank].1.variables.extend(folding);
                 for (names, value) in place.into_iter().chain(universe) {
                     let variable = |name: &&str| (name.into(), value.to_string().into());
                     world[rank].1.variables.extend(names.iter().map(variable));

@@ -288,6 +288,7 @@ impl Driver {
             return Totals {
                 messages: self.traffic.messages,
                 bytes: self.traffic.bytes,
+                warnings: Vec::from_iter(self.measures.result_warning()),
                 ..Totals::default()
             };
         };
@@ -321,6 +322,7 @@ impl Driver {
                 .filter_map(|wall| wall.warning(timeline.now()))
                 .chain(skip_warning(timeline))
                 .chain(self.measures.rehearsal_warning())
+                .chain(self.measures.result_warning())
                 .collect(),
             reproducible: self.wall.is_none() && caveat.is_none(),
             caveat,

@@ -1,8 +1,10 @@
 //! What the ranks say of how their computing was measured.
 
 use smpi_analysis::measuring::Measuring;
+use smpi_analysis::text::counted;
 use smpi_mpi_core::time::Span;
 use smpi_proto::frames::{Tally, ThreadUse};
+use smpi_scenario::units::with_prefix;
 
 /// Computing in doubt gets a warning from this share of the whole on.
 const NOTABLE_SHARE: f64 = 0.1;
@@ -16,11 +18,16 @@ pub(super) struct Measures {
     unrehearsed: Span,
     /// The most of any rank.
     threads: ThreadUse,
+    /// Of all ranks together.
+    folded_bytes: u64,
+    skipped_iterations: u64,
 }
 
 impl Measures {
     pub fn add(&mut self, tally: &Tally) {
         self.has_read_clock |= tally.has_read_clock;
+        self.folded_bytes += tally.folded_bytes;
+        self.skipped_iterations += tally.skipped_iterations;
         self.rehearsed += tally.rehearsed;
         self.unrehearsed += tally.unrehearsed;
         let (most, own) = (self.threads, tally.threads);
@@ -35,6 +42,23 @@ impl Measures {
     pub fn unrehearsed_share(&self) -> Option<f64> {
         let computed = (self.rehearsed + self.unrehearsed).seconds();
         (computed > 0.0).then(|| self.unrehearsed.seconds() / computed)
+    }
+
+    pub fn result_warning(&self) -> Option<String> {
+        let folded = (self.folded_bytes > 0).then(|| {
+            format!(
+                "{} of memory were folded",
+                with_prefix(self.folded_bytes as f64, "B")
+            )
+        });
+        let skipped = (self.skipped_iterations > 0).then(|| {
+            format!(
+                "sampling skipped {}",
+                counted(self.skipped_iterations, "iteration")
+            )
+        });
+        let causes = Vec::from_iter(folded.into_iter().chain(skipped)).join(", and ");
+        (!causes.is_empty()).then(|| format!("{causes}, so the program's results are meaningless. The times hold if its work and its messages do not depend on them"))
     }
 
     pub fn rehearsal_warning(&self) -> Option<String> {

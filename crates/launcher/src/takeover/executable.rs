@@ -16,7 +16,10 @@ const MARKS: [&str; 3] = ["MPII_Init_thread", "MPIR_Init_thread", "ompi_mpi_init
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Linkage {
     /// It needs one of our sonames, and has no path of its own that would win over ours.
-    Plain,
+    Plain {
+        /// It calls `SMPI_SHARED_MALLOC`, and may give the result to `free`.
+        folds: bool,
+    },
     /// The loader does not run for it, and it holds an MPI.
     StaticMpi,
     /// A script, an interpreter, or anything else.
@@ -54,10 +57,14 @@ fn inspect(path: &Path, ours: &Path) -> Option<Linkage> {
         return MARKS.iter().any(holds).then_some(Linkage::StaticMpi);
     }
     let entries: Vec<_> = elf.dynamic().ok()??.iter().collect();
-    let (_, names) = elf.dynamic_symbol_table().ok()??;
+    let (symbols, names) = elf.dynamic_symbol_table().ok()??;
     let needed = entries.iter().filter(|entry| entry.d_tag == DT_NEEDED);
     let mut needed = needed.filter_map(|entry| names.get(entry.d_val() as usize).ok());
     let needs_ours = needed.any(|name| !name.contains('/') && ours.join(name).exists());
     let has_own_path = entries.iter().any(|entry| entry.d_tag == DT_RPATH);
-    (needs_ours && !has_own_path).then_some(Linkage::Plain)
+    let is_folding = |name: &str| name.starts_with("smpi_shared_malloc");
+    let folds = symbols
+        .iter()
+        .any(|it| names.get(it.st_name as usize).is_ok_and(is_folding));
+    (needs_ours && !has_own_path).then_some(Linkage::Plain { folds })
 }

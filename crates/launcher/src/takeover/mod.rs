@@ -13,6 +13,7 @@ use std::io;
 use std::path::Path;
 
 use clap::ValueEnum;
+use smpi_rank_daemon::{PRELOADED_LIBRARY, folding};
 
 use self::executable::Linkage;
 pub use self::shell::print_environment;
@@ -75,14 +76,15 @@ pub fn prepare(
     }
     prepend(variables, "LD_LIBRARY_PATH", folder.as_os_str());
     // A whole path survives a script that resets the search path.
-    let (stand_ins, _) = smpi_rank_daemon::PRELOADED_LIBRARY;
     let has_space = folder.as_os_str().as_encoded_bytes().contains(&b' ');
-    let stand_ins = if has_space {
-        stand_ins.into()
-    } else {
-        folder.join(stand_ins)
-    };
-    prepend(variables, "LD_PRELOAD", stand_ins.as_os_str());
+    let place = if has_space { Path::new("") } else { &folder };
+    let mut stand_ins = place.join(PRELOADED_LIBRARY.0).into_os_string();
+    let has_threshold =
+        (variables.get(OsStr::new(folding::VARIABLE))).is_some_and(|it| it != folding::NEVER);
+    if has_threshold || linkage == (Linkage::Plain { folds: true }) {
+        stand_ins.extend([":".as_ref(), place.join(folding::LIBRARY.0).as_os_str()]);
+    }
+    prepend(variables, "LD_PRELOAD", &stand_ins);
     // AddressSanitizer otherwise refuses to run behind any preloaded library.
     prepend(
         variables,

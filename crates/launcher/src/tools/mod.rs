@@ -3,6 +3,7 @@
 mod calibrate;
 mod check;
 mod explain;
+mod manuals;
 mod platform;
 mod runner;
 mod scale;
@@ -16,6 +17,7 @@ use smpi_scenario::NetworkArgs;
 pub use calibrate::Calibrate;
 pub use check::Check;
 pub use explain::Explain;
+pub use manuals::Manuals;
 pub use platform::ShowPlatform;
 pub use scale::Scale;
 

@@ -2,10 +2,10 @@
 //!
 //! The header is valid in both source forms: statements lie in columns 7 to 72 and never continue.
 
-use super::{functions, has_ierror, is_text, passed, result_kind, sizeofs};
+use super::{
+    BANNER, VERSION, functions, has_ierror, is_buffer, is_text, passed, result_kind, sizeofs,
+};
 use crate::table::{Class, Constant, Function, Intent, Parameter, Table};
-
-const BANNER: &str = "! MPI 5.0 for Fortran, as smpi provides it. Generated: do not edit.\n";
 
 fn statements(lines: &[String]) -> String {
     lines.iter().map(|line| format!("      {line}\n")).collect()
@@ -26,9 +26,11 @@ fn sentinel(of: &str, name: &str, shape: &str) -> String {
     ])
 }
 
-fn constant(Constant { name, of, value }: &Constant) -> String {
+pub fn constant(Constant { name, of, value }: &Constant) -> String {
     match (of.kind.name.as_str(), name.as_str()) {
         (kind, _) if kind.starts_with("t_") || of.large => String::new(),
+        (_, "VERSION") => parameter("INTEGER", name, VERSION[0]),
+        (_, "SUBVERSION") => parameter("INTEGER", name, VERSION[1]),
         (_, "F_STATUS_SIZE") => parameter("INTEGER", &name[2..], value),
         (_, "F_SOURCE" | "F_TAG" | "F_ERROR") => parameter("INTEGER", &name[2..], value + 1),
         // A Fortran string has no terminator.
@@ -47,8 +49,9 @@ fn constant(Constant { name, of, value }: &Constant) -> String {
     }
 }
 
-fn constants(table: &Table) -> String {
-    let mut text: String = table.constants.iter().map(constant).collect();
+/// The constants that C does not have. `has_sections` says that array sections are passed as they are.
+pub fn own_constants(has_sections: bool) -> String {
+    let mut text = String::new();
     for (name, bytes) in [("ADDRESS", 8), ("OFFSET", 8), ("COUNT", 8), ("INTEGER", 4)] {
         text += &parameter("INTEGER", &format!("{name}_KIND"), bytes);
     }
@@ -57,12 +60,20 @@ fn constants(table: &Table) -> String {
         text += &parameter("INTEGER", &format!("COMBINER_{name}_INTEGER"), value);
     }
     for name in ["SUBARRAYS_SUPPORTED", "ASYNC_PROTECTS_NONBLOCKING"] {
-        text += &parameter("LOGICAL", name, ".FALSE.");
+        text += &parameter(
+            "LOGICAL",
+            name,
+            if has_sections { ".TRUE." } else { ".FALSE." },
+        );
     }
     text
 }
 
-fn result_type(function: &Function) -> Option<&'static str> {
+fn constants(table: &Table) -> String {
+    table.constants.iter().map(constant).collect::<String>() + &own_constants(false)
+}
+
+pub fn result_type(function: &Function) -> Option<&'static str> {
     result_kind(function).map(|kind| match kind {
         "double" => "DOUBLE PRECISION",
         _ => "INTEGER(8)",
@@ -81,14 +92,15 @@ pub fn header(table: &Table) -> String {
     text
 }
 
+/// Without `target`, gfortran takes it that `MPI_Wait` cannot change a buffer.
 fn any_type(name: &str) -> String {
-    format!("!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\ntype(*) :: {name}(*)\n")
+    format!("!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\ntype(*), target :: {name}(*)\n")
 }
 
 /// Programs written for MPICH's module, which does not check these calls, mix scalars and arrays in
 /// the collectives that take a count for each rank.
 fn checks_integers(function: &Function) -> bool {
-    let has_buffer = passed(function).any(|it| it.of.kind.name == "buffer");
+    let has_buffer = passed(function).any(is_buffer);
     !(has_buffer && passed(function).any(|it| it.of.array))
 }
 
@@ -98,6 +110,7 @@ fn declaration(function: &Function, parameter: &Parameter) -> String {
     } = parameter;
     let kind = of.kind.name.as_str();
     let of_type = match (kind, of.class()) {
+        _ if name == "f08_status" => return format!("type(MPI_Status) :: {name}\n"),
         ("buffer" | "detached", _) => return any_type(name),
         // An integer, a Cray pointer or a type(c_ptr).
         ("pointer", _) if *intent == Intent::Out => return any_type(name),
@@ -125,7 +138,7 @@ fn interface(prefix: &str, function: &Function) -> String {
     let opening =
         result_type(function).map_or("subroutine".to_owned(), |of| format!("{of} function"));
     format!(
-        "{opening} {prefix}_{}({})\n{body}end\n",
+        "{opening} {prefix}_{}({})\nimport :: MPI_Status\n{body}end\n",
         function.name,
         names.join(", &\n")
     )
@@ -133,7 +146,7 @@ fn interface(prefix: &str, function: &Function) -> String {
 
 pub fn module(table: &Table) -> String {
     let mut text = format!(
-        "{BANNER}module mpi\nimplicit none\n{}interface\n",
+        "{BANNER}module mpi\nuse mpi_f08_types\nimplicit none\n{}interface\n",
         constants(table)
     );
     for (_, function) in functions(table) {
@@ -143,12 +156,17 @@ pub fn module(table: &Table) -> String {
         "subroutine MPI_F_sync_reg(buf)\n{}end\nend interface\n",
         any_type("buf")
     );
-    text += "interface MPI_Sizeof\n";
+    text + &sizeof_interface("") + "end module\n"
+}
+
+/// `attribute` is that of `ierror`.
+pub fn sizeof_interface(attribute: &str) -> String {
+    let mut text = "interface MPI_Sizeof\n".to_owned();
     for sizeof in sizeofs() {
         text += &format!(
-            "subroutine MPI_Sizeof_{}_scalar(x, size, ierror)\n{} :: x(..)\ninteger :: size, ierror\nend\n",
+            "subroutine MPI_Sizeof_{}_scalar(x, size, ierror)\n{} :: x(..)\ninteger :: size\ninteger{attribute} :: ierror\nend\n",
             sizeof.name, sizeof.declaration
         );
     }
-    text + "end interface\nend module\n"
+    text + "end interface\n"
 }

@@ -1,19 +1,52 @@
-//! Fortran: `mpif.h`, the module `mpi`, and the symbols that gfortran calls.
+//! Fortran: `mpif.h`, the modules `mpi` and `mpi_f08`, and the symbols that gfortran calls.
 
 mod declarations;
+pub mod f08;
+mod sentinels;
 mod symbols;
 
 pub use self::declarations::{header, module};
 pub use self::symbols::symbols;
-use crate::table::{Function, Parameter, Table};
+use crate::table::{Function, Parameter, Table, Type};
+
+/// What the bindings claim. MPI 5.0 adds only the standard ABI, whose Fortran symbols ours are not.
+pub const VERSION: [i64; 2] = [4, 1];
+
+const BANNER: &str = "! MPI for Fortran, as smpi provides it. Generated: do not edit.\n";
 
 /// The functions that Fortran has, each with its number for the dispatcher.
-fn functions(table: &Table) -> impl Iterator<Item = (usize, &Function)> {
-    const ONLY_IN_C: [&str; 5] = ["_c", "_c2f", "_f2c", "_toint", "_fromint"];
+fn all_functions(table: &Table) -> impl Iterator<Item = (usize, &Function)> {
+    const ONLY_IN_C: [&str; 6] = ["_c2f", "_f2c", "_c2f08", "_f082c", "_toint", "_fromint"];
     table.functions().enumerate().filter(|(_, function)| {
         let name = &function.name;
         !name.starts_with("T_") && !ONLY_IN_C.iter().any(|ending| name.ends_with(ending))
     })
+}
+
+/// Those of `mpif.h` and the module `mpi`.
+fn functions(table: &Table) -> impl Iterator<Item = (usize, &Function)> {
+    all_functions(table).filter(|(_, function)| !is_large(function))
+}
+
+fn is_large(function: &Function) -> bool {
+    function.name.ends_with("_c")
+}
+
+/// Whether `mpi_f08` has it. The standard leaves out what MPI 2 deprecated.
+fn is_in_f08(function: &Function) -> bool {
+    let name = &function.name;
+    name.contains("f08")
+        || !(function.extension || name.starts_with("Attr_") || name.starts_with("Keyval_"))
+}
+
+fn is_buffer(parameter: &Parameter) -> bool {
+    parameter.of.kind.name == "buffer"
+}
+
+fn handle_types(table: &Table) -> impl Iterator<Item = Type> {
+    table
+        .handle_types()
+        .filter(|of| !of.kind.name.starts_with("t_"))
 }
 
 /// Fortran does not pass the command line.

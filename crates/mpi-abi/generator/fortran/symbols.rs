@@ -1,102 +1,53 @@
 //! The symbols that Fortran programs link to, as C that follows `exports.rs`'s.
+//!
+//! One set serves our bindings, MPICH's and Open MPI's, whose names differ here and there.
 
 use std::collections::BTreeSet;
 
-use super::{functions, has_ierror, is_passed, is_text, result_kind, sizeofs};
-use crate::table::{Class, Constant, Function, Table};
+use super::f08::specific_name;
+use super::sentinels::sentinels;
+use super::{
+    all_functions, handle_types, has_ierror, is_buffer, is_in_f08, is_large, is_passed, is_text,
+    result_kind, sizeofs,
+};
+use crate::table::{Function, Table};
 
 const OPENING: &str = "
 word smpi_enter_fortran(const void *caller_abi, word function, const word *arguments,
                         const void *caller);
-void mpi_f_sync_reg_(void) {}
 void pmpi_f_sync_reg_(void) {}
+static int equal(int *a, int *b) { return *a == *b; }
+static int unequal(int *a, int *b) { return *a != *b; }
 ";
 
-/// Where MPICH's `mpif.h` keeps sentinels: (constant, common block, offset). Open MPI's blocks are
-/// named like ours.
-const MPICH_SENTINELS: &[(&str, &str, usize)] = &[
-    ("BOTTOM", "mpipriv1_", 0),
-    ("IN_PLACE", "mpipriv1_", 4),
-    ("STATUS_IGNORE", "mpipriv1_", 8),
-    ("STATUSES_IGNORE", "mpipriv2_", 0),
-    ("ERRCODES_IGNORE", "mpipriv2_", 20),
-    ("ARGVS_NULL", "mpiprivc_", 0),
-    ("ARGV_NULL", "mpiprivc_", 1),
-    ("UNWEIGHTED", "mpifcmb5_", 0),
-    ("WEIGHTS_EMPTY", "mpifcmb9_", 0),
-    ("BUFFER_AUTOMATIC", "mpifcmba_", 0),
-];
+/// See `src/fortran/descriptor.rs`. The descriptor starts with the address of the first element.
+const DESCRIBED_BUFFER: &str = "
+static word described_buffer(word descriptor) {
+  word first = standard_buffer(*(word *)descriptor);
+  return first < 4096 ? first : -descriptor;
+}
+";
 
-fn alias(name: &str, target: &str) -> String {
+pub fn alias(name: &str, target: &str) -> String {
     format!("extern __typeof({target}) {name} __attribute__((weak, alias(\"{target}\")));\n")
 }
 
-/// Whether Fortran passes this constant as the address of a variable or procedure.
-fn is_sentinel(Constant { name, of, .. }: &Constant) -> bool {
-    let is_variable = of.array || of.class() == Class::Memory && of.c_type() != "char";
-    is_variable || name == "CONVERSION_FN_NULL"
-}
-
-/// For each kind that has sentinels, `standard_KIND` turns their addresses into the standard ABI's
-/// values. The program's own common blocks take the place of those defined here.
-fn sentinels(table: &Table) -> (BTreeSet<&str>, String) {
-    let all: Vec<&Constant> = table
-        .constants
-        .iter()
-        .filter(|it| is_sentinel(it))
-        .collect();
-    let kinds: BTreeSet<&str> = all.iter().map(|it| it.of.kind.name.as_str()).collect();
-    let (mut blocks, mut text) = (BTreeSet::new(), String::new());
-    for &kind in &kinds {
-        text += &format!("static word standard_{kind}(word address) {{\n");
-        for Constant { name, of, value } in all.iter().filter(|it| it.of.kind.name == kind) {
-            let own = match of.class() {
-                Class::Callback => format!("mpi_{}_", name.to_lowercase()),
-                _ => format!("mpi_fortran_{}_", name.to_lowercase()),
-            };
-            let others = MPICH_SENTINELS.iter().filter(|place| place.0 == name);
-            for (symbol, offset) in others
-                .map(|place| (place.1.to_owned(), place.2))
-                .chain([(own, 0)])
-            {
-                text += &format!("  if (address == (word){symbol} + {offset}) return {value};\n");
-                blocks.extend((of.class() != Class::Callback).then_some(symbol));
-            }
+fn operators(table: &Table) -> String {
+    let mut text = String::new();
+    for kind in handle_types(table).map(|of| of.kind.name.clone()) {
+        for (target, ours, mpich) in [("equal", "eq", "eq"), ("unequal", "ne", "neq")] {
+            text += &alias(&format!("mpi_{kind}_{ours}_f08_"), target);
+            let theirs = [
+                format!("ompi_{kind}_op_{ours}"),
+                format!("mpi_{kind}_{mpich}"),
+                format!("mpi_{kind}_f08_{mpich}_f"),
+                format!("mpi_{kind}_f_{mpich}_f08"),
+            ];
+            text.extend(theirs.map(|name| alias(&format!("__mpi_f08_types_MOD_{name}"), target)));
+            text += &alias(&format!("__mpi_constants_MOD_{kind}{mpich}"), target);
         }
-        text += "  return address;\n}\n";
     }
-    let define = |block| format!("char {block}[32] __attribute__((aligned(32)));\n");
-    (kinds, blocks.iter().map(define).collect::<String>() + &text)
-}
-
-/// In Fortran the predefined callbacks are procedures, which the program may call too.
-fn callback(Constant { name, of, value }: &Constant) -> String {
-    let kind = of.kind.name.as_str();
-    let attribute = if kind == "copy_function" {
-        "int"
-    } else {
-        "long"
-    };
-    let (parameters, body) = match kind.contains("copy") {
-        true => (
-            format!(
-                "word object, word key, word state, {attribute} *in, {attribute} *out, int *flag"
-            ),
-            format!("if ((*flag = {value})) *out = *in;"),
-        ),
-        false if kind.contains("delete") => (
-            "word object, word key, word value, word state".into(),
-            "".into(),
-        ),
-        false => (
-            "word memory, word type, word count, word file, word at, word state".into(),
-            "".into(),
-        ),
-    };
-    format!(
-        "void mpi_{}_({parameters}, int *ierror) {{ {body} *ierror = 0; }}\n",
-        name.to_lowercase()
-    )
+    text
 }
 
 fn sizeof_procedures() -> String {
@@ -105,7 +56,7 @@ fn sizeof_procedures() -> String {
         let stem = format!("mpi_sizeof_{}", sizeof.name);
         let (target, bytes) = (format!("{stem}_scalar_"), sizeof.bytes);
         text += &format!(
-            "void {target}(word x, int *size, int *ierror) {{ *size = {bytes}; *ierror = 0; }}\n"
+            "void {target}(word x, int *size, int *ierror) {{ *size = {bytes}; if (ierror) *ierror = 0; }}\n"
         );
         text.extend((1..=15).map(|rank| alias(&format!("{stem}_r{rank}_"), &target)));
         for name in sizeof.mpich.split_whitespace() {
@@ -116,21 +67,47 @@ fn sizeof_procedures() -> String {
                 )
             }));
         }
+        let mark = if sizeof.declaration.contains('(') {
+            "x"
+        } else {
+            ""
+        };
+        text += &alias(
+            &format!("__mpi_f08_types_MOD_mpi_sizeof_{mark}{}", sizeof.name),
+            &target,
+        );
     }
     text
 }
 
+/// How a binding passes buffers.
+#[derive(Clone, Copy, PartialEq)]
+enum Binding {
+    /// By address. It cannot take the address of a detached one.
+    Old,
+    F08,
+    /// By descriptor.
+    F08WithSections,
+}
+
 /// Hands the dispatcher a word for each parameter that C has, then the lengths of the strings.
-fn procedure(number: usize, function: &Function, with_sentinels: &BTreeSet<&str>) -> String {
+fn procedure(
+    symbol: &str,
+    (number, function): (usize, &Function),
+    binding: Binding,
+    with_sentinels: &BTreeSet<&str>,
+) -> String {
     let (mut parameters, mut words, mut lengths) = (Vec::new(), String::new(), Vec::new());
     for (index, parameter) in function.parameters.iter().enumerate() {
         let kind = parameter.of.kind.name.as_str();
         let passed = is_passed(function, parameter);
         parameters.extend(passed.then(|| format!("word a{index}")));
-        words += &match passed {
-            false => "0, ".to_owned(),
-            true if with_sentinels.contains(kind) => format!("standard_{kind}(a{index}), "),
-            true => format!("a{index}, "),
+        words += &match (kind, binding) {
+            _ if !passed => "0, ".to_owned(),
+            ("detached", Binding::Old) => "(word)&(word){0}, ".to_owned(),
+            ("buffer", Binding::F08WithSections) => format!("described_buffer(a{index}), "),
+            _ if with_sentinels.contains(kind) => format!("standard_{kind}(a{index}), "),
+            _ => format!("a{index}, "),
         };
         lengths.extend(is_text(parameter).then(|| passed.then(|| format!("length{index}"))));
     }
@@ -149,39 +126,93 @@ fn procedure(number: usize, function: &Function, with_sentinels: &BTreeSet<&str>
     let (returns, ending) = match result_kind(function) {
         Some("double") => ("double", "return r.number;"),
         Some(_) => ("word", "return r.bits;"),
-        None if has_ierror(function) => ("void", "*ierror = (int)r.bits;"),
+        None if has_ierror(function) => ("void", "if (ierror) *ierror = (int)r.bits;"),
         None => ("void", "(void)r;"),
     };
-    let name = format!("mpi_{}_", function.name.to_lowercase());
     let parameters = if parameters.is_empty() {
         "void".to_owned()
     } else {
         parameters.join(", ")
     };
-    let mut text = format!(
-        "{returns} p{name}({parameters}) {{\n\
+    format!(
+        "{returns} {symbol}({parameters}) {{\n\
          \x20 word a[] = {{{words}0}};\n\
          \x20 result r = {{smpi_enter_fortran(caller_abi, {number}, a, __builtin_return_address(0))}};\n\
          \x20 {ending}\n}}\n"
+    )
+}
+
+/// The symbols of one function in each binding.
+fn names(function: &Function) -> Vec<(Binding, Vec<String>)> {
+    let (name, specific) = (
+        function.name.to_lowercase(),
+        specific_name(function).to_lowercase(),
     );
-    text += &alias(&name, &format!("p{name}"));
-    if function.parameters.iter().any(|it| it.name == "baseptr") {
-        text += &alias(&format!("{name}cptr_"), &format!("p{name}"));
+    let both = |name: &str| [format!("pmpi_{name}_"), format!("mpi_{name}_")];
+    let has = |kind: &str| function.parameters.iter().any(|it| it.of.kind.name == kind);
+    let (mut old, mut f08, mut with_sections) = (Vec::new(), Vec::new(), Vec::new());
+    if !is_large(function) {
+        old.extend(both(&name));
+        if function.parameters.iter().any(|it| it.name == "baseptr") {
+            old.push(format!("mpi_{name}_cptr_"));
+        }
     }
-    text
+    if is_in_f08(function) {
+        let in_mpich = match specific.split_once("_c_f08") {
+            Some((stem, suffix)) => format!("{stem}_f08{suffix}_large"),
+            None => specific.clone(),
+        };
+        let mut names = Vec::from(both(&specific));
+        names.push(format!("pmpir_{in_mpich}_"));
+        names.extend(is_large(function).then(|| format!("mpi_{in_mpich}_")));
+        names.extend(
+            name.contains("f08")
+                .then(|| format!("__mpi_f08_types_MOD_mpi_{name}")),
+        );
+        if !function.parameters.iter().any(is_buffer) {
+            f08 = names;
+        } else {
+            // Open MPI's module passes addresses.
+            f08.extend(
+                (!is_large(function))
+                    .then(|| both(&format!("{name}_f08")))
+                    .into_iter()
+                    .flatten(),
+            );
+            with_sections = names;
+        }
+    }
+    if !has("detached") {
+        old.append(&mut f08);
+    }
+    vec![
+        (Binding::Old, old),
+        (Binding::F08, f08),
+        (Binding::F08WithSections, with_sections),
+    ]
 }
 
 pub fn symbols(table: &Table) -> String {
-    let mut text = OPENING.to_owned() + &sizeof_procedures();
-    let callbacks = table
-        .constants
-        .iter()
-        .filter(|it| it.of.class() == Class::Callback && !it.of.large);
-    text.extend(callbacks.map(callback));
     let (with_sentinels, conversions) = sentinels(table);
-    text += &conversions;
+    let mut text = [
+        OPENING,
+        &sizeof_procedures(),
+        &operators(table),
+        &conversions,
+        DESCRIBED_BUFFER,
+    ]
+    .concat();
     text.extend(
-        functions(table).map(|(number, function)| procedure(number, function, &with_sentinels)),
+        ["", "f08_", "f08ts_"]
+            .map(|suffix| alias(&format!("mpi_f_sync_reg_{suffix}"), "pmpi_f_sync_reg_")),
     );
+    for function in all_functions(table) {
+        for (binding, names) in names(function.1) {
+            if let [first, others @ ..] = &names[..] {
+                text += &procedure(first, function, binding, &with_sentinels);
+                text.extend(others.iter().map(|name| alias(name, first)));
+            }
+        }
+    }
     text
 }

@@ -9,7 +9,7 @@ pub use self::status::RawStatus;
 use self::status::StatusLayout;
 use self::translation::Translation;
 use crate::constants;
-use crate::table::{CONSTANTS, Class, Kind, Parameter};
+use crate::table::{CONSTANTS, Class, FORTRAN_VERSION, Kind, Parameter};
 
 #[derive(Clone, Copy)]
 pub struct Abi {
@@ -28,7 +28,7 @@ pub struct Abi {
 
 const STANDARD_FORTRAN: Abi = Abi {
     vendor: None,
-    version: [constants::VERSION, constants::SUBVERSION],
+    version: FORTRAN_VERSION,
     status: StatusLayout::STANDARD,
     handles_are_ints: false,
     translations: &[],
@@ -36,6 +36,7 @@ const STANDARD_FORTRAN: Abi = Abi {
 };
 
 pub static STANDARD: Abi = Abi {
+    version: [constants::VERSION, constants::SUBVERSION],
     fortran: Some(&STANDARD_FORTRAN),
     ..STANDARD_FORTRAN
 };

@@ -130,3 +130,9 @@ pub fn status_f2c(abi: &'static Abi, integers: OpenArray<i32>, status: StatusPla
     status.set_with_error(&abi.decode_status(&raw));
     Ok(())
 }
+
+/// In each ABI, `mpi_f08` lays a status out as C does.
+pub fn copy_status(from: StatusPlace, to: StatusPlace) -> Result<()> {
+    to.set_with_error(&from.get()?);
+    Ok(())
+}

@@ -153,7 +153,7 @@ impl Param for SendBuffer {
     const WIDTH: usize = 2;
 
     fn from_args(args: Args) -> Result<Self> {
-        Ok(match args.get::<Address>(0)?.get() {
+        Ok(match args.get::<Address>(0)?.without_gaps()? {
             AUTOMATIC => Self::Automatic,
             address => Self::Fixed {
                 address,

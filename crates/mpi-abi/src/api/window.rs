@@ -24,7 +24,7 @@ fn checked_base(base: Address, size: usize) -> Result<usize> {
         Base,
         "base is a null pointer, but size is {size}"
     );
-    Ok(base.get())
+    base.without_gaps()
 }
 
 pub fn win_create(

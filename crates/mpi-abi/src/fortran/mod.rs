@@ -1,18 +1,30 @@
 //! Calls from Fortran. Their arguments are restated as C would pass them, and the ABI covers
 //! what is left: the width of handles, indices from one, and callbacks.
 
+mod descriptor;
 mod text;
 
 use smallvec::SmallVec;
 
+pub(crate) use self::descriptor::Descriptor;
 use self::text::Texts;
 use crate::abi::{Abi, STANDARD};
 use crate::dispatch::smpi_enter;
-use crate::table::{FUNCTIONS, Kind, Passing};
+use crate::table::{FUNCTIONS, Passing};
 
 pub const MPIF_H: &str = include_str!(concat!(env!("OUT_DIR"), "/mpif.h"));
-/// The source of the module `mpi`.
-pub const MODULE: &str = include_str!(concat!(env!("OUT_DIR"), "/mpi.f90"));
+/// The source of each module, after its name. Each uses only those before it.
+pub const MODULES: [(&str, &str); 3] = [
+    (
+        "mpi_f08_types",
+        include_str!(concat!(env!("OUT_DIR"), "/mpi_f08_types.f90")),
+    ),
+    (
+        "mpi_f08",
+        include_str!(concat!(env!("OUT_DIR"), "/mpi_f08.f90")),
+    ),
+    ("mpi", include_str!(concat!(env!("OUT_DIR"), "/mpi.f90"))),
+];
 
 /// The standard ABI's sentinels are all below this, and no address is.
 const SENTINEL_LIMIT: usize = 4096;
@@ -32,8 +44,6 @@ pub unsafe extern "C-unwind" fn smpi_enter_fortran(
     let mut words = SmallVec::<[usize; 16]>::new();
     let mut texts = Texts::default();
     let mut next_length = signature.parameters.len();
-    // Fortran has no way to take the address of a detached buffer.
-    let mut unwanted = 0_usize;
     for (index, parameter) in signature.parameters.iter().enumerate() {
         // SAFETY: the caller's promise covers each read here.
         let word = unsafe {
@@ -46,7 +56,6 @@ pub unsafe extern "C-unwind" fn smpi_enter_fortran(
                 }
                 _ if word < SENTINEL_LIMIT => word,
                 Some(length) => texts.restate(signature, &mut words, word, length),
-                None if parameter.kind == Kind::Detached => (&raw mut unwanted).expose_provenance(),
                 None if !signature.fortran_adds_reference(parameter) => word,
                 None if abi.is_narrow(parameter) => (word as *const i32).read_unaligned() as usize,
                 None => (word as *const usize).read_unaligned(),

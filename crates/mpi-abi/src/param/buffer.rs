@@ -2,15 +2,16 @@
 
 use smpi_mpi_core::datatype::Predefined;
 use smpi_mpi_core::{ErrorClass, Result, ensure};
-use smpi_rank_daemon::mpi::{Buffer, BufferMut, Datatype};
+use smpi_rank_daemon::mpi::{Buffer, BufferMut, Datatype, Section};
 
 use super::{Args, LOWEST_ADDRESS, Param, Place};
 use crate::constants;
+use crate::fortran::Descriptor;
 use crate::table::Passing;
 
 /// A `buffer` argument, or a pointer that we only hand back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Address(usize);
+pub struct Address(usize, Option<Descriptor>);
 
 impl Address {
     /// `MPI_BOTTOM` is 0.
@@ -20,6 +21,16 @@ impl Address {
 
     pub fn is_in_place(self) -> bool {
         self.0 == constants::IN_PLACE as usize
+    }
+
+    /// For the calls that keep the memory, and take it for one block.
+    pub fn without_gaps(self) -> Result<usize> {
+        ensure!(
+            self.1.and_then(Descriptor::section).is_none(),
+            Buffer,
+            "an array section with gaps is not permitted here"
+        );
+        Ok(self.0)
     }
 
     /// For the calls that need real memory: no sentinel will do.
@@ -44,6 +55,10 @@ impl Address {
     ) -> Result<B> {
         // SAFETY: the caller's promise.
         let buffer = unsafe { B::from_raw(self.0.wrapping_add(offset as usize), count, datatype) }?;
+        if let Some(section) = self.1.and_then(Descriptor::section) {
+            // SAFETY: the caller's promise.
+            return unsafe { buffer.in_section(section) };
+        }
         if self.0 < LOWEST_ADDRESS {
             ensure!(
                 !self.is_in_place(),
@@ -64,10 +79,20 @@ impl Address {
 
 impl Param for Address {
     fn from_args(args: Args) -> Result<Self> {
-        Ok(Self(match args.parameter().passing {
-            Passing::Value => args.value() as usize,
-            _ => Place::of(args).address,
-        }))
+        if args.parameter().passing == Passing::Value {
+            return Ok(Self(args.value() as usize, None));
+        }
+        let address = Place::of(args).address;
+        // SAFETY: a Fortran call has come through a generated symbol.
+        let descriptor = args
+            .abi
+            .is_fortran()
+            .then(|| unsafe { Descriptor::of(address) })
+            .flatten();
+        Ok(Self(
+            descriptor.map_or(address, Descriptor::first_element),
+            descriptor,
+        ))
     }
 }
 
@@ -76,6 +101,10 @@ pub trait ProgramBuffer: Sized {
     /// # Safety
     /// As for the type's own function of this name.
     unsafe fn from_raw(address: usize, count: usize, datatype: Datatype) -> Result<Self>;
+
+    /// # Safety
+    /// Likewise.
+    unsafe fn in_section(self, section: Section) -> Result<Self>;
 
     fn empty() -> Self;
 
@@ -89,6 +118,11 @@ macro_rules! program_buffer {
             unsafe fn from_raw(address: usize, count: usize, datatype: Datatype) -> Result<Self> {
                 // SAFETY: the caller's promise.
                 unsafe { $type::from_raw(address, count, datatype) }
+            }
+
+            unsafe fn in_section(self, section: Section) -> Result<Self> {
+                // SAFETY: the caller's promise.
+                unsafe { $type::in_section(self, section) }
             }
 
             fn empty() -> Self {

@@ -6,13 +6,14 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::schedule::{Region, Schedule, Step};
+use crate::contents::{Contents, Folded};
 use crate::reducer::Reducer;
 use crate::{Error, ErrorClass, Result};
 
 /// The messages of one collective, first in, first out for each pair of ranks.
 pub trait Exchange {
-    fn send(&mut self, peer: usize, payload: Bytes);
-    fn receive(&mut self, peer: usize) -> Option<Bytes>;
+    fn send(&mut self, peer: usize, payload: Contents);
+    fn receive(&mut self, peer: usize) -> Option<Contents>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +24,7 @@ pub enum Progress {
 }
 
 /// Shared with messages for as long as nothing writes to it, so that passing data on is free.
+/// It stays empty while all that it should hold has come from folded memory.
 #[derive(Clone)]
 enum Buffer {
     Shared(Bytes),
@@ -36,6 +38,14 @@ impl Default for Buffer {
 }
 
 impl Buffer {
+    fn lacks(&self, region: Region) -> bool {
+        region.len > 0
+            && match self {
+                Self::Shared(bytes) => bytes.is_empty(),
+                Self::Owned(bytes) => bytes.is_empty(),
+            }
+    }
+
     fn view(&self, region: Region) -> &[u8] {
         match self {
             _ if region.len == 0 => &[],
@@ -98,8 +108,8 @@ pub struct Execution {
 
 impl Execution {
     /// `schedule` is one for the data plane. `input` is what this rank contributes, packed, with
-    /// its blocks in rank order.
-    pub fn new(schedule: Schedule, input: Vec<u8>, reducer: Option<Reducer>) -> Self {
+    /// its blocks in rank order, or `None` if that is folded.
+    pub fn new(schedule: Schedule, input: Option<Vec<u8>>, reducer: Option<Reducer>) -> Self {
         let mut execution = Self {
             buffers: vec![Buffer::default(); schedule.buffers],
             schedule,
@@ -107,7 +117,7 @@ impl Execution {
             reducer,
             error: None,
         };
-        if let Some(region) = execution.schedule.input {
+        if let Some((region, input)) = execution.schedule.input.zip(input) {
             execution.accept(None, input.into(), region);
         }
         execution
@@ -118,10 +128,17 @@ impl Execution {
         while let Some(step) = self.schedule.steps.get(self.next_step) {
             match *step {
                 Step::Send { peer, .. } if self.error.is_some() => {
-                    exchange.send(peer, Bytes::new())
+                    exchange.send(peer, Bytes::new().into())
                 }
+                Step::Send { peer, from } if self.buffers[from.buffer].lacks(from) => {
+                    exchange.send(peer, Contents::Folded(Folded::new(from.len as usize, &[])))
+                }
+                Step::Copy { from, .. }
+                | Step::Collect { from, .. }
+                | Step::Spread { from, .. }
+                    if self.buffers[from.buffer].lacks(from) => {}
                 Step::Send { peer, from } => {
-                    exchange.send(peer, self.buffers[from.buffer].read(from));
+                    exchange.send(peer, self.buffers[from.buffer].read(from).into());
                 }
                 Step::Receive { peer, into } => match exchange.receive(peer) {
                     Some(payload) => self.accept(Some(peer), payload, into),
@@ -166,7 +183,7 @@ impl Execution {
         }
     }
 
-    /// What this rank receives, packed, with its blocks in rank order.
+    /// What this rank receives, packed, with its blocks in rank order. Empty if all of it was folded.
     pub fn finish(mut self) -> Result<Vec<u8>> {
         if let Some(error) = self.error {
             return Err(error);
@@ -175,21 +192,25 @@ impl Execution {
         let buffer = self.buffers.swap_remove(output.buffer);
         // Once no other buffer shares the result, taking it copies nothing.
         drop(self.buffers);
-        Ok(if output.is_whole() && output.len > 0 {
-            buffer.into_vec()
-        } else {
-            buffer.view(output).to_vec()
-        })
+        Ok(
+            if (output.is_whole() && output.len > 0) || buffer.lacks(output) {
+                buffer.into_vec()
+            } else {
+                buffer.view(output).to_vec()
+            },
+        )
     }
 
-    fn accept(&mut self, peer: Option<usize>, mut payload: Bytes, into: Region) {
+    fn accept(&mut self, peer: Option<usize>, mut payload: Contents, into: Region) {
         let expected = into.len as usize;
-        if payload.len() != expected {
+        if payload.bytes() != expected {
             self.error
-                .get_or_insert_with(|| wrong_size(peer, payload.len(), expected));
+                .get_or_insert_with(|| wrong_size(peer, payload.bytes(), expected));
             payload = vec![0; expected].into();
         }
-        self.buffers[into.buffer].write(into, payload);
+        if let Contents::Whole(payload) = payload {
+            self.buffers[into.buffer].write(into, payload);
+        }
     }
 
     fn combine(&mut self, left: Region, right: Region) {
@@ -198,7 +219,9 @@ impl Execution {
             .buffers
             .get_disjoint_mut([left.buffer, right.buffer])
             .expect("operands lie in different buffers");
-        (reducer.combine)(source.view(left), target.edit(right));
+        if !source.lacks(left) && !target.lacks(right) {
+            (reducer.combine)(source.view(left), target.edit(right));
+        }
     }
 }
 

@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 use std::collections::hash_map::Entry as MapEntry;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::back_pressure::{Held, Inflow, Outflow};
 use super::{Completion, Engine, Outgoing, Payload, PeerMessage, State};
 use crate::collective::{self, Collective, Exchange, Execution, Hierarchy, Place, Plane, Progress};
+use crate::contents::{Contents, Folded};
 use crate::journal::{Entry, Lane, RequestId, TeamId};
 use crate::message::ContextId;
 use crate::reducer::Reducer;
@@ -63,24 +63,35 @@ struct RunExchange<'a> {
 }
 
 impl Exchange for RunExchange<'_> {
-    fn send(&mut self, peer: usize, payload: Bytes) {
+    fn send(&mut self, peer: usize, payload: Contents) {
         let (to, (context, lane)) = (self.members.process(peer), self.channel);
         if to == self.process {
             self.arrivals
                 .entry((self.channel, to))
                 .or_default()
-                .push_back(self.inflow.hold(to, Payload::Here(payload), self.outbox));
+                .push_back(self.inflow.hold(to, payload.into(), self.outbox));
         } else {
-            self.outflow.note_sent(to, payload.len());
+            self.outflow.note_sent(to, payload.bytes());
+            let (message, payload) = match payload {
+                Contents::Whole(data) => (PeerMessage::Collective { context, lane }, data),
+                Contents::Folded(Folded { bytes, kept }) => (
+                    PeerMessage::FoldedCollective {
+                        context,
+                        lane,
+                        bytes,
+                    },
+                    kept,
+                ),
+            };
             self.outbox.push_back(Outgoing {
                 to,
-                message: PeerMessage::Collective { context, lane },
+                message,
                 payload,
             });
         }
     }
 
-    fn receive(&mut self, peer: usize) -> Option<Bytes> {
+    fn receive(&mut self, peer: usize) -> Option<Contents> {
         let from = self.members.process(peer);
         let MapEntry::Occupied(mut queue) = self.arrivals.entry((self.channel, from)) else {
             return None;
@@ -90,7 +101,8 @@ impl Exchange for RunExchange<'_> {
             _ => queue.get_mut().pop_front(),
         };
         match self.inflow.release(from, held?, self.outbox) {
-            Payload::Here(payload) => Some(payload),
+            Payload::Here(payload) => Some(payload.into()),
+            Payload::Folded(folded) => Some(Contents::Folded(folded)),
             Payload::Lent(_) => unreachable!("a collective lends nothing"),
         }
     }
@@ -103,9 +115,10 @@ impl Engine {
         lane: Lane,
         call: Collective,
         blocking: bool,
-        input: Vec<u8>,
+        input: impl Into<Option<Vec<u8>>>,
         reducer: Option<Reducer>,
     ) -> Result<RequestId> {
+        let input = input.into();
         let place = Place {
             rank: roster.rank,
             size: roster.members.size(),
@@ -127,7 +140,8 @@ impl Engine {
             blocking,
             call: Box::new(call),
         };
-        self.journal.post(entry, input.len() as u64);
+        self.journal
+            .post(entry, input.as_ref().map_or(0, Vec::len) as u64);
         let execution = Execution::new(schedule, input, reducer);
         self.advance(Run {
             request,
@@ -152,16 +166,13 @@ impl Engine {
         from: ProcessId,
         context: ContextId,
         lane: Lane,
-        payload: Bytes,
+        payload: Payload,
     ) {
         self.collectives
             .arrivals
             .entry(((context, lane), from))
             .or_default()
-            .push_back(
-                self.inflow
-                    .hold(from, Payload::Here(payload), &mut self.outbox),
-            );
+            .push_back(self.inflow.hold(from, payload, &mut self.outbox));
         if let Some(run) = self.collectives.waiting.remove(&(context, lane)) {
             self.advance(run);
         }

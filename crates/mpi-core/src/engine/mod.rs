@@ -31,6 +31,7 @@ use self::mailbox::{Mailbox, Message};
 pub use self::one_sided::Target;
 pub use self::waiting::{Asking, Patience, Probing, Quorum, Waiting};
 pub use self::writer::{ClockReading, Skipping, Writer};
+use crate::contents::{Contents, Folded};
 use crate::journal::{Entry, Lane, Notice, RequestId, Settings};
 use crate::matching::Posting;
 use crate::message::{ContextId, Envelope, Pattern, SendMode, Tag};
@@ -61,6 +62,18 @@ pub enum PeerMessage {
     /// The receiver of this may send so much more. The two kinds that wait for a receive,
     /// `Data` and `Collective`, use credit up.
     Credit(u64),
+    /// `Data` and `Collective` from [`Folded`] memory, with their whole size.
+    FoldedData {
+        context: ContextId,
+        tag: Tag,
+        receipt: Option<RequestId>,
+        bytes: usize,
+    },
+    FoldedCollective {
+        context: ContextId,
+        lane: Lane,
+        bytes: usize,
+    },
 }
 
 impl PeerMessage {
@@ -166,9 +179,10 @@ impl Engine {
         tag: Tag,
         mode: SendMode,
         blocking: bool,
-        payload: Bytes,
+        payload: impl Into<Contents>,
     ) -> RequestId {
-        let bytes = payload.len() as u64;
+        let payload = payload.into();
+        let bytes = payload.bytes() as u64;
         let at_once = mode.completes_at_once(bytes, self.journal.settings().eager_limit);
         let request = self.add_request(context, State::AwaitingReceipt);
         if at_once {
@@ -198,26 +212,50 @@ impl Engine {
             bytes,
         );
         if to != self.process {
-            self.outflow.note_sent(to, payload.len());
+            self.outflow.note_sent(to, payload.bytes());
         }
-        self.dispatch(
-            to,
-            PeerMessage::Data {
-                context,
-                tag,
-                receipt: (!at_once).then_some(request),
-            },
-            payload,
-        );
+        let receipt = (!at_once).then_some(request);
+        let (message, payload) = match payload {
+            Contents::Whole(data) => (
+                PeerMessage::Data {
+                    context,
+                    tag,
+                    receipt,
+                },
+                data,
+            ),
+            Contents::Folded(Folded { bytes, kept }) => (
+                PeerMessage::FoldedData {
+                    context,
+                    tag,
+                    receipt,
+                    bytes,
+                },
+                kept,
+            ),
+        };
+        self.dispatch(to, message, payload);
         request
     }
 
     pub fn handle_peer(&mut self, from: ProcessId, message: PeerMessage, payload: Bytes) {
+        let contents = |kept| match message {
+            PeerMessage::FoldedData { bytes, .. } | PeerMessage::FoldedCollective { bytes, .. } => {
+                Payload::Folded(Folded { bytes, kept })
+            }
+            _ => Payload::Here(kept),
+        };
         match message {
             PeerMessage::Data {
                 context,
                 tag,
                 receipt,
+            }
+            | PeerMessage::FoldedData {
+                context,
+                tag,
+                receipt,
+                ..
             } => {
                 self.handle_data(
                     Envelope {
@@ -226,12 +264,13 @@ impl Engine {
                         tag,
                     },
                     receipt,
-                    Payload::Here(payload),
+                    contents(payload),
                 );
             }
             PeerMessage::Reply(id) => self.handle_reply(id, payload),
-            PeerMessage::Collective { context, lane } => {
-                self.handle_collective(from, context, lane, payload)
+            PeerMessage::Collective { context, lane }
+            | PeerMessage::FoldedCollective { context, lane, .. } => {
+                self.handle_collective(from, context, lane, contents(payload))
             }
             PeerMessage::Access {
                 window,

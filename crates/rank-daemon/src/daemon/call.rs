@@ -61,7 +61,7 @@ impl Daemon {
     }
 
     /// Whether this thread, between its MPI calls, may write in the journal as if it made one.
-    pub(crate) fn may_write_journal(&self) -> bool {
+    pub fn may_write_journal(&self) -> bool {
         has_called() && DEPTH.get() == 0 && {
             let state = self.lock();
             state.engine.journal.is_concurrent() || (state.inside == 0 && state.watch.is_caller())

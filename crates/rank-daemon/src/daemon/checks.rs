@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::check::{Choice, ChoiceId, Class, Fact, Mistake, Polls, Schedule};
 use smpi_mpi_core::journal::{Site, SiteId};
@@ -41,6 +41,20 @@ impl Origin {
         Self { caller, site }
     }
 
+    /// The first of these instructions that lies in the same executable or library as the call.
+    /// Others may be our own, or may read past the end of a string on purpose.
+    pub(crate) fn first_nearby(&self, mut instructions: Vec<usize>) -> Option<Self> {
+        instructions.dedup();
+        let object = |address| sites::describe(("", address), false).object;
+        let found = instructions
+            .into_iter()
+            .find(|it| object(*it) == object(self.caller.1))?;
+        Some(Self {
+            caller: ("", found),
+            site: None,
+        })
+    }
+
     pub fn function(&self) -> &'static str {
         self.caller.0
     }
@@ -55,6 +69,7 @@ pub(crate) struct Checks {
     occurrences: FxHashMap<SiteId, u32>,
     /// The rank's next poll may succeed even under [`Polls::Late`].
     may_succeed: bool,
+    watched: FxHashSet<Caller>,
     repeats: FxHashMap<(Class, Vec<Caller>), u32>,
 }
 
@@ -109,6 +124,12 @@ impl Daemon {
     /// What the program leaves undone at `MPI_Finalize` then gets no warning.
     pub fn expect_leftovers(&self) {
         self.lock().tally.expects_leftovers = true;
+    }
+
+    /// A watchpoint is costly. So each place gets one, in the first run.
+    pub(crate) fn grants_watchpoint(&self, origin: &Origin) -> bool {
+        self.schedule() == Some(&Schedule::default())
+            && self.lock().checks.watched.insert(origin.caller)
     }
 
     pub fn threads_in_calls(&self) -> usize {

@@ -95,6 +95,7 @@ impl Daemon {
             return;
         }
         state.tally.threads = state.thread_use();
+        state.tally.folded_bytes = crate::guest::folding::peak_bytes();
         let tally = ToCoordinator::Tally(state.tally);
         state.tell_coordinator(&tally);
         state.tell_coordinator(&ToCoordinator::OwnSockets(sockets));

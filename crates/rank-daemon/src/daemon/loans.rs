@@ -20,6 +20,7 @@ use super::abort::give_up;
 use super::state::Job;
 use crate::guest::other_process;
 
+const UNTIL_THE_JOB_IS_ENDED: Duration = Duration::from_secs(10);
 /// Less is quicker to copy through cells.
 pub(crate) const LEAST_LENT_BYTES: usize = 128 << 10;
 /// How long the program has to receive a message before the daemon copies it.
@@ -68,6 +69,10 @@ impl Loan {
 
     fn fail(&self, cause: std::io::Error) -> ! {
         let Self { lender, bytes, .. } = self;
+        if cause.raw_os_error() == Some(libc::ESRCH) {
+            // The lender has died, and the launcher must blame it and not this rank.
+            std::thread::sleep(UNTIL_THE_JOB_IS_ENDED);
+        }
         give_up(format_args!(
             "cannot read the {bytes} bytes that rank {lender} sends: {cause}"
         ))
@@ -212,6 +217,9 @@ impl Daemon {
     pub unsafe fn fetch(&self, payload: Payload, destination: Option<usize>) -> Option<Bytes> {
         let loan = match payload {
             Payload::Here(bytes) => return Some(bytes),
+            Payload::Folded(_) => {
+                unreachable!("only the program folds, and its receives look for that first")
+            }
             Payload::Lent(lent) => lent.loan.downcast::<Loan>().expect("only loans are lent"),
         };
         if let Job::Joined(connections) = &mut self.lock().job {

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use bytes::Bytes;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::check::Fact;
+use smpi_mpi_core::contents::Contents;
 use smpi_mpi_core::engine::{Completion, Engine, Patience, Payload, Quorum, Target};
 use smpi_mpi_core::journal::{Found, RequestId, Settings};
 use smpi_mpi_core::message::{ContextId, Pattern, SendMode, Tag};
@@ -66,13 +67,13 @@ impl Daemon {
         tag: Tag,
         mode: SendMode,
         blocking: bool,
-        payload: Bytes,
+        payload: impl Into<Contents>,
     ) -> RequestId {
         self.post_send(
             &mut self.lock_for_call(),
             (to, context, tag, mode),
             blocking,
-            payload,
+            payload.into(),
         )
     }
 
@@ -81,7 +82,7 @@ impl Daemon {
         state: &mut State,
         (to, context, tag, mode): (ProcessId, ContextId, Tag, SendMode),
         blocking: bool,
-        payload: Bytes,
+        payload: Contents,
     ) -> RequestId {
         state.changed_locally |= to == self.identity.process;
         state.outside_waits.note_communication();
@@ -100,11 +101,11 @@ impl Daemon {
     pub fn send_and_wait(
         &self,
         (to, context, tag, mode): (ProcessId, ContextId, Tag, SendMode),
-        payload: Bytes,
+        payload: Contents,
         is_borrowed: bool,
     ) -> bool {
         let mut state = self.lock_for_call();
-        let address = payload.as_ptr().addr();
+        let address = payload.carried().as_ptr().addr();
         let lends = |state: &mut State| match &mut state.job {
             // Under the wall clock, waiting for the receiver would be simulated time.
             Job::Joined(connections) if !self.follows_wall_clock() => {
@@ -260,7 +261,7 @@ impl Daemon {
         if let Some(Completion::Received { payload, .. }) = &completion {
             state.passes.note_message(match payload {
                 Payload::Here(bytes) => Some(bytes),
-                Payload::Lent(_) => None,
+                Payload::Lent(_) | Payload::Folded(_) => None,
             });
         }
         completion
@@ -372,11 +373,15 @@ impl Daemon {
     /// Waits until the simulation stands at this call.
     pub fn take_turn(&self) {
         if self.simulated_clock {
-            self.exchange(Engine::begin_turn, |engine, asking| match asking {
-                Some(asking) => engine.poll_registry_reply(asking).map(drop),
-                None => Some(()),
-            });
+            self.await_simulation();
         }
+    }
+
+    pub(super) fn await_simulation(&self) {
+        self.exchange(Engine::begin_turn, |engine, asking| match asking {
+            Some(asking) => engine.poll_registry_reply(asking).map(drop),
+            None => Some(()),
+        });
     }
 
     /// Waits for the real reply to a one-sided operation, in no simulated time. Once for each.

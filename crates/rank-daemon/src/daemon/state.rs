@@ -6,11 +6,13 @@ mod overflow;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashMap;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::engine::{Engine, Payload, PeerMessage, STALL_REVIEW_INTERVAL};
 use smpi_mpi_core::journal::{Notice, RequestId};
 use smpi_mpi_core::message::Envelope;
 use smpi_mpi_core::registry::Registry;
+use smpi_mpi_core::samples::Samples;
 use smpi_mpi_core::time::Span;
 use smpi_proto::frames::{Directory, Tally, ToCoordinator, ToRank};
 use smpi_proto::shm::Urgency;
@@ -54,6 +56,8 @@ pub(crate) struct State {
     pub sites: Sites,
     pub watch: Watch,
     pub passes: Passes,
+    /// Those of the loops that this rank samples by itself.
+    pub samples: FxHashMap<u64, Samples>,
     pub checks: Checks,
     pub outside_waits: OutsideWaits,
     /// Requests that the program has freed before they completed.
@@ -100,6 +104,7 @@ impl State {
             sites: Sites::default(),
             watch: Watch::default(),
             passes: Passes::default(),
+            samples: FxHashMap::default(),
             checks: Checks::default(),
             outside_waits: OutsideWaits::default(),
             freed_requests: BTreeMap::new(),

@@ -106,7 +106,7 @@ impl Daemon {
         lane: Lane,
         call: Collective,
         blocking: bool,
-        input: Vec<u8>,
+        input: impl Into<Option<Vec<u8>>>,
         reducer: Option<Reducer>,
     ) -> Result<RequestId> {
         let mut state = self.lock_for_call();

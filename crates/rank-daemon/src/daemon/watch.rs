@@ -49,6 +49,8 @@ pub(crate) struct Watch {
     pub asked_for_threads: bool,
     /// A pause in a debugger must not look like a wait outside MPI.
     pub is_debugged: bool,
+    /// Until the next call, the simulation hears nothing of the computing so far.
+    pub withholds_computing: bool,
 }
 
 impl Watch {
@@ -58,6 +60,7 @@ impl Watch {
 
     pub fn enter(&mut self) {
         self.in_calls.push(threads::current());
+        self.withholds_computing = false;
         (self.stretch, self.reported, self.first_parked) = (None, None, None);
     }
 
@@ -183,11 +186,12 @@ impl State {
         let lap = self.count_lap();
         let journal = &mut self.engine.journal;
         let (start, mut ran) = self.watch.stretch.unwrap_or((now, now));
-        if journal.computed()
-            >= journal
-                .settings()
-                .compute_floor
-                .max(Span::from(FIRST_LOOK / 4))
+        if !self.watch.withholds_computing
+            && journal.computed()
+                >= journal
+                    .settings()
+                    .compute_floor
+                    .max(Span::from(FIRST_LOOK / 4))
         {
             self.passes.log_bare(Input::ComputingWritten);
             journal.write_compute();
@@ -235,6 +239,13 @@ impl State {
             found = found.max(ThreadState::Asleep);
         } else {
             found = self.watch.survey(Depth::Thorough);
+        }
+        // A thread may spin until another's wait ends. A check has no measured time to get there by.
+        if found == ThreadState::Runnable
+            && self.inside > 0
+            && journal.settings().schedule.is_some()
+        {
+            found = ThreadState::Asleep;
         }
         let report = (found, answers);
         if report.0 == ThreadState::Runnable

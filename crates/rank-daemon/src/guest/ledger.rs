@@ -142,7 +142,8 @@ impl Ledger {
     }
 
     pub fn leave_call(&mut self, entry: usize) {
-        self.threads[entry].doing = Doing::Working;
+        let thread = &mut self.threads[entry];
+        (thread.doing, thread.calls_mpi) = (Doing::Working, true);
     }
 
     /// `None` for a thread that the OpenMP runtime creates.

@@ -1,6 +1,7 @@
 //! Living inside the program's process: its threads, clocks, allocator and floating-point state.
 
 pub mod environment;
+pub mod folding;
 pub(crate) mod ledger;
 pub mod logging;
 pub mod observation;
@@ -13,3 +14,4 @@ pub mod stopwatch;
 pub mod thread_sanitizer;
 pub mod thread_states;
 pub mod threads;
+pub(crate) mod watchpoint;

@@ -35,6 +35,7 @@ pub(crate) struct Stopwatch {
     wall: Duration,
     cpu: Duration,
     running: bool,
+    has_started: bool,
     /// The last computing after a poll that did not block.
     after_poll: Span,
 }
@@ -51,6 +52,7 @@ impl Stopwatch {
             wall: Duration::ZERO,
             cpu: Duration::ZERO,
             running: false,
+            has_started: false,
             after_poll: Span::ZERO,
         }
     }
@@ -65,13 +67,20 @@ impl Stopwatch {
             }
             return None;
         }
-        let thread = threads::current();
+        let (thread, is_first) = (
+            threads::current(),
+            !std::mem::replace(&mut self.has_started, true),
+        );
         if threads::are_several() || thread != self.thread {
             self.running = false;
             let is_alone = threads::with_own_entry(|ledger, entry| {
                 if !others_call {
                     ledger.count_all(cpu_time);
                     ledger.restart();
+                }
+                if is_first {
+                    // No time is simulated until `MPI_Init` returns.
+                    ledger.sums = Default::default();
                 }
                 ledger.leave_call(entry);
                 let is_alone = ledger.has_one_thread() && !others_call;

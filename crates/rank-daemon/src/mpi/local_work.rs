@@ -19,7 +19,7 @@ pub(super) fn charge(copied: usize, reduced: usize) {
 /// The bytes that must be packed or unpacked to communicate the buffer: none if it is contiguous.
 #[inline]
 pub(super) fn scattered_bytes(buffer: &Buffer) -> usize {
-    match buffer.layout().is_contiguous() {
+    match buffer.region().is_contiguous() {
         true => 0,
         false => buffer.size(),
     }

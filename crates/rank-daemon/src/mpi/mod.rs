@@ -46,7 +46,7 @@ pub use smpi_mpi_core::keyval::Keyval;
 pub use smpi_mpi_core::message::SendMode;
 pub use smpi_mpi_core::{Error, ErrorClass, Group, Result};
 
-pub use self::buffer::{Buffer, BufferMut, OwnedBuffer, Scalar};
+pub use self::buffer::{Buffer, BufferMut, OwnedBuffer, Scalar, Section};
 pub use self::cache::{Cache, Caching, ForeignId};
 pub use self::collective::{Blocks, Collective, Role};
 pub use self::comm::{Bridge, Comm, SplitType};

@@ -20,7 +20,8 @@ const APPLIED: &str = "network/model network/TCP-gamma network/crosstraffic netw
     network/latency-factor network/bandwidth-factor network/loopback-bw network/loopback-lat \
     smpi/lat-factor smpi/bw-factor smpi/os smpi/ois smpi/or smpi/async-small-thresh \
     smpi/send-is-detached-thresh smpi/host-speed smpi/simulate-computation smpi/cpu-threshold \
-    smpi/wtime smpi/coll-selector smpi/display-timing path";
+    smpi/wtime smpi/coll-selector smpi/display-timing smpi/shared-malloc \
+    smpi/auto-shared-malloc-thresh path";
 
 pub const COLLECTIVES: &str = "smpi/allgather smpi/allgatherv smpi/allreduce smpi/alltoall \
     smpi/alltoallv smpi/barrier smpi/bcast smpi/gather smpi/reduce smpi/reduce_scatter smpi/scatter";
@@ -28,9 +29,9 @@ pub const COLLECTIVES: &str = "smpi/allgather smpi/allgatherv smpi/allreduce smp
 const POLL_COSTS: &str = "smpi/test smpi/iprobe smpi/iprobe-cpu-usage smpi/grow-injected-times";
 
 const INERT: &str = "help-nostop model-check tracing network/optim network/coordinates \
-    network/maxmin-selective-update smpi/IB-penalty-factors smpi/auto-shared-malloc-thresh \
+    network/maxmin-selective-update smpi/IB-penalty-factors \
     smpi/buffering smpi/display-allocs smpi/keep-temps smpi/list-leaks smpi/map smpi/papi-events \
-    smpi/pedantic smpi/privatization smpi/privatize-libs smpi/shared-malloc \
+    smpi/pedantic smpi/privatization smpi/privatize-libs \
     smpi/shared-malloc-blocksize smpi/shared-malloc-hugepage smpi/tmpdir smpi/trace-call-location \
     smpi/trace-call-use-absolute-path";
 

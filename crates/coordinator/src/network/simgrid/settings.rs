@@ -14,7 +14,7 @@ use super::values::{
 };
 use crate::network::model::Model;
 use crate::network::platform::link::Links;
-use crate::network::{NetworkSpec, Scenario};
+use crate::network::{Folding, NetworkSpec, Scenario};
 
 #[derive(Clone, Debug)]
 struct Setting {
@@ -179,6 +179,18 @@ impl Settings {
             Some(..0.0) => scenario.measure_compute = false,
             Some(floor) => scenario.compute_floor = Span::from_seconds(floor),
             None => {}
+        }
+
+        if let Some(bytes @ 1.0..) = self.get("smpi/auto-shared-malloc-thresh", signed_number)? {
+            scenario.folding = Folding::From(bytes as u64);
+        }
+        // The other values choose among SimGrid's ways to fold.
+        if self
+            .values
+            .get("smpi/shared-malloc")
+            .is_some_and(|it| matches!(switch(&it.value), Ok(false)))
+        {
+            scenario.folding = Folding::Never;
         }
 
         self.set(&mut scenario.algorithms, "smpi/coll-selector", |name| {

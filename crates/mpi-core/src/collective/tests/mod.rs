@@ -66,7 +66,11 @@ impl Case {
 
     fn execute(&self, schedules: Vec<Schedule>) -> Vec<Result<Vec<u8>>> {
         let start = |(schedule, part): (Schedule, &Part)| {
-            Execution::new(schedule, part.input.clone(), Some(self.reducer.clone()))
+            Execution::new(
+                schedule,
+                Some(part.input.clone()),
+                Some(self.reducer.clone()),
+            )
         };
         world::execute(schedules.into_iter().zip(&self.parts).map(start).collect())
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use bytes::Bytes;
+use crate::contents::Contents;
 
 use crate::Result;
 use crate::collective::{Exchange, Execution, Progress, Schedule};
@@ -11,12 +11,12 @@ type Queues<T> = BTreeMap<(usize, usize), VecDeque<T>>;
 
 struct Port<'a> {
     rank: usize,
-    queues: &'a mut Queues<Bytes>,
+    queues: &'a mut Queues<Contents>,
     moved: &'a mut bool,
 }
 
 impl Exchange for Port<'_> {
-    fn send(&mut self, peer: usize, payload: Bytes) {
+    fn send(&mut self, peer: usize, payload: Contents) {
         *self.moved = true;
         self.queues
             .entry((self.rank, peer))
@@ -24,7 +24,7 @@ impl Exchange for Port<'_> {
             .push_back(payload);
     }
 
-    fn receive(&mut self, peer: usize) -> Option<Bytes> {
+    fn receive(&mut self, peer: usize) -> Option<Contents> {
         self.queues.get_mut(&(peer, self.rank))?.pop_front()
     }
 }

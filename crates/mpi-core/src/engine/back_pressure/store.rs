@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use crate::contents::{Contents, Folded};
+
 /// Payloads stay in memory until they add up to this many windows.
 const WINDOWS_IN_MEMORY: u64 = 2;
 /// A smaller payload takes less memory than the rest of its message.
@@ -29,13 +31,23 @@ pub struct Lent {
 pub enum Payload {
     Here(Bytes),
     Lent(Lent),
+    Folded(Folded),
+}
+
+impl From<Contents> for Payload {
+    fn from(contents: Contents) -> Self {
+        match contents {
+            Contents::Whole(data) => Self::Here(data),
+            Contents::Folded(folded) => Self::Folded(folded),
+        }
+    }
 }
 
 impl Payload {
     pub fn bytes(&self) -> usize {
         match self {
             Self::Here(payload) => payload.len(),
-            Self::Lent(lent) => lent.bytes,
+            Self::Lent(Lent { bytes, .. }) | Self::Folded(Folded { bytes, .. }) => *bytes,
         }
     }
 }
@@ -43,6 +55,7 @@ impl Payload {
 #[derive(Debug)]
 pub enum Held {
     Lent(Lent),
+    Folded(Folded),
     InMemory(Bytes),
     Overflowed { place: u64, bytes: usize },
 }
@@ -51,7 +64,9 @@ impl Held {
     pub fn bytes(&self) -> usize {
         match self {
             Self::InMemory(payload) => payload.len(),
-            Self::Overflowed { bytes, .. } | Self::Lent(Lent { bytes, .. }) => *bytes,
+            Self::Overflowed { bytes, .. }
+            | Self::Lent(Lent { bytes, .. })
+            | Self::Folded(Folded { bytes, .. }) => *bytes,
         }
     }
 }
@@ -85,6 +100,7 @@ impl Store {
         let payload = match payload {
             Payload::Here(payload) => payload,
             Payload::Lent(lent) => return Held::Lent(lent),
+            Payload::Folded(folded) => return Held::Folded(folded),
         };
         let bytes = payload.len();
         if may_overflow
@@ -101,6 +117,7 @@ impl Store {
     pub fn take(&mut self, held: Held) -> Payload {
         match held {
             Held::Lent(lent) => Payload::Lent(lent),
+            Held::Folded(folded) => Payload::Folded(folded),
             Held::InMemory(payload) => {
                 self.in_memory -= payload.len() as u64;
                 Payload::Here(payload)

@@ -24,7 +24,7 @@ use crate::check::Fact;
 use crate::collective::LocalWork;
 use crate::journal::{
     Answer, Definition, Entry, Goal, Notice, Outcome, Pacing, Query, QuestionId, Requests,
-    Settings, SiteId, Threading,
+    Settings, SiteId, Threading, Work,
 };
 use crate::message::{Envelope, Pattern};
 use crate::time::{Moment, Span};
@@ -42,6 +42,7 @@ pub struct Writer {
     threading: Threading,
     /// Measured, but not written yet.
     computed: Span,
+    all_computing: Span,
     /// An [`Entry::Overlap`] has not been played yet.
     is_overlapping: bool,
     batch: Batch,
@@ -65,6 +66,7 @@ impl Writer {
             settings,
             threading: Threading::Single,
             computed: Span::ZERO,
+            all_computing: Span::ZERO,
             is_overlapping: false,
             batch: Batch::default(),
             credit: Credit::default(),
@@ -118,6 +120,17 @@ impl Writer {
 
     pub fn add_compute(&mut self, measured: Span) {
         self.computed += measured;
+        self.all_computing += measured;
+    }
+
+    /// It only ever grows.
+    pub fn all_computing(&self) -> Span {
+        self.all_computing
+    }
+
+    /// Takes the computing that is not written yet, so that another entry can precede it.
+    pub fn withhold_compute(&mut self) -> Span {
+        std::mem::take(&mut self.computed)
     }
 
     /// Computing that is measured but not written yet.
@@ -149,10 +162,20 @@ impl Writer {
     }
 
     pub fn sleep(&mut self, span: Span) {
+        self.stay_busy(Entry::Sleep(span), Some(span));
+    }
+
+    pub fn declare(&mut self, work: Work) {
+        if !matches!(work, Work::OnMachine(span) if span < self.settings.compute_floor) {
+            self.stay_busy(Entry::Declared(work), None);
+        }
+    }
+
+    fn stay_busy(&mut self, entry: Entry, simulated: Option<Span>) {
         self.begin_call();
         self.end_streak();
         self.polls.note_activity();
-        self.pass(Entry::Sleep(span), Some(span));
+        self.pass(entry, simulated);
     }
 
     /// Where it takes no time it is still recorded, for a replay under another model.

@@ -26,7 +26,10 @@ impl AtomicTurn {
     }
 
     pub fn note_entry(&mut self, entry: &Entry) {
-        self.granted &= matches!(entry, Entry::Access { .. } | Entry::Define(_));
+        self.granted &= matches!(
+            entry,
+            Entry::Access { .. } | Entry::Define(_) | Entry::Fact(_)
+        );
         self.alone &= !entry.may_release_others();
     }
 

@@ -6,6 +6,7 @@
 
 mod owned;
 mod region;
+mod section;
 
 use std::marker::PhantomData;
 
@@ -14,6 +15,7 @@ use smpi_mpi_core::{ErrorClass, Result, allocation, ensure};
 
 pub use self::owned::OwnedBuffer;
 pub(super) use self::region::Region;
+pub use self::section::Section;
 use super::Datatype;
 
 /// A Rust type that has a predefined datatype.
@@ -70,6 +72,15 @@ impl<'a> Buffer<'a> {
 
     pub fn empty() -> Self {
         Self::from(&[0_u8; 0])
+    }
+
+    /// The same items, where the address counts the section's bytes without its gaps.
+    ///
+    /// # Safety
+    /// What `from_raw` asks must hold for the section's elements.
+    pub unsafe fn in_section(self, section: Section) -> Result<Self> {
+        let region = self.region.in_section(section)?;
+        Ok(Self { region, ..self })
     }
 
     /// The same memory as `count` items of another datatype, whose data must lie within it.
@@ -194,6 +205,13 @@ impl<'a> BufferMut<'a> {
 
     pub fn empty() -> Self {
         Self(Buffer::empty())
+    }
+
+    /// # Safety
+    /// As for [`Buffer::in_section`].
+    pub unsafe fn in_section(self, section: Section) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.in_section(section) }.map(Self)
     }
 
     /// See [`Buffer::with_datatype`].

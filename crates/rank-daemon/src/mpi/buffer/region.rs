@@ -4,9 +4,12 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::{Arc, Mutex};
 
+use smpi_mpi_core::contents::{Contents, Folded};
 use smpi_mpi_core::datatype::{Layout, Strip};
 use smpi_mpi_core::{Result, allocation, ensure};
 
+use super::Section;
+use crate::guest::folding;
 use crate::mpi::lock;
 
 /// What [`Region::modify`] changes at a time: little enough to stay in the nearest cache.
@@ -18,8 +21,14 @@ const CHUNK_BYTES: usize = 4 << 10;
 pub struct Region {
     base: usize,
     layout: Layout,
-    /// The memory, if it is ours. Several threads may have the region, so copies take the lock.
-    storage: Option<Arc<Mutex<Vec<u128>>>>,
+    /// `None` for the program's memory, where the addresses are the real ones.
+    storage: Option<Arc<Storage>>,
+}
+
+enum Storage {
+    /// Several threads may have the region, so copies take the lock.
+    Owned(Mutex<Vec<u128>>),
+    Section(Section),
 }
 
 /// Copies `count` blocks, stepping each side by its own stride.
@@ -79,8 +88,92 @@ impl Region {
         Ok(Self {
             base: (words.as_mut_ptr().expose_provenance()).wrapping_sub(start as usize),
             layout,
-            storage: Some(Arc::new(Mutex::new(words))),
+            storage: Some(Arc::new(Storage::Owned(Mutex::new(words)))),
         })
+    }
+
+    /// The same data, where the addresses count the section's bytes without its gaps.
+    pub fn in_section(self, section: Section) -> Result<Self> {
+        let (span, size) = (self.layout.span(), section.size() as i64);
+        let first = self.base.wrapping_sub(section.base) as i64;
+        let (start, end) = (
+            first.saturating_add(span.start),
+            first.saturating_add(span.end),
+        );
+        ensure!(
+            self.size() == 0 || (start >= 0 && end <= size),
+            Buffer,
+            "the items lie at bytes {start} to {end}, outside an array section of {size}"
+        );
+        Ok(Self {
+            storage: Some(Arc::new(Storage::Section(section))),
+            ..self
+        })
+    }
+
+    fn section(&self) -> Option<&Section> {
+        match self.storage.as_deref()? {
+            Storage::Section(section) => Some(section),
+            Storage::Owned(_) => None,
+        }
+    }
+
+    /// Whether the data is one block, at [`Self::start`].
+    #[inline]
+    pub fn is_contiguous(&self) -> bool {
+        self.layout.is_contiguous() && self.section().is_none()
+    }
+
+    /// Neither an array section nor folded in any part.
+    #[inline]
+    pub fn is_ordinary(&self) -> bool {
+        self.section().is_none() && self.folded_parts().is_empty()
+    }
+
+    #[inline]
+    pub fn is_folded(&self) -> bool {
+        matches!(&self.folded_parts()[..], [part] if part.len() == self.size())
+    }
+
+    /// The bytes of the packed data that lie in folded memory. Data with gaps has all or none.
+    #[inline]
+    fn folded_parts(&self) -> Vec<Range<usize>> {
+        if !folding::is_used() || self.storage.is_some() {
+            return Vec::new();
+        }
+        let span = self.layout.span();
+        let length = span.end.abs_diff(span.start) as usize;
+        let mut parts = folding::parts_within(self.start(), length);
+        if !self.layout.is_contiguous() {
+            parts.retain(|part| part.len() == length);
+            parts.iter_mut().for_each(|part| part.end = self.size());
+        }
+        parts
+    }
+
+    /// What a message carries.
+    #[inline]
+    pub fn contents(&self) -> Result<Contents> {
+        let folded = self.folded_parts();
+        if folded.is_empty() {
+            return Ok(self.pack()?.into());
+        }
+        let (mut pieces, mut start) = (Vec::new(), 0);
+        for part in folded.into_iter().chain(Some(self.size()..self.size())) {
+            if start < part.start {
+                pieces.push((start, self.pack_part(start..part.start)?));
+            }
+            start = part.end;
+        }
+        Ok(Contents::Folded(Folded::new(self.size(), &pieces)))
+    }
+
+    /// Leaves alone what the message has left out.
+    pub fn unpack_folded(&self, message: &Folded) -> Result<()> {
+        let pieces = message
+            .pieces()
+            .map(|(start, data)| self.unpack_at(start, data));
+        pieces.fold(self.unpack_at(message.bytes, &[]), Result::and)
     }
 
     /// Other data, whose offsets count from `offset` bytes past the base.
@@ -100,7 +193,7 @@ impl Region {
         let (outer, inner) = (self.layout.span(), layout.span());
         let is_within = outer.start <= inner.start && inner.end <= outer.end;
         // SAFETY: a contiguous region's data is its whole span.
-        (layout.size() == 0 || is_within && self.layout.is_contiguous())
+        (layout.size() == 0 || is_within && self.is_contiguous())
             .then(|| unsafe { self.part(0, layout) })
     }
 
@@ -128,17 +221,34 @@ impl Region {
     /// # Safety
     /// `bytes` lies within the data, and as many are readable or writable at `packed`.
     unsafe fn transfer(&self, bytes: Range<usize>, mut packed: usize, direction: Direction) {
-        let _exclusive = self.storage.as_deref().map(lock);
-        let mut copy = |strip: Strip| {
-            let spread = (self.base.wrapping_add(strip.offset as usize), strip.stride);
-            let dense = (packed, strip.length as i64);
+        let _exclusive = match self.storage.as_deref() {
+            Some(Storage::Owned(words)) => Some(lock(words)),
+            _ => None,
+        };
+        let mut copy_strided = |spread: (usize, i64), length: usize, count: u64| {
+            let dense = (packed, length as i64);
             let (from, to) = match direction {
                 Direction::Pack => (spread, dense),
                 Direction::Unpack => (dense, spread),
             };
             // SAFETY: the promises made to `new` and to this function.
-            unsafe { copy_blocks(from, to, strip.length as usize, strip.count) };
-            packed += (strip.length * strip.count) as usize;
+            unsafe { copy_blocks(from, to, length, count) };
+            packed += length * count as usize;
+        };
+        let mut copy = |strip: Strip| {
+            let (first, length) = (
+                self.base.wrapping_add(strip.offset as usize),
+                strip.length as usize,
+            );
+            let Some(section) = self.section() else {
+                return copy_strided((first, strip.stride), length, strip.count);
+            };
+            for index in 0..strip.count as i64 {
+                let block = first.wrapping_add((index * strip.stride) as usize);
+                section.locate(block, length, |it| {
+                    copy_strided((it.address, it.stride), it.length, it.count)
+                });
+            }
         };
         if !self.layout.is_contiguous() {
             let strips = self.layout.strips(bytes.start as u64..bytes.end as u64);

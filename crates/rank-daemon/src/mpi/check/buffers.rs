@@ -9,7 +9,9 @@ use std::sync::{Mutex, OnceLock};
 use rustc_hash::FxHasher;
 
 use super::{Class, Origin, is_on, report};
+use crate::Daemon;
 use crate::guest::other_process;
+use crate::guest::watchpoint::Watchpoint;
 use crate::mpi::buffer::Region;
 use crate::mpi::{Buffer, lock};
 
@@ -35,15 +37,26 @@ struct Pending {
     /// Those that read and those that write, by their first address and a serial number.
     uses: [BTreeMap<(usize, u64), Use>; 2],
     serial: u64,
+    /// The widest span that any has had.
+    longest: usize,
 }
 
 static PENDING: Mutex<Pending> = Mutex::new(Pending {
     uses: [BTreeMap::new(), BTreeMap::new()],
     serial: 0,
+    longest: 0,
 });
 
-/// One operation's claim. Each part has its key, whether it writes, and a hash of its contents.
-pub struct Lease(Vec<((usize, u64), bool, Option<u64>)>);
+/// One operation's claim.
+pub struct Lease(Vec<Part>);
+
+struct Part {
+    key: (usize, u64),
+    writes: bool,
+    hash: Option<u64>,
+    /// On its first byte.
+    watchpoint: Option<Watchpoint>,
+}
 
 impl Use {
     fn new(buffer: &Buffer, writes: bool, origin: &Origin) -> Self {
@@ -91,6 +104,32 @@ impl Use {
         false
     }
 
+    fn hash(&self) -> Option<u64> {
+        let (region, mut hasher) = (&self.region, FxHasher::default());
+        let (first, size) = (region.start(), region.size().min(MOST_HASHED_BYTES));
+        let crosses_pages = region.is_contiguous() && first % PAGE_BYTES + size > PAGE_BYTES;
+        if crosses_pages && !self.writes {
+            // SAFETY: a send has read all of it, and the program has not unmapped it since.
+            let data = || unsafe { std::slice::from_raw_parts(first as *const u8, size) };
+            return [first, first + size - 1]
+                .into_iter()
+                .all(is_readable)
+                .then(|| {
+                    hasher.write(data());
+                    hasher.finish()
+                });
+        }
+        for start in (0..size).step_by(CHUNK_BYTES) {
+            let length = CHUNK_BYTES.min(size - start);
+            hasher.write(&match crosses_pages {
+                // A receive may claim more memory than there is.
+                true => other_process::read(std::process::id(), first + start, length).ok()?,
+                false => region.pack_part(start..start + length).ok()?,
+            });
+        }
+        Some(hasher.finish())
+    }
+
     fn role(&self) -> &'static str {
         if self.writes {
             "writes to it"
@@ -102,26 +141,13 @@ impl Use {
 
 pub fn overlap(first: &Buffer, second: &Buffer) -> bool {
     let origin = Origin::of_this_call();
-    Use::new(first, false, &origin).overlaps(&Use::new(second, true, &origin))
+    [first, second].iter().all(|it| it.region().is_ordinary())
+        && Use::new(first, false, &origin).overlaps(&Use::new(second, true, &origin))
 }
 
 pub fn is_readable(address: usize) -> bool {
     let error = other_process::read(std::process::id(), address, 1).err();
     error.and_then(|error| error.raw_os_error()) != Some(libc::EFAULT)
-}
-
-/// The kernel reads what crosses a page, since a receive may claim more memory than there is.
-fn hash(region: &Region) -> Option<u64> {
-    let (mut hasher, size) = (FxHasher::default(), region.size().min(MOST_HASHED_BYTES));
-    let is_in_one_page = region.start() % PAGE_BYTES + size <= PAGE_BYTES;
-    for start in (0..size).step_by(CHUNK_BYTES) {
-        let length = CHUNK_BYTES.min(size - start);
-        hasher.write(&match region.layout().is_contiguous() && !is_in_one_page {
-            true => other_process::read(std::process::id(), region.start() + start, length).ok()?,
-            false => region.pack_part(start..start + length).ok()?,
-        });
-    }
-    Some(hasher.finish())
 }
 
 /// Checks an operation's buffers against those of pending ones. One that `lasts` beyond its call
@@ -138,7 +164,7 @@ pub fn lease<'a, 'b: 'a>(
     let origin = Origin::of_this_call();
     let buffers =
         (reads.into_iter().map(|it| (it, false))).chain(writes.into_iter().map(|it| (it, true)));
-    let uses = (buffers.filter(|(buffer, _)| buffer.size() > 0))
+    let uses = (buffers.filter(|(buffer, _)| buffer.size() > 0 && buffer.region().is_ordinary()))
         .map(|(buffer, writes)| Use::new(buffer, writes, &origin));
     claim(uses.collect(), lasts(origin.function()))
 }
@@ -147,8 +173,10 @@ fn claim(uses: Vec<Use>, lasts: bool) -> Option<Box<Lease>> {
     let mut pending = lock(&PENDING);
     let conflict = uses.iter().find_map(|new| {
         let kinds = pending.uses[usize::from(!new.writes)..].iter();
+        let span = new.span();
+        let nearby = (span.start.saturating_sub(pending.longest), 0)..(span.end, 0);
         let mut earlier =
-            kinds.flat_map(|uses| uses.range(..(new.span().end, 0)).rev().take(MOST_COMPARED));
+            kinds.flat_map(|uses| uses.range(nearby.clone()).rev().take(MOST_COMPARED));
         let (_, old) = earlier.find(|(_, old)| old.overlaps(new))?;
         old.is_shared.set(true);
         Some([
@@ -158,12 +186,19 @@ fn claim(uses: Vec<Use>, lasts: bool) -> Option<Box<Lease>> {
     });
     let mut insert = |new: Use| {
         pending.serial += 1;
-        let part = (
-            (new.span().start, pending.serial),
-            new.writes,
-            hash(&new.region),
-        );
-        pending.uses[usize::from(new.writes)].insert(part.0, new);
+        pending.longest = pending.longest.max(new.span().len());
+        // A vector instruction may read the gaps between the program's own data.
+        let is_watched = new.region.is_contiguous()
+            && Daemon::get().is_some_and(|it| it.grants_watchpoint(&new.origin));
+        let part = Part {
+            key: (new.span().start, pending.serial),
+            writes: new.writes,
+            hash: new.hash(),
+            watchpoint: is_watched
+                .then(|| Watchpoint::set(new.region.start(), new.writes))
+                .flatten(),
+        };
+        pending.uses[usize::from(new.writes)].insert(part.key, new);
         part
     };
     let lease =
@@ -178,34 +213,52 @@ fn claim(uses: Vec<Use>, lasts: bool) -> Option<Box<Lease>> {
 
 impl Lease {
     /// The operation is complete, and has not stored its result yet.
-    pub fn end(self) {
+    pub fn end(mut self) {
+        self.0.iter_mut().for_each(Part::end);
+    }
+}
+
+impl Part {
+    fn end(&mut self) {
+        let accesses = self.watchpoint.take().map(|it| it.accesses());
         let pending = lock(&PENDING);
-        let changed = self.0.iter().find_map(|(key, writes, before)| {
-            let used = pending.uses[usize::from(*writes)]
-                .get(key)
-                .filter(|it| !it.is_shared.get())?;
-            (before.is_some() && hash(&used.region) != *before)
-                .then(|| (used.origin.clone(), used.writes))
-        });
-        drop(pending);
-        if let Some((origin, writes)) = changed {
-            let kind = if writes { "receive" } else { "send" };
-            let text =
-                || format!("the program changes a {kind} buffer while its operation is pending");
-            let sides = [
-                (&origin, "starts the operation"),
-                (&Origin::of_this_call(), "completes it"),
-            ];
-            report(Class::Buffer, text, &sides);
+        let used = pending.uses[usize::from(self.writes)].get(&self.key);
+        let Some(used) = used.filter(|it| !it.is_shared.get()) else {
+            return;
+        };
+        let has_changed = self.hash.is_some() && used.hash() != self.hash;
+        if !has_changed && accesses.as_ref().is_none_or(Vec::is_empty) {
+            return;
         }
+        let origin = used.origin.clone();
+        drop(pending);
+        let access = origin.first_nearby(accesses.unwrap_or_default());
+        let deed = match (self.writes, has_changed) {
+            (_, false) if access.is_none() => return,
+            (true, false) => "touches a receive",
+            (true, true) => "changes a receive",
+            (false, _) => "writes to a send",
+        };
+        let end = Origin::of_this_call();
+        let sides = [
+            Some((&origin, "starts the operation")),
+            access.as_ref().map(|it| (it, "uses the buffer")),
+            Some((&end, "completes the operation")),
+        ];
+        let text = || format!("the program {deed} buffer while its operation is pending");
+        report(
+            Class::Buffer,
+            text,
+            &Vec::from_iter(sides.into_iter().flatten()),
+        );
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
         let mut pending = lock(&PENDING);
-        for (key, writes, _) in &self.0 {
-            pending.uses[usize::from(*writes)].remove(key);
+        for part in &self.0 {
+            pending.uses[usize::from(part.writes)].remove(&part.key);
         }
     }
 }

@@ -113,7 +113,13 @@ impl<'a> Collective<'a> {
         check::lease(self.input.iter().map(|it| it as &Buffer), output, |_| lasts)
     }
 
-    fn pack(&self) -> Result<Vec<u8>> {
+    /// `None` if all of the input is folded memory.
+    fn pack(&self) -> Result<Option<Vec<u8>>> {
+        local_work::charge(self.input.iter().map(scattered_bytes).sum(), 0);
+        let mut blocks = self.input.iter().filter(|it| it.size() > 0).peekable();
+        if blocks.peek().is_some() && blocks.all(|it| it.region().is_folded()) {
+            return Ok(None);
+        }
         let total = |sum: usize, size| sum.saturating_add(size);
         let mut input = Vec::new();
         allocation::reserve(
@@ -121,16 +127,16 @@ impl<'a> Collective<'a> {
             self.input.iter().map(Buffer::size).fold(0, total),
         )?;
         // The daemon allocates the result later, where it could not report a failure.
-        allocation::ensure_available(self.output.iter().map(BufferMut::size).fold(0, total) as u64)?;
+        let output = self.output.iter().filter(|it| !it.region().is_folded());
+        allocation::ensure_available(output.map(BufferMut::size).fold(0, total) as u64)?;
         for block in &self.input {
             block.region().pack_onto(&mut input)?;
         }
-        local_work::charge(self.input.iter().map(scattered_bytes).sum(), 0);
-        Ok(input)
+        Ok(Some(input))
     }
 
-    fn post(&self, input: Vec<u8>, lane: Lane, blocking: bool) -> Result<RequestId> {
-        tool::COLLECTIVES.count(input.len());
+    fn post(&self, input: Option<Vec<u8>>, lane: Lane, blocking: bool) -> Result<RequestId> {
+        tool::COLLECTIVES.count(self.input.iter().map(Buffer::size).sum());
         let (comm, call, reducer) = (&self.comm, self.call.clone(), self.reducer.clone());
         comm.daemon()
             .collective(comm.team(), lane, call, blocking, input, reducer)
@@ -141,7 +147,8 @@ impl<'a> Collective<'a> {
         let blocks = self.output.iter().map(BufferMut::as_buffer);
         local_work::charge(blocks.map(scattered_bytes).sum(), 0);
         let mut rest = &packed[..];
-        let Some((last, others)) = self.output.split_last() else {
+        // A result that comes from folded memory alone is empty.
+        let Some((last, others)) = self.output.split_last().filter(|_| !rest.is_empty()) else {
             return Ok(());
         };
         for block in others {
@@ -153,7 +160,7 @@ impl<'a> Collective<'a> {
     }
 
     /// The request holds the communicator, whose team must outlive the collective.
-    fn request(self: Arc<Self>, input: Vec<u8>, lane: Lane) -> Result<Request<'a>> {
+    fn request(self: Arc<Self>, input: Option<Vec<u8>>, lane: Lane) -> Result<Request<'a>> {
         let (id, slot) = (
             self.post(input, lane, false)?,
             self.comm.errhandler_slot().clone(),

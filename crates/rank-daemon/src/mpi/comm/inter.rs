@@ -31,7 +31,7 @@ impl Bridge {
 
     fn exchange(&self, daemon: &Daemon, ours: &[u64]) -> Vec<u8> {
         let (context, peer, tag) = (self.context, self.remote_leader, self.tag);
-        let payload = internal::encode(ours).into();
+        let payload = internal::encode(ours);
         let sent = daemon.send(peer, context, tag, SendMode::Standard, false, payload);
         let received = daemon.complete(daemon.receive(Pattern {
             context,

@@ -47,7 +47,7 @@ fn not_open(port: &str) -> Error {
 
 /// The context that the client proposed serves only for the server's answer and its receipt.
 fn send(daemon: &Daemon, to: ProcessId, context: ContextId, payload: Vec<u8>) {
-    daemon.abandon(daemon.send(to, context, 0, SendMode::Buffered, false, payload.into()));
+    daemon.abandon(daemon.send(to, context, 0, SendMode::Buffered, false, payload));
 }
 
 fn receive(daemon: &Daemon, source: Option<ProcessId>, context: ContextId) -> RequestId {

@@ -17,7 +17,7 @@ fn start(
 ) -> Result<RequestId> {
     let bind = |operator: Operator| Op::from(operator).bind(&Datatype::of::<i64>());
     let reducer = operator.map(bind).transpose()?;
-    let input = input
+    let input: Vec<u8> = input
         .iter()
         .flat_map(|number| number.to_ne_bytes())
         .collect();

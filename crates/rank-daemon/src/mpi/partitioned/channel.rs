@@ -156,14 +156,10 @@ impl Channel {
             self.comm.peers().process(self.peer?),
             self.comm.context().private(),
         );
-        Some(self.daemon().send(
-            to,
-            context,
-            self.tag_of(message),
-            mode,
-            false,
-            payload.into(),
-        ))
+        Some(
+            self.daemon()
+                .send(to, context, self.tag_of(message), mode, false, payload),
+        )
     }
 
     pub fn receive(&self, message: usize) -> Option<RequestId> {

@@ -4,6 +4,7 @@ mod probe;
 mod send_buffer;
 
 use bytes::Bytes;
+use smpi_mpi_core::contents::Contents;
 use smpi_mpi_core::engine::Payload;
 use smpi_mpi_core::message::{self, Envelope, Pattern, SendMode};
 use smpi_mpi_core::{ErrorClass, ProcessId, Result, ensure};
@@ -48,6 +49,7 @@ impl Comm {
         check::lease([buffer], [], |_| false);
         let may_lend = buffer.size() >= LEAST_LENT_BYTES
             && buffer.layout().is_contiguous()
+            && buffer.region().is_ordinary()
             && mode != SendMode::Buffered;
         // SAFETY: the data is one block, and the daemon keeps no use of it beyond this call.
         let block = || unsafe { std::slice::from_raw_parts(buffer.start() as _, buffer.size()) };
@@ -55,8 +57,8 @@ impl Comm {
             check::declare_types(buffer);
             daemon.send_and_wait(header, payload, is_borrowed)
         };
-        if !(may_lend && post(Bytes::from_static(block()), true)) {
-            post(send.pack(self, buffer)?.into(), false);
+        if !(may_lend && post(Contents::Whole(Bytes::from_static(block())), true)) {
+            post(send.pack(self, buffer)?, false);
         }
         tool::MESSAGES.count(buffer.size());
         Ok(())
@@ -237,24 +239,24 @@ impl CheckedSend {
         Ok(Self { to, tag, mode })
     }
 
-    fn pack(self, comm: &Comm, buffer: &Buffer) -> Result<Vec<u8>> {
+    fn pack(self, comm: &Comm, buffer: &Buffer) -> Result<Contents> {
         if self.to.is_none() {
-            return Ok(Vec::new());
+            return Ok(Vec::new().into());
         }
         if self.mode == SendMode::Buffered {
             send_buffer::ensure_room(comm, buffer.size())?;
         }
         local_work::charge(local_work::scattered_bytes(buffer), 0);
-        buffer.pack()
+        buffer.region().contents()
     }
 
-    fn post(self, comm: &Comm, payload: Vec<u8>, types: Option<&Buffer>) -> Option<RequestId> {
+    fn post(self, comm: &Comm, payload: Contents, types: Option<&Buffer>) -> Option<RequestId> {
         let (to, context) = (self.to?, comm.context());
         types.inspect(|buffer| check::declare_types(buffer));
-        tool::MESSAGES.count(payload.len());
+        tool::MESSAGES.count(payload.bytes());
         Some(
             comm.daemon()
-                .send(to, context, self.tag, self.mode, false, payload.into()),
+                .send(to, context, self.tag, self.mode, false, payload),
         )
     }
 
@@ -278,14 +280,21 @@ fn outlasts_call(function: &str) -> bool {
 
 fn deliver(daemon: &Daemon, payload: Payload, buffer: &mut BufferMut) -> Result<()> {
     let block = buffer.as_buffer();
-    let fits = block.layout().is_contiguous() && payload.bytes() <= block.size();
+    if let Payload::Folded(message) = &payload {
+        local_work::charge(local_work::scattered_bytes(block).min(message.bytes), 0);
+        return buffer.region().unpack_folded(message);
+    }
+    let fits = block.region().is_contiguous() && payload.bytes() <= block.size();
     // SAFETY: the buffer is one writable block with room for the payload.
     let Some(payload) = &(unsafe { daemon.fetch(payload, fits.then(|| block.start())) }) else {
         return Ok(());
     };
     let scattered = local_work::scattered_bytes(buffer.as_buffer());
     local_work::charge(scattered.min(payload.len()), 0);
-    buffer.unpack(payload)?;
+    match buffer.region().is_folded() {
+        true => buffer.region().unpack_at(payload.len(), &[])?,
+        false => buffer.unpack(payload)?,
+    }
     // Programs receive bytes into plain arrays of any type, so a partial element is an error only
     // in a layout with gaps.
     let (bytes, buffer) = (payload.len(), buffer.as_buffer());

@@ -1,5 +1,6 @@
 //! Files that are not clean, but that SimGrid 3.32 runs, and their neighbours that it refuses.
 
+use smpi_mpi_core::journal::Work;
 use smpi_mpi_core::time::Moment;
 
 use super::*;
@@ -199,7 +200,7 @@ fn a_link_or_a_host_without_speed_fails_only_when_it_is_needed() {
 
     let mut network = load(&zone, "").unwrap().network;
     assert_eq!(
-        network.compute(Moment::START, ProcessId(2), Span(1), 0),
+        network.compute(Moment::START, ProcessId(2), Work::OnMachine(Span(1)), 0),
         None
     );
     assert!(
