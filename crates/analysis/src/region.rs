@@ -8,9 +8,6 @@ use smpi_mpi_core::journal::Entry;
 use smpi_mpi_core::time::{Moment, Span};
 use smpi_scenario::units::parse_time;
 
-use crate::input::Input;
-use crate::replay::Playback;
-
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Region")]
 pub struct RegionArgs {
@@ -42,16 +39,17 @@ impl RegionArgs {
         })
     }
 
-    /// The times are those of the recorded run. On another machine the region covers the same part
-    /// of the program.
-    pub fn region_of(self, input: &Input) -> Result<Region> {
+    /// `play` shows the run whose times these are to a count.
+    pub(crate) fn region_by_progress(
+        self,
+        play: impl Fn(Count) -> Result<Count>,
+    ) -> Result<Region> {
         let mut region = self.region()?;
         for (bound, time) in region.bounds.iter_mut().zip([self.from, self.until]) {
             if let Some(time) = time {
-                let mut playback = Playback::new(input, input.scenario(&input.subject.network)?)?;
                 let end = Moment::START + time;
                 let (counts, last) = Default::default();
-                let (count, _) = playback.observed_by(Count { end, counts, last })?;
+                let count = play(Count { end, counts, last })?;
                 *bound = Bound::after(count.counts, end - count.last);
             }
         }
@@ -69,7 +67,7 @@ fn marks_progress(entry: &Entry) -> bool {
 }
 
 /// Counts each rank's entries before a moment.
-struct Count {
+pub(crate) struct Count {
     end: Moment,
     counts: Vec<u64>,
     last: Moment,

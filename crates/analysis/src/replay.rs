@@ -19,7 +19,7 @@ use crate::output_file::Target;
 use crate::outputs::{OutputArgs, Outputs};
 use crate::recording::encoding::Encoder;
 use crate::recording::{self, Block, BlockKind, Closure, Ending, Player, Record, Source};
-use crate::region::Region;
+use crate::region::{Region, RegionArgs};
 use crate::standstill::{describe_deadlock, describe_order_not_kept};
 use crate::status_line::{StatusLine, describe_progress};
 use crate::subject::Subject;
@@ -300,5 +300,16 @@ impl Shortfall {
     pub fn cause(&self) -> &str {
         let (Self::JobFailed(cause) | Self::Unclosed(cause) | Self::Stuck(cause)) = self;
         cause
+    }
+}
+
+impl RegionArgs {
+    /// The times are those of the recorded run. On another machine the region covers the same part
+    /// of the program.
+    pub fn region_of(self, input: &Input) -> Result<Region> {
+        self.region_by_progress(|count| {
+            let mut playback = Playback::new(input, input.scenario(&input.subject.network)?)?;
+            Ok(playback.observed_by(count)?.0)
+        })
     }
 }

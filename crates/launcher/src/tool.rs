@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use smpi_analysis::{diff, replay, sweep};
 
 use crate::watchdog::{Interruption, Watchdog};
@@ -73,7 +73,7 @@ fn run(command: Option<&str>, line: &[OsString]) -> Result<bool> {
         Tool::Platform(tool) => tool.run(),
         Tool::Explain(tool) => tool.run(),
         Tool::Calibrate(tool) => tool.run(),
-        Tool::Manuals(tool) => tool.run(),
+        Tool::Manuals(tool) => tool.run(Tool::command()),
         Tool::Env => takeover::print_environment(),
     }
     .map(|()| true)

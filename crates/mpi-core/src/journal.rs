@@ -12,6 +12,7 @@ use crate::collective::{Algorithms, Collective, LocalWork};
 pub use crate::identifiers::{Lane, QuestionId, RequestId, SiteId, TeamId};
 use crate::message::{ContextId, Envelope, Pattern, SendMode, Tag};
 use crate::registry::{RegistryReply, RegistryRequest};
+pub use crate::site::Site;
 use crate::time::{Moment, Span};
 use crate::{Group, ProcessId};
 
@@ -243,17 +244,6 @@ pub enum Definition {
         name: String,
     },
     TeamEnd(TeamId),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Site {
-    pub function: String,
-    /// The executable or library that made the call; empty if unknown.
-    pub object: String,
-    /// The return address, as that file's own symbols and debug information count it.
-    pub address: u64,
-    /// File and line, once the launcher has looked them up.
-    pub source: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

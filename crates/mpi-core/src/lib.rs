@@ -22,6 +22,7 @@ pub mod operator;
 pub mod reducer;
 pub mod registry;
 pub mod samples;
+mod site;
 pub mod time;
 pub mod topology;
 mod untimed;

@@ -9,7 +9,6 @@ use clap_complete::{Generator, Shell};
 
 use crate::compiler;
 use crate::options::Flags;
-use crate::tool::Tool;
 
 /// Where each shell looks, below a `share` folder.
 const COMPLETIONS: [(Shell, &str); 3] = [
@@ -39,8 +38,9 @@ fn with_program(command: Command) -> Command {
 }
 
 impl Manuals {
-    pub fn run(&self) -> Result<()> {
-        self.write()
+    /// `tool` is the command `smpi`.
+    pub fn run(&self, tool: Command) -> Result<()> {
+        self.write(tool)
             .with_context(|| format!("cannot write to {}", self.share.display()))
     }
 
@@ -49,8 +49,8 @@ impl Manuals {
         Ok(self.share.join(name))
     }
 
-    fn write(&self) -> Result<()> {
-        let tool = Tool::command()
+    fn write(&self, tool: Command) -> Result<()> {
+        let tool = tool
             .mut_subcommand("check", with_program)
             .mut_subcommand("scale", with_program);
         let commands = [with_program(Flags::command()), tool];

@@ -20,7 +20,7 @@ static int equal(int *a, int *b) { return *a == *b; }
 static int unequal(int *a, int *b) { return *a != *b; }
 ";
 
-/// See `src/fortran/descriptor.rs`. The descriptor starts with the address of the first element.
+/// See `src/param/descriptor.rs`. The descriptor starts with the address of the first element.
 const DESCRIBED_BUFFER: &str = "
 static word described_buffer(word descriptor) {
   word first = standard_buffer(*(word *)descriptor);

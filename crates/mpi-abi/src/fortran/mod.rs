@@ -1,12 +1,10 @@
 //! Calls from Fortran. Their arguments are restated as C would pass them, and the ABI covers
 //! what is left: the width of handles, indices from one, and callbacks.
 
-mod descriptor;
 mod text;
 
 use smallvec::SmallVec;
 
-pub(crate) use self::descriptor::Descriptor;
 use self::text::Texts;
 use crate::abi::{Abi, STANDARD};
 use crate::dispatch::smpi_enter;

@@ -4,9 +4,9 @@ use smpi_mpi_core::datatype::Predefined;
 use smpi_mpi_core::{ErrorClass, Result, ensure};
 use smpi_rank_daemon::mpi::{Buffer, BufferMut, Datatype, Section};
 
+use super::descriptor::Descriptor;
 use super::{Args, LOWEST_ADDRESS, Param, Place};
 use crate::constants;
-use crate::fortran::Descriptor;
 use crate::table::Passing;
 
 /// A `buffer` argument, or a pointer that we only hand back.

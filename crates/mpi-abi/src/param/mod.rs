@@ -7,6 +7,7 @@ mod array;
 mod blocks;
 mod buffer;
 mod callback;
+mod descriptor;
 mod memory;
 mod object;
 mod scalar;

@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 pub use self::schedule::{ChoiceId, Polls, Schedule};
 pub use self::signature::Signature;
 use crate::ProcessId;
-use crate::journal::{RequestId, Site};
+use crate::identifiers::RequestId;
 use crate::message::{ContextId, Pattern};
 use crate::one_sided::Action;
+use crate::site::Site;
 
 macro_rules! classes {
     ($($variant:ident $name:literal,)*) => {

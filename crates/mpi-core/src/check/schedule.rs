@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::ProcessId;
-use crate::journal::SiteId;
+use crate::identifiers::SiteId;
 
 /// The same in every run that goes the same way up to there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::journal::RequestId;
+use crate::identifiers::RequestId;
 use crate::{ErrorClass, Group, ProcessId, Result, ensure};
 
 /// How a rank holds a lock.

@@ -6,14 +6,12 @@ use std::ffi::c_void;
 use std::io;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 use rustix::param::page_size;
-
-use crate::mpi::lock;
 
 /// In a rank's environment: [`NEVER`], or the size from which `malloc` folds.
 pub const VARIABLE: &str = "SMPI_FOLD_FROM";
@@ -60,7 +58,7 @@ thread_local! {
 /// `None` in the `free` that this very module has called.
 fn with_folds<T>(action: impl FnOnce(&mut Folds) -> T) -> Option<T> {
     (!HOLDS_LOCK.replace(true)).then(|| {
-        let result = action(&mut lock(&FOLDS));
+        let result = action(&mut FOLDS.lock().unwrap_or_else(PoisonError::into_inner));
         HOLDS_LOCK.set(false);
         result
     })
