@@ -48,7 +48,17 @@ fn a_thread_that_computes_does_not_delay_the_calls_of_another() {
 
 #[test]
 fn threads_whose_locks_are_not_seen_get_a_warning() {
-    threads("-n 1", "busiest").failure(0, &["warning", "threads outside GNU OpenMP"]);
+    for (flags, output) in [("", "nothing"), ("", "number"), ("--summary", "word")] {
+        let outcome = threads(&format!("-n 1 {flags}"), output);
+        outcome.failure(0, &["warning", "threads outside GNU OpenMP"]);
+    }
+}
+
+#[test]
+fn a_run_that_prints_only_words_has_no_time_to_doubt() {
+    let outcome = threads("-n 1", "word");
+    assert_eq!(outcome.stderr, "");
+    assert_eq!(outcome.success(), "done\n");
 }
 
 fn build_openmp(flags: &[&str], output: &std::path::Path) {

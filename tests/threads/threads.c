@@ -113,6 +113,8 @@ int main(int argc, char **argv) {
         in_threads(compute);
         double stretch = MPI_Wtime() - start;
         CHECK(stretch > 0.055 && stretch < 0.09);
+        if (!strcmp(argv[1], "number")) printf("%f\n", stretch);
+        if (!strcmp(argv[1], "word")) puts("done");
     }
     return MPI_Finalize();
 }

@@ -406,8 +406,11 @@ impl<'a> Supervisor<'a> {
                     self.held_output.add((machine, process, stream, bytes));
                 }
                 _ => {
-                    let has_number = self.has_printed_number.get_or_insert(false);
-                    *has_number = *has_number || bytes.iter().any(u8::is_ascii_digit);
+                    // No bytes mark the end of a stream.
+                    if !bytes.is_empty() {
+                        let has_number = self.has_printed_number.get_or_insert(false);
+                        *has_number = *has_number || bytes.iter().any(u8::is_ascii_digit);
+                    }
                     self.console.output(machine, process, stream, bytes)
                 }
             },
