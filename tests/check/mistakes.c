@@ -1,12 +1,9 @@
 /* Each case has one mistake, or none if its name starts with `right`. Run it on 3 ranks.
  * A comment with a case's name marks each line that its finding must name. */
 #include "../communicators/cases.h"
+#include "watchpoints.h"
 
-#include <linux/hw_breakpoint.h>
-#include <linux/perf_event.h>
 #include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
 #define IGNORE MPI_STATUS_IGNORE
@@ -43,13 +40,10 @@ static void overwritten(void) {
     MPI_Wait(&request, IGNORE); /* overwritten */
 }
 
-/* Prints whether the kernel grants the watchpoint that this mistake needs. */
 static void read_early(void) {
     if (rank == 1) send_to(0);
     if (rank != 0) return;
-    struct perf_event_attr event = {.type = PERF_TYPE_BREAKPOINT, .size = sizeof event, .bp_type = HW_BREAKPOINT_RW,
-                                    .bp_addr = (uintptr_t)cells, .bp_len = 1, .exclude_kernel = 1, .exclude_hv = 1};
-    puts(close(syscall(SYS_perf_event_open, &event, 0, -1, -1, 0)) ? "refused" : "granted");
+    say_if_watchpoints_are_granted();
     MPI_Irecv(&in, 1, MPI_INT, 1, 0, WORLD, &request); /* read_early */
     cells[1] = *(volatile int *)&in;                   /* read_early */
     MPI_Wait(&request, IGNORE);

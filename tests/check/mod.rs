@@ -9,6 +9,17 @@ use crate::support::*;
 const MISTAKES: &str = "tests/check/mistakes.c";
 const SMPI: &str = env!("CARGO_BIN_EXE_smpi");
 
+/// The program that has this case, and its text.
+fn source_of(case: &str) -> (String, String) {
+    let programs = ["mistakes", "arguments", "threads", "windows"];
+    let mut sources = programs.into_iter().map(|name| {
+        let path = format!("tests/check/{name}.c");
+        let text = fs::read_to_string(repository(&path)).unwrap();
+        (path, text)
+    });
+    (sources.find(|(_, text)| text.contains(&format!("CASE({case})")))).expect(case)
+}
+
 fn check(flags: &str, case: &str) -> (Outcome, Value) {
     let folder = scratch_folder();
     let mut tool = command(SMPI);
@@ -16,7 +27,7 @@ fn check(flags: &str, case: &str) -> (Outcome, Value) {
         .args(["check", "-n", "3", "--json", "verdict.json"]);
     let outcome = run(tool
         .args(shlex::split(flags).unwrap())
-        .arg(compile(MISTAKES))
+        .arg(compile(&source_of(case).0))
         .arg(case));
     let verdict =
         fs::read(folder.path().join("verdict.json")).unwrap_or_else(|_| panic!("{outcome:?}"));
@@ -25,11 +36,12 @@ fn check(flags: &str, case: &str) -> (Outcome, Value) {
 
 /// The lines that are marked with the case's name.
 fn places(case: &str) -> Vec<String> {
-    let source = fs::read_to_string(repository(MISTAKES)).unwrap();
+    let (path, source) = source_of(case);
+    let file = path.rsplit('/').next().unwrap();
     let marked = (1..)
         .zip(source.lines())
         .filter(|(_, line)| line.contains(&format!("/* {case} */")));
-    let places = Vec::from_iter(marked.map(|(number, _)| format!("mistakes.c:{number}")));
+    let places = Vec::from_iter(marked.map(|(number, _)| format!("{file}:{number}")));
     assert!(!places.is_empty(), "{case}");
     places
 }
@@ -50,16 +62,33 @@ fn assert_finds(case: &str, class: &str, (outcome, verdict): (Outcome, Value)) -
 #[test]
 fn one_run_finds_each_mistake_with_its_class_and_lines() {
     for (class, cases) in [
-        ("collective-mismatch", "kinds roots operators"),
-        ("type-mismatch", "types gathered_types"),
-        ("buffer", "overwritten shared_buffer"),
-        ("unfinished-request", "unfinished"),
+        ("collective-mismatch", "kinds roots operators in_place"),
+        (
+            "collective-mismatch",
+            "grids groups edges file_modes assertions",
+        ),
+        (
+            "type-mismatch",
+            "types gathered_types neighbours partition_types",
+        ),
+        (
+            "buffer",
+            "overwritten shared_buffer file_buffer ready_partition",
+        ),
+        ("buffer", "aliased displacements received_twice"),
+        ("unfinished-request", "unfinished freed_collective"),
         ("lost-message", "lost"),
-        ("leak", "leak"),
-        ("one-sided", "conflict outside_window"),
+        ("leak", "leak info_leak"),
+        ("one-sided", "conflict outside_window two_windows"),
+        ("one-sided", "stored stored_first sent fetched_into"),
+        ("one-sided", "atomic_types misaligned atomic_operators"),
+        ("one-sided", "no_put no_precede locked_in_fence"),
         ("ready-send", "ready_send"),
-        ("thread-level", "thread_level"),
-        ("mpi-error", "bad_rank"),
+        (
+            "thread-level",
+            "thread_level collectives_at_once finalised_elsewhere",
+        ),
+        ("mpi-error", "bad_rank cancelled_collective"),
         ("deadlock", "deadlock"),
         ("failure", "crash"),
     ] {
@@ -70,12 +99,19 @@ fn one_run_finds_each_mistake_with_its_class_and_lines() {
 }
 
 #[test]
-fn reading_a_pending_receive_is_found_wherever_the_kernel_grants_a_watchpoint() {
-    let (outcome, verdict) = check("--runs 1", "read_early");
-    match outcome.stdout.as_str() {
-        "granted\n" => _ = assert_finds("read_early", "buffer", (outcome, verdict)),
-        _ => assert_eq!(outcome.success(), "refused\n"),
+fn reading_too_early_is_found_wherever_the_kernel_grants_a_watchpoint() {
+    for (case, class) in [("read_early", "buffer"), ("load_early", "one-sided")] {
+        let (outcome, verdict) = check("--runs 1", case);
+        match outcome.stdout.as_str() {
+            "granted\n" => _ = assert_finds(case, class, (outcome, verdict)),
+            _ => assert_eq!(outcome.success(), "refused\n"),
+        }
     }
+}
+
+#[test]
+fn a_mistake_is_one_finding_in_runs_with_and_without_a_watchpoint() {
+    assert_finds("ready_partition", "buffer", check("", "ready_partition"));
 }
 
 #[test]
@@ -96,8 +132,10 @@ fn further_runs_find_what_the_first_hides_and_the_printed_command_shows_it_again
 
 #[test]
 fn right_programs_get_no_finding_and_causal_order_limits_the_search() {
-    for case in ["right_puts", "right_interleaved", "right_wildcards"] {
-        let (outcome, verdict) = check("", case);
+    let cases =
+        "puts interleaved wildcards ring in_place sent_twice partitions atomics epochs polling";
+    for case in cases.split(' ').map(|case| format!("right_{case}")) {
+        let (outcome, verdict) = check("", &case);
         outcome.success();
         assert_eq!(
             (&verdict["runs"], &verdict["exhaustive"]),

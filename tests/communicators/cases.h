@@ -2,6 +2,10 @@
 #pragma once
 #include "check.h"
 
+#ifndef THREAD_LEVEL
+#define THREAD_LEVEL MPI_THREAD_SINGLE
+#endif
+
 static int rank, size;
 
 struct test_case {
@@ -14,7 +18,8 @@ struct test_case {
 #define RUN_CASES(...)                                              \
     int main(int argc, char **argv) {                               \
         struct test_case cases[] = {__VA_ARGS__};                   \
-        MPI_Init(&argc, &argv);                                     \
+        int provided;                                               \
+        MPI_Init_thread(&argc, &argv, THREAD_LEVEL, &provided);     \
         MPI_Comm_rank(MPI_COMM_WORLD, &rank);                       \
         MPI_Comm_size(MPI_COMM_WORLD, &size);                       \
         MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN); \

@@ -44,7 +44,8 @@ pub unsafe extern "C-unwind" fn smpi_enter(
         if !function.anytime {
             mpi::ensure_active()?;
             if let Some(daemon) = daemon.filter(|_| mpi::check::is_on()) {
-                mpi::check::check_thread(daemon, signature.name);
+                let _checked = mpi::check::enter_call(daemon, signature.name);
+                return handler(args);
             }
         } else if function.lookup {
             // It may be `MPI_Abort`.

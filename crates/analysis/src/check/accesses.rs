@@ -1,33 +1,37 @@
-//! One-sided operations that reach the same bytes, with nothing that orders them.
+//! Accesses that reach the same bytes of a rank's memory, with nothing that orders them.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use rustc_hash::FxHashMap;
-use smpi_mpi_core::ProcessId;
-use smpi_mpi_core::check::Class;
-use smpi_mpi_core::message::ContextId;
+use smpi_mpi_core::datatype::Element;
 use smpi_mpi_core::one_sided::Action;
 use smpi_mpi_core::operator::Operator;
-use smpi_mpi_core::registry::Lock;
 
 use super::knowledge::{Caller, Knowledge};
-use super::{Finding, Findings};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub(super) enum Kind {
     Read,
     Write,
     AtomicRead,
     AtomicWrite,
+    OwnRead,
+    OwnWrite,
 }
 
 impl Kind {
-    const ALL: [Self; 4] = [Self::Read, Self::Write, Self::AtomicRead, Self::AtomicWrite];
+    const ALL: [Self; 6] = [
+        Self::Read,
+        Self::Write,
+        Self::AtomicRead,
+        Self::AtomicWrite,
+        Self::OwnRead,
+        Self::OwnWrite,
+    ];
 
-    fn of(action: Action) -> Self {
+    pub fn of(action: Action) -> Self {
         match action {
             Action::Get => Self::Read,
             Action::Put => Self::Write,
@@ -39,22 +43,99 @@ impl Kind {
     }
 
     fn writes(self) -> bool {
-        matches!(self, Self::Write | Self::AtomicWrite)
+        matches!(self, Self::Write | Self::AtomicWrite | Self::OwnWrite)
     }
 
     fn is_atomic(self) -> bool {
         matches!(self, Self::AtomicRead | Self::AtomicWrite)
     }
 
-    fn verb(self) -> &'static str {
-        ["reads", "writes", "atomically reads", "atomically updates"][self as usize]
+    fn is_own(self) -> bool {
+        matches!(self, Self::OwnRead | Self::OwnWrite)
     }
 }
 
 pub(super) struct Access {
-    caller: Caller,
-    /// The origin's step at which it learnt that this is complete.
+    pub caller: Caller,
+    pub kind: Kind,
+    pub manner: Manner,
+    /// The caller's step at which it learnt that this is complete.
     pub completed: AtomicU32,
+}
+
+pub(super) enum Manner {
+    /// By the rank that owns the memory, in this role.
+    Own(String),
+    Remote {
+        /// The address of the window.
+        base: i64,
+        is_under_shared_lock: bool,
+        operator: Option<Operator>,
+        /// The type, and where its values start within its size.
+        values: Option<(Element, i64)>,
+    },
+}
+
+impl Access {
+    pub fn role(&self) -> String {
+        let verb = ["reads", "writes", "atomically reads", "atomically updates"];
+        match &self.manner {
+            Manner::Own(role) => role.clone(),
+            Manner::Remote {
+                operator: Some(operator),
+                values: Some((element, phase)),
+                ..
+            } => {
+                let alignment = if *phase == 0 { "" } else { "misaligned " };
+                format!("applies {} to {alignment}{element}", operator.name())
+            }
+            Manner::Remote { .. } => verb[self.kind as usize].into(),
+        }
+    }
+
+    /// Whether the two must not happen at once, given that one writes.
+    fn excludes(&self, other: &Self) -> bool {
+        match (&self.manner, &other.manner) {
+            (Manner::Own(_), Manner::Own(_)) => false,
+            (
+                Manner::Own(_),
+                Manner::Remote {
+                    is_under_shared_lock,
+                    ..
+                },
+            )
+            | (
+                Manner::Remote {
+                    is_under_shared_lock,
+                    ..
+                },
+                Manner::Own(_),
+            ) => !is_under_shared_lock,
+            _ if !(self.kind.is_atomic() && other.kind.is_atomic()) => true,
+            _ if self.caller.process == other.caller.process => false,
+            (
+                Manner::Remote {
+                    operator, values, ..
+                },
+                Manner::Remote {
+                    operator: other_operator,
+                    values: other_values,
+                    ..
+                },
+            ) => {
+                // Locks and queues mix these two with any operator, and libraries allow that.
+                let combines = |it: &Operator| !matches!(it, Operator::Replace | Operator::NoOp);
+                let operators = operator
+                    .filter(combines)
+                    .zip(other_operator.filter(combines));
+                let format = |(element, phase): (Element, i64)| match element {
+                    Element::Scalar(value) | Element::Pair { value, .. } => (value.format(), phase),
+                };
+                operators.is_some_and(|(ours, theirs)| ours != theirs)
+                    || (values.zip(*other_values)).is_some_and(|(a, b)| format(a) != format(b))
+            }
+        }
+    }
 }
 
 /// The last access to each byte: where a range starts, where it ends, and who made it.
@@ -69,6 +150,9 @@ impl LastAccesses {
     }
 
     fn set(&mut self, bytes: &Range<i64>, access: &Arc<Access>) {
+        if let Some((_, last)) = (self.0.get_mut(&bytes.start)).filter(|it| it.0 == bytes.end) {
+            return last.clone_from(access);
+        }
         for (old, earlier) in
             Vec::from_iter(self.within(bytes).map(|(range, it)| (range, it.clone())))
         {
@@ -84,106 +168,33 @@ impl LastAccesses {
     }
 }
 
+/// One rank's, by address, since windows may overlap.
 #[derive(Default)]
-struct Part {
-    by_kind: [LastAccesses; 4],
-    /// What the ranks knew that have written atomically. Programs build locks and flags from that.
-    signalled: Knowledge,
-}
+pub(super) struct Memory([LastAccesses; Kind::ALL.len()]);
 
-#[derive(Default)]
-pub(super) struct Windows {
-    parts: FxHashMap<(ContextId, ProcessId), Part>,
-    held: FxHashMap<(ContextId, ProcessId, Option<ProcessId>), Lock>,
-    /// By window and whether the lock was exclusive: what the ranks knew that released each target's lock.
-    released: FxHashMap<(ContextId, bool), FxHashMap<Option<ProcessId>, Knowledge>>,
-}
-
-impl Windows {
-    /// Gives the access, and what its origin knows once it is complete.
-    pub fn access(
+impl Memory {
+    /// Gives an earlier access that conflicts with this one, and the addresses that both reach.
+    pub fn add(
         &mut self,
-        (caller, knowledge): (Caller, &Knowledge),
-        (window, target): (ContextId, ProcessId),
-        (action, ranges): (Action, &[Range<i64>]),
-        findings: &mut Findings,
-    ) -> (Arc<Access>, Knowledge) {
-        let (part, kind) = (
-            self.parts.entry((window, target)).or_default(),
-            Kind::of(action),
-        );
-        let conflicts = |other: &Kind| {
-            (kind.writes() || other.writes()) && !(kind.is_atomic() && other.is_atomic())
+        new: &Arc<Access>,
+        knowledge: &Knowledge,
+        addresses: impl Iterator<Item = Range<i64>> + Clone,
+    ) -> Option<(Arc<Access>, Range<i64>)> {
+        let may_conflict = |other: &Kind| {
+            (new.kind.writes() || other.writes()) && !(new.kind.is_own() && other.is_own())
         };
         let is_unordered = |earlier: &Access| {
             earlier.completed.load(Ordering::Relaxed) > knowledge.step_of(earlier.caller.process)
         };
-        let conflict = Kind::ALL.into_iter().filter(conflicts).find_map(|other| {
-            let mut earlier = ranges.iter().flat_map(|bytes| part.by_kind[other as usize].within(bytes).map(move |it| (bytes, it)));
-            let (bytes, (old, access)) = earlier.find(|(_, (_, access))| is_unordered(access))?;
-            let message = format!(
-                "two one-sided operations reach bytes {} to {} of rank {target}'s window, and nothing orders them",
-                bytes.start.max(old.start),
-                bytes.end.min(old.end) - 1
-            );
-            Some(Finding::new(Class::OneSided, message, vec![access.caller.side(other.verb()), caller.side(kind.verb())]))
+        let conflict = Kind::ALL.into_iter().filter(may_conflict).find_map(|kind| {
+            addresses.clone().find_map(|bytes| {
+                let mut earlier = self.0[kind as usize].within(&bytes);
+                let (old, access) = earlier.find(|(_, it)| is_unordered(it) && it.excludes(new))?;
+                let common = bytes.start.max(old.start)..bytes.end.min(old.end);
+                Some((access.clone(), common))
+            })
         });
-        conflict.into_iter().for_each(|it| findings.add(it));
-        let completed = AtomicU32::new(u32::MAX);
-        let access = Arc::new(Access { caller, completed });
-        ranges
-            .iter()
-            .for_each(|bytes| part.by_kind[kind as usize].set(bytes, &access));
-        let learnt = match action.fetches() {
-            true => part.signalled.clone(),
-            false => Knowledge::default(),
-        };
-        if kind == Kind::AtomicWrite {
-            part.signalled.learn(knowledge);
-        }
-        (access, learnt)
-    }
-
-    /// The rank may have seen a flag in its own part.
-    pub fn synchronise(&self, window: ContextId, process: ProcessId, knowledge: &mut Knowledge) {
-        self.parts
-            .get(&(window, process))
-            .inspect(|part| knowledge.learn(&part.signalled));
-    }
-
-    pub fn lock(
-        &mut self,
-        window: ContextId,
-        process: ProcessId,
-        lock: Lock,
-        knowledge: &mut Knowledge,
-    ) {
-        self.held.insert((window, process, lock.target), lock);
-        let conflicting = [true, false]
-            .into_iter()
-            .filter(|exclusive| *exclusive || lock.exclusive);
-        for released in conflicting.filter_map(|exclusive| self.released.get(&(window, exclusive)))
-        {
-            match lock.target {
-                None => released.values().for_each(|it| knowledge.learn(it)),
-                target => [target, None]
-                    .iter()
-                    .filter_map(|it| released.get(it))
-                    .for_each(|it| knowledge.learn(it)),
-            }
-        }
-    }
-
-    pub fn unlock(
-        &mut self,
-        window: ContextId,
-        process: ProcessId,
-        target: Option<ProcessId>,
-        knowledge: &Knowledge,
-    ) {
-        if let Some(lock) = self.held.remove(&(window, process, target)) {
-            let released = self.released.entry((window, lock.exclusive)).or_default();
-            released.entry(target).or_default().learn(knowledge);
-        }
+        addresses.for_each(|bytes| self.0[new.kind as usize].set(&bytes, new));
+        conflict
     }
 }

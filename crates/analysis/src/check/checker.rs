@@ -1,24 +1,23 @@
 //! Follows a checked run, and keeps track of what each rank knows of the others.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use rustc_hash::FxHashMap;
 use smpi_coordinator::timeline::{MessageKey, Observer, Origin, Purpose, Stuck, TraceEvent};
 use smpi_mpi_core::ProcessId;
-use smpi_mpi_core::check::{Choice, Class, Fact, Mistake, Schedule, Signature};
+use smpi_mpi_core::check::{Choice, Class, Fact, Mistake, RemoteAccess, Schedule, Signature};
 use smpi_mpi_core::journal::{Definition, Entry, Goal, Outcome, Query, RequestId, Site, SiteId};
-use smpi_mpi_core::message::{ContextId, Envelope, Pattern, SendMode};
-use smpi_mpi_core::one_sided::Action;
+use smpi_mpi_core::message::{Envelope, Pattern, SendMode};
 use smpi_mpi_core::registry::RegistryRequest;
 use smpi_mpi_core::time::Moment;
 
-use super::accesses::{Access, Windows};
+use super::accesses::Access;
 use super::choices::{Choices, PointId};
 use super::collectives::Collectives;
 use super::knowledge::{Caller, Knowledge};
 use super::messages::{self, Posted, Sent, Unmatched};
+use super::windows::Windows;
 use super::{Finding, Findings, RunReport, Side};
 use crate::sources::Sources;
 
@@ -55,7 +54,7 @@ struct Rank {
     // What facts have said of its next entry.
     types: Option<Signature>,
     wildcard: Option<Choice>,
-    access: Option<(ContextId, Action, Vec<Range<i64>>)>,
+    access: Option<RemoteAccess>,
 }
 
 #[derive(Default)]
@@ -193,14 +192,10 @@ impl Checker {
                 rank.requests.entry(request).or_default().learns = rank.knowledge.clone();
             }
             Entry::Access { request, to, .. } => {
-                if let Some((window, action, bytes)) = rank.access.take() {
+                if let Some(access) = rank.access.take() {
                     let origin = (caller(rank), &rank.knowledge);
-                    let (access, learns) = (self.windows).access(
-                        origin,
-                        (window, to),
-                        (action, &bytes),
-                        &mut self.findings,
-                    );
+                    let (access, learns) =
+                        (self.windows).access(origin, to, &access, &mut self.findings);
                     let request = rank.requests.entry(request).or_default();
                     (request.access, request.learns) = (Some(access), learns);
                 }
@@ -230,11 +225,11 @@ impl Checker {
         match fact {
             Fact::Typed(types) => rank.types = Some(types),
             Fact::Wildcard(choice) => rank.wildcard = Some(choice),
-            Fact::Access {
-                window,
-                action,
-                bytes,
-            } => rank.access = Some((window, action, bytes)),
+            Fact::Access(access) => rank.access = Some(access),
+            Fact::Exposed(window, base) => self.windows.expose(window, process, base),
+            Fact::OwnAccess(access) => {
+                (self.windows).own_access(process, &rank.knowledge, *access, &mut self.findings)
+            }
             Fact::Collective(call) => self.collectives.add(caller, call, &mut self.findings),
             Fact::Synchronised(window) => {
                 self.windows

@@ -1,5 +1,7 @@
 //! Compares the ranks' collective calls on each communicator, turn by turn.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use smpi_mpi_core::check::{Blocks, Class, CollectiveCall, Signature};
 use smpi_mpi_core::message::ContextId;
@@ -122,26 +124,70 @@ fn compare(members: &[Member]) -> Option<Finding> {
             role,
         ));
     }
-    if let Some(pair) = differing(members, |call| Some(&call.counts)) {
-        let role =
-            |call: &CollectiveCall| format!("has the counts {:.200}", format!("{:?}", call.counts));
-        return Some(mismatch(
-            "the ranks of a reduction share its result differently",
-            pair,
-            role,
-        ));
+    if let Some(pair) = differing(members, |call| call.argument.as_ref()) {
+        let argument = |call: &CollectiveCall| call.argument.clone().unwrap_or_default();
+        let name = argument(&pair[0].call).0;
+        let message = format!("the ranks of a collective give different {name}");
+        let role = |call: &CollectiveCall| format!("gives {:.200}", argument(call).1);
+        return Some(mismatch(&message, pair, role));
     }
-    compare_types(members)
+    compare_edges(members).or_else(|| compare_types(members))
 }
 
 fn block_for<'a>(blocks: &'a Blocks, peer: &CollectiveCall) -> Option<&'a Signature> {
     match blocks {
-        Blocks::None => None,
+        Blocks::None | Blocks::PerEdge(_) => None,
         Blocks::Equal(block) => Some(block),
         Blocks::PerPeer(blocks) => {
             blocks.get(peer.rank - peer.split.filter(|split| peer.rank >= *split).unwrap_or(0))
         }
     }
+}
+
+fn compare_blocks(
+    (sender, sent): (&Member, &Signature),
+    (receiver, expected): (&Member, &Signature),
+) -> Option<Finding> {
+    let (class, difference) = match sent.fits(expected) || expected.fits(sent) {
+        _ if expected.equals(sent) => return None,
+        true => (Class::CollectiveMismatch, "counts"),
+        false => (Class::TypeMismatch, "types"),
+    };
+    let sides = vec![
+        sender.caller.side(format!("sends {sent}")),
+        receiver.caller.side(format!("expects {expected}")),
+    ];
+    let message = format!("the ranks of a collective give different {difference}");
+    Some(Finding::new(class, message, sides))
+}
+
+fn compare_edges(members: &[Member]) -> Option<Finding> {
+    // For each source and destination, the blocks that the one and the other name.
+    let mut edges = BTreeMap::<[usize; 2], [Vec<&Signature>; 2]>::new();
+    for Member { call, .. } in members {
+        for (end, blocks) in [&call.sends, &call.receives].into_iter().enumerate() {
+            let Blocks::PerEdge(blocks) = blocks else {
+                return None;
+            };
+            for (other, block) in blocks {
+                let mut ends = [*other; 2];
+                ends[end] = call.rank;
+                edges.entry(ends).or_default()[end].push(block);
+            }
+        }
+    }
+    let by_rank = FxHashMap::from_iter(members.iter().map(|it| (it.call.rank, it)));
+    edges.iter().find_map(|([from, to], [sent, expected])| {
+        let (sender, receiver) = (*by_rank.get(from)?, *by_rank.get(to)?);
+        if sent.len() != expected.len() {
+            let message = format!("the ranks differ in the edges from rank {from} to rank {to}");
+            let side = |end: &Member, count| end.caller.side(format!("names {count}"));
+            let sides = vec![side(sender, sent.len()), side(receiver, expected.len())];
+            return Some(Finding::new(Class::CollectiveMismatch, message, sides));
+        }
+        let mut pairs = sent.iter().zip(expected);
+        pairs.find_map(|(sent, expected)| compare_blocks((sender, sent), (receiver, expected)))
+    })
 }
 
 fn compare_types(members: &[Member]) -> Option<Finding> {
@@ -150,29 +196,14 @@ fn compare_types(members: &[Member]) -> Option<Finding> {
     let compare = |sender: &Member, receiver: &Member| {
         let sent = block_for(&sender.call.sends, &receiver.call)
             .filter(|_| are_peers(sender, receiver))?;
-        let expected =
-            block_for(&receiver.call.receives, &sender.call).filter(|it| !it.equals(sent))?;
-        let (class, message) = match sent.fits(expected) || expected.fits(sent) {
-            true => (
-                Class::CollectiveMismatch,
-                "the ranks of a collective give different counts",
-            ),
-            false => (
-                Class::TypeMismatch,
-                "the ranks of a collective give different types",
-            ),
-        };
-        let sides = vec![
-            sender.caller.side(format!("sends {sent}")),
-            receiver.caller.side(format!("expects {expected}")),
-        ];
-        Some(Finding::new(class, message, sides))
+        let expected = block_for(&receiver.call.receives, &sender.call)?;
+        compare_blocks((sender, sent), (receiver, expected))
     };
     // Of the ranks that have the same block for all, one of each group stands for the others.
     let representatives = |blocks: fn(&Member) -> &Blocks| {
         let mut groups = FxHashSet::default();
         members.iter().filter(move |member| match blocks(member) {
-            Blocks::None => false,
+            Blocks::None | Blocks::PerEdge(_) => false,
             Blocks::Equal(_) => groups.insert(group(member)),
             Blocks::PerPeer(_) => true,
         })

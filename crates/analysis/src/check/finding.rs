@@ -91,8 +91,12 @@ impl Finding {
         }
     }
 
+    /// Only the first of several repeats has a watchpoint, which adds a place outside MPI.
     pub fn is_repeated_by(&self, other: &Self) -> bool {
-        self.class == other.class && self.places() == other.places()
+        self.class == other.class && {
+            let (ours, theirs) = (self.places(), other.places());
+            ours == theirs || ours.iter().filter(|place| !place.0.is_empty()).eq(&theirs)
+        }
     }
 
     fn places(&self) -> BTreeSet<(&str, Option<&str>, u64)> {

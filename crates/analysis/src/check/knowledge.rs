@@ -10,7 +10,7 @@ use super::Side;
 /// A rank's own count is kept apart, so that its messages share the rest until it learns something.
 #[derive(Clone, Default)]
 pub(super) struct Knowledge {
-    others: Arc<Vec<u32>>,
+    others: Option<Arc<Vec<u32>>>,
     owner: ProcessId,
     pub own: u32,
 }
@@ -23,8 +23,12 @@ impl Knowledge {
         }
     }
 
+    fn others(&self) -> &[u32] {
+        self.others.as_ref().map_or(&[], |steps| steps)
+    }
+
     pub fn step_of(&self, process: ProcessId) -> u32 {
-        let heard = self.others.get(process.index()).copied().unwrap_or(0);
+        let heard = self.others().get(process.index()).copied().unwrap_or(0);
         if process == self.owner {
             heard.max(self.own)
         } else {
@@ -33,19 +37,19 @@ impl Knowledge {
     }
 
     pub fn learn(&mut self, from: &Self) {
-        let is_same = Arc::ptr_eq(&self.others, &from.others);
-        if is_same && from.own <= self.step_of(from.owner) {
+        let adds_no_others = from.others.is_none() || std::ptr::eq(self.others(), from.others());
+        if adds_no_others && from.own <= self.step_of(from.owner) {
             return;
         }
-        let steps = Arc::make_mut(&mut self.others);
+        let steps = Arc::make_mut(self.others.get_or_insert_default());
         steps.resize(
             steps
                 .len()
-                .max(from.others.len())
+                .max(from.others().len())
                 .max(from.owner.index() + 1),
             0,
         );
-        for (known, heard) in steps.iter_mut().zip(&*from.others) {
+        for (known, heard) in steps.iter_mut().zip(from.others()) {
             *known = (*heard).max(*known);
         }
         steps[from.owner.index()] = steps[from.owner.index()].max(from.own);

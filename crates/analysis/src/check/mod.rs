@@ -10,6 +10,7 @@ mod knowledge;
 mod messages;
 mod search;
 mod suppressions;
+mod windows;
 
 use serde::{Deserialize, Serialize};
 use smpi_mpi_core::check::ChoiceId;

@@ -7,7 +7,7 @@ use smpi_rank_daemon::mpi::check::{self, Class, Origin};
 use smpi_rank_daemon::mpi::{Comm, Datatype, File, Group, Message, Op, Request, Window, lock};
 
 use super::registry::without_generation;
-use super::{Handle, Object};
+use super::{Handle, InfoObject, Object};
 
 /// Calls whose handles are not the program's to free.
 const BORROWED_FROM: [&str; 2] = ["MPI_Comm_get_parent", "MPI_Type_create_f90"];
@@ -54,6 +54,7 @@ pub fn report_leftovers() {
         });
         report(|_: &mut File| leak("a file is never closed"));
         report(|_: &mut Group| leak("a group is never freed"));
+        report(|_: &mut InfoObject| leak("an info object is never freed"));
         report(|_: &mut Op| leak("an operator is never freed"));
         report(|_: &mut Window| leak("a window is never freed"));
         report(|_: &mut Message| Some((Class::LostMessage, "a probed message is never received")));

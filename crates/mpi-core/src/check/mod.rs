@@ -6,10 +6,12 @@ mod signature;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 pub use self::schedule::{ChoiceId, Polls, Schedule};
 pub use self::signature::Signature;
 use crate::ProcessId;
+use crate::datatype::Element;
 use crate::identifiers::RequestId;
 use crate::message::{ContextId, Pattern};
 use crate::one_sided::Action;
@@ -68,12 +70,10 @@ pub enum Fact {
     /// The program has asked for it, with these types.
     Typed(Signature),
     Wildcard(Choice),
-    Access {
-        window: ContextId,
-        action: Action,
-        /// Of the target's window. A very scattered access lists only its first.
-        bytes: Vec<Range<i64>>,
-    },
+    Access(RemoteAccess),
+    /// The rank's part of this window starts at this address.
+    Exposed(ContextId, i64),
+    OwnAccess(Box<OwnAccess>),
     Collective(CollectiveCall),
     /// A probe with a wildcard source has found a message from this rank.
     Probed(Choice, Pattern, ProcessId),
@@ -82,6 +82,27 @@ pub enum Fact {
     Picked(Choice, u32, Vec<(u32, Option<RequestId>)>),
     /// The rank may have looked at its own part of this window.
     Synchronised(ContextId),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RemoteAccess {
+    pub window: ContextId,
+    pub action: Action,
+    pub element: Option<Element>,
+    /// The target may then poll these bytes, which synchronises it in a way that we cannot see.
+    pub is_under_shared_lock: bool,
+    /// Of the target's window. A very scattered access lists only its first.
+    pub bytes: SmallVec<[Range<i64>; 1]>,
+}
+
+/// A rank uses memory that it has put in a window.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OwnAccess {
+    /// It has no id, because ids must be the same in every run.
+    pub site: Site,
+    pub role: String,
+    pub writes: bool,
+    pub addresses: Vec<Range<i64>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -100,8 +121,8 @@ pub struct CollectiveCall {
     pub split: Option<usize>,
     pub root: Option<usize>,
     pub operator: Option<String>,
-    /// Those of `MPI_Reduce_scatter`.
-    pub counts: Vec<u64>,
+    /// The name and the value of another argument that all must give alike.
+    pub argument: Option<(String, String)>,
     pub sends: Blocks,
     pub receives: Blocks,
 }
@@ -112,4 +133,6 @@ pub enum Blocks {
     None,
     Equal(Signature),
     PerPeer(Vec<Signature>),
+    /// With the rank at the other end, in the order of matching.
+    PerEdge(Vec<(usize, Signature)>),
 }

@@ -252,6 +252,11 @@ impl Layout {
         self.summary.dense || self.root.is_none()
     }
 
+    /// Whether each byte lies after the one before, so that none is named twice.
+    pub fn is_ascending(&self) -> bool {
+        self.summary.ascending || self.root.is_none()
+    }
+
     /// The one predefined type that makes up all the data, if there is one.
     pub fn element(&self) -> Option<Element> {
         self.element

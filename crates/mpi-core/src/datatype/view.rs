@@ -34,7 +34,7 @@ fn check_order(role: &str, layout: &Layout, writable: bool) -> Result<()> {
         Io,
         "the {role} has data at the negative displacement {start}"
     );
-    if layout.summary.ascending || layout.size() == 0 {
+    if layout.is_ascending() {
         return Ok(());
     }
     let starts = layout.blocks(0..layout.size()).map(|(offset, _)| offset);

@@ -143,6 +143,10 @@ impl Epochs {
         epoch.ok_or_else(|| ErrorClass::RmaSync.because(cause))
     }
 
+    pub fn is_fenced(&self) -> bool {
+        matches!(self.access, Access::Fenced)
+    }
+
     /// For a flush.
     pub fn ensure_locked(&self) -> Result<()> {
         ensure!(

@@ -32,6 +32,11 @@ impl Exposed {
         Ok(())
     }
 
+    /// Of the ranges that are not empty.
+    pub fn starts(self) -> impl Iterator<Item = i64> {
+        self.ends.into_keys()
+    }
+
     pub fn detach(&mut self, start: i64) -> Result<()> {
         if let Some(count) = self.empty.remove(&start) {
             self.empty.extend((count > 1).then_some((start, count - 1)));

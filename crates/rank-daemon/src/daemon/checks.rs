@@ -1,8 +1,11 @@
 //! The daemon's part in `smpi check`: facts for the journal, forced choices, and mistakes.
 
 use std::cell::Cell;
+use std::hash::Hash;
+use std::sync::Mutex;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
 use smpi_mpi_core::ProcessId;
 use smpi_mpi_core::check::{Choice, ChoiceId, Class, Fact, Mistake, Polls, Schedule};
 use smpi_mpi_core::journal::{Site, SiteId};
@@ -13,6 +16,7 @@ use super::sites::{self, Caller};
 use super::state::State;
 use super::{Daemon, call};
 use crate::guest::python;
+use crate::guest::threads::lock_visibly;
 
 /// A mistake in a loop is reported no more often.
 const MOST_REPEATS: u32 = 1000;
@@ -59,7 +63,7 @@ impl Origin {
         self.caller.0
     }
 
-    fn site(&self) -> Site {
+    pub(crate) fn site(&self) -> Site {
         (self.site.as_deref().cloned()).unwrap_or_else(|| sites::describe(self.caller, false))
     }
 }
@@ -69,8 +73,25 @@ pub(crate) struct Checks {
     occurrences: FxHashMap<SiteId, u32>,
     /// The rank's next poll may succeed even under [`Polls::Late`].
     may_succeed: bool,
-    watched: FxHashSet<Caller>,
-    repeats: FxHashMap<(Class, Vec<Caller>), u32>,
+}
+
+/// How often something has happened at some calls. It does without the daemon's lock, which is busy.
+struct Counts<K>(Mutex<FxHashMap<K, u32>>);
+
+static WATCHPOINTS: Counts<Caller> = Counts::new();
+static REPEATS: Counts<(Class, SmallVec<[Caller; 3]>)> = Counts::new();
+
+impl<K: Eq + Hash> Counts<K> {
+    const fn new() -> Self {
+        Self(Mutex::new(FxHashMap::with_hasher(FxBuildHasher)))
+    }
+
+    /// Counts one more, unless there have been so many.
+    fn admits(&self, key: K, most: u32) -> bool {
+        let mut counts = lock_visibly(&self.0);
+        let count = counts.entry(key).or_default();
+        (*count < most).then(|| *count += 1).is_some()
+    }
 }
 
 impl State {
@@ -100,18 +121,19 @@ impl Daemon {
         state.engine.journal.add_fact(fact);
     }
 
+    /// For a fact that some runs lack, and that must therefore give no call site an id.
+    pub(crate) fn add_fact_without_site(&self, fact: Fact) {
+        self.lock().engine.journal.add_fact(fact);
+    }
+
     pub fn report(&self, class: Class, text: impl FnOnce() -> String, sides: &[(&Origin, &str)]) {
         let key = (
             class,
             sides.iter().map(|(origin, _)| origin.caller).collect(),
         );
-        let mut state = self.lock();
-        let repeats = state.checks.repeats.entry(key).or_default();
-        *repeats += 1;
-        if *repeats > MOST_REPEATS {
+        if !REPEATS.admits(key, MOST_REPEATS) {
             return;
         }
-        drop(state);
         let sides = sides
             .iter()
             .map(|(origin, role)| (origin.site(), (*role).into()));
@@ -126,10 +148,9 @@ impl Daemon {
         self.lock().tally.expects_leftovers = true;
     }
 
-    /// A watchpoint is costly. So each place gets one, in the first run.
-    pub(crate) fn grants_watchpoint(&self, origin: &Origin) -> bool {
-        self.schedule() == Some(&Schedule::default())
-            && self.lock().checks.watched.insert(origin.caller)
+    /// A watchpoint is costly. So each place gets only so many, in the first run.
+    pub(crate) fn grants_watchpoint(&self, origin: &Origin, most: u32) -> bool {
+        self.schedule() == Some(&Schedule::default()) && WATCHPOINTS.admits(origin.caller, most)
     }
 
     pub fn threads_in_calls(&self) -> usize {

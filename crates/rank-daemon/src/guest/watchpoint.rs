@@ -40,8 +40,11 @@ struct Sample {
     instruction: usize,
 }
 
-/// The address of the event's two pages, which keep it alive without a file descriptor.
-pub(crate) struct Watchpoint(usize);
+pub(crate) struct Watchpoint {
+    /// The address of the event's two pages, which keep it alive without a file descriptor.
+    pages: usize,
+    samples_read: usize,
+}
 
 impl Watchpoint {
     /// For the calling thread. `None` if the kernel forbids it, or the thread has no register left.
@@ -81,26 +84,31 @@ impl Watchpoint {
                 fd,
                 0,
             );
-            pages.ok().map(|pages| Self(pages.expose_provenance()))
+            pages.ok().map(|pages| Self {
+                pages: pages.expose_provenance(),
+                samples_read: 0,
+            })
         }
     }
 
-    /// For each of the first accesses, the address after its instruction.
-    pub fn accesses(&self) -> Vec<usize> {
+    /// For each access since the last look, the address after its instruction. A page of them is kept.
+    pub fn new_accesses(&mut self) -> Vec<usize> {
         // SAFETY: the kernel has filled the second page up to the head, and never overwrites it.
         let samples = unsafe {
-            let head = ((self.0 + DATA_HEAD_OFFSET) as *const usize).read_volatile();
-            let first = (self.0 + page_size()) as *const Sample;
+            let head = ((self.pages + DATA_HEAD_OFFSET) as *const usize).read_volatile();
+            let first = (self.pages + page_size()) as *const Sample;
             std::slice::from_raw_parts(first, head.min(page_size()) / size_of::<Sample>())
         };
         let samples = samples.iter().take_while(|it| it.kind == RECORD_SAMPLE);
-        samples.map(|it| it.instruction).collect()
+        let new = Vec::from_iter(samples.skip(self.samples_read).map(|it| it.instruction));
+        self.samples_read += new.len();
+        new
     }
 }
 
 impl Drop for Watchpoint {
     fn drop(&mut self) {
         // SAFETY: the pages are ours, and nothing refers to them.
-        _ = unsafe { munmap(self.0 as *mut c_void, 2 * page_size()) };
+        _ = unsafe { munmap(self.pages as *mut c_void, 2 * page_size()) };
     }
 }

@@ -48,6 +48,8 @@ pub struct Buffer<'a> {
     region: Region,
     count: usize,
     datatype: Datatype,
+    /// It comes from [`BufferMut::as_input`].
+    is_in_place: bool,
     borrow: PhantomData<&'a [u8]>,
 }
 
@@ -66,6 +68,7 @@ impl<'a> Buffer<'a> {
             region: unsafe { Region::new(address, layout) },
             count,
             datatype,
+            is_in_place: false,
             borrow: PhantomData,
         })
     }
@@ -96,7 +99,7 @@ impl<'a> Buffer<'a> {
             region: self.region.within(layout).ok_or_else(refusal)?,
             count,
             datatype: datatype.clone(),
-            borrow: PhantomData,
+            ..self
         })
     }
 
@@ -157,6 +160,10 @@ impl<'a> Buffer<'a> {
         external32::encode(self.layout(), &self.pack()?)
     }
 
+    pub(super) fn is_in_place(&self) -> bool {
+        self.is_in_place
+    }
+
     /// For reading only.
     pub(super) fn region(&self) -> &Region {
         &self.region
@@ -188,7 +195,7 @@ impl<'a> Buffer<'a> {
             region: unsafe { self.region.part(offset, layout) },
             count,
             datatype: self.datatype.clone(),
-            borrow: PhantomData,
+            ..*self
         })
     }
 }
@@ -263,7 +270,10 @@ impl<'a> BufferMut<'a> {
 
     /// The same items, for an operation that owns this buffer and reads it before it writes it.
     pub(super) fn as_input(&self) -> Buffer<'a> {
-        self.0.clone()
+        Buffer {
+            is_in_place: true,
+            ..self.0.clone()
+        }
     }
 }
 

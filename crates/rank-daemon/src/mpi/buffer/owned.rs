@@ -55,6 +55,7 @@ impl BufferMut<'static> {
             region: Region::allocate(datatype.layout_of(count as u64)?, reach)?,
             count,
             datatype: datatype.clone(),
+            is_in_place: false,
             borrow: PhantomData,
         }))
     }

@@ -7,8 +7,9 @@ use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 
 use rustc_hash::FxHasher;
+use smallvec::SmallVec;
 
-use super::{Class, Origin, is_on, report};
+use super::{Class, Origin, is_on, overlaps, own_memory, report};
 use crate::Daemon;
 use crate::guest::other_process;
 use crate::guest::watchpoint::Watchpoint;
@@ -18,7 +19,6 @@ use crate::mpi::{Buffer, lock};
 /// These keep the cost of a call in bounds. Past them a mistake is missed, and never invented.
 const MOST_HASHED_BYTES: usize = 64 << 20;
 const MOST_COMPARED: usize = 64;
-const MOST_BLOCKS: usize = 4096;
 
 const CHUNK_BYTES: usize = 64 << 10;
 const PAGE_BYTES: usize = 4096;
@@ -26,6 +26,7 @@ const PAGE_BYTES: usize = 4096;
 struct Use {
     region: Region,
     writes: bool,
+    is_in_place: bool,
     origin: Origin,
     /// Another operation uses it too, and what that does to it is the same mistake.
     is_shared: Cell<bool>,
@@ -48,7 +49,7 @@ static PENDING: Mutex<Pending> = Mutex::new(Pending {
 });
 
 /// One operation's claim.
-pub struct Lease(Vec<Part>);
+pub struct Lease(SmallVec<[Part; 1]>);
 
 struct Part {
     key: (usize, u64),
@@ -63,6 +64,7 @@ impl Use {
         Self {
             region: buffer.region().clone(),
             writes,
+            is_in_place: buffer.is_in_place(),
             origin: origin.clone(),
             is_shared: Cell::new(false),
             blocks: OnceLock::new(),
@@ -70,54 +72,33 @@ impl Use {
     }
 
     fn span(&self) -> Range<usize> {
-        let span = self.region.layout().span();
-        self.region.start()..self.region.start() + span.end.abs_diff(span.start) as usize
+        overlaps::span_of(&self.region)
     }
 
     fn blocks(&self) -> &[Range<usize>] {
         self.blocks.get_or_init(|| {
-            let (layout, base) = (self.region.layout(), self.region.base());
-            let block = |(offset, length)| {
-                base.wrapping_add(offset as usize)
-                    ..base.wrapping_add(offset as usize) + length as usize
-            };
-            let mut blocks =
-                Vec::from_iter(layout.blocks(0..layout.size()).take(MOST_BLOCKS).map(block));
+            let mut blocks = Vec::from_iter(overlaps::blocks_of(&self.region));
             blocks.sort_unstable_by_key(|block| block.start);
             blocks
         })
     }
 
     fn overlaps(&self, other: &Self) -> bool {
-        let meet = |a: &Range<usize>, b: &Range<usize>| a.start < b.end && b.start < a.end;
-        if !meet(&self.span(), &other.span()) {
-            return false;
-        }
-        let (mut ours, mut theirs) = (self.blocks(), other.blocks());
-        while let ([a, our_rest @ ..], [b, their_rest @ ..]) = (ours, theirs) {
-            match a.end <= b.end {
-                _ if meet(a, b) => return true,
-                true => ours = our_rest,
-                false => theirs = their_rest,
-            }
-        }
-        false
+        overlaps::common(&self.span(), &other.span()).is_some()
+            && overlaps::meet(self.blocks(), other.blocks())
     }
 
     fn hash(&self) -> Option<u64> {
         let (region, mut hasher) = (&self.region, FxHasher::default());
         let (first, size) = (region.start(), region.size().min(MOST_HASHED_BYTES));
         let crosses_pages = region.is_contiguous() && first % PAGE_BYTES + size > PAGE_BYTES;
-        if crosses_pages && !self.writes {
-            // SAFETY: a send has read all of it, and the program has not unmapped it since.
-            let data = || unsafe { std::slice::from_raw_parts(first as *const u8, size) };
-            return [first, first + size - 1]
-                .into_iter()
-                .all(is_readable)
-                .then(|| {
-                    hasher.write(data());
-                    hasher.finish()
-                });
+        if region.is_contiguous() && !(crosses_pages && self.writes) {
+            if crosses_pages && ![first, first + size - 1].into_iter().all(is_readable) {
+                return None;
+            }
+            // SAFETY: it lies in one page of a buffer, or a send has read it and it is still mapped.
+            hasher.write(unsafe { std::slice::from_raw_parts(first as *const u8, size) });
+            return Some(hasher.finish());
         }
         for start in (0..size).step_by(CHUNK_BYTES) {
             let length = CHUNK_BYTES.min(size - start);
@@ -137,12 +118,6 @@ impl Use {
             "reads it"
         }
     }
-}
-
-pub fn overlap(first: &Buffer, second: &Buffer) -> bool {
-    let origin = Origin::of_this_call();
-    [first, second].iter().all(|it| it.region().is_ordinary())
-        && Use::new(first, false, &origin).overlaps(&Use::new(second, true, &origin))
 }
 
 pub fn is_readable(address: usize) -> bool {
@@ -166,10 +141,22 @@ pub fn lease<'a, 'b: 'a>(
         (reads.into_iter().map(|it| (it, false))).chain(writes.into_iter().map(|it| (it, true)));
     let uses = (buffers.filter(|(buffer, _)| buffer.size() > 0 && buffer.region().is_ordinary()))
         .map(|(buffer, writes)| Use::new(buffer, writes, &origin));
-    claim(uses.collect(), lasts(origin.function()))
+    let uses = SmallVec::<[Use; 1]>::from_iter(uses);
+    if uses.is_empty() {
+        return None;
+    }
+    let apart = uses.iter().filter(|it| !it.is_in_place);
+    if let Some(text) = overlaps::within_operation(apart.map(|it| (&it.region, it.writes))) {
+        report(Class::Buffer, || text.into(), &[(&origin, "")]);
+    }
+    // A receive writes only once its message has come, which may order it after other ranks.
+    for read in uses.iter().filter(|it| !it.writes) {
+        own_memory::note_buffer(&read.region, false);
+    }
+    claim(uses, lasts(origin.function()))
 }
 
-fn claim(uses: Vec<Use>, lasts: bool) -> Option<Box<Lease>> {
+fn claim(uses: SmallVec<[Use; 1]>, lasts: bool) -> Option<Box<Lease>> {
     let mut pending = lock(&PENDING);
     let conflict = uses.iter().find_map(|new| {
         let kinds = pending.uses[usize::from(!new.writes)..].iter();
@@ -189,7 +176,7 @@ fn claim(uses: Vec<Use>, lasts: bool) -> Option<Box<Lease>> {
         pending.longest = pending.longest.max(new.span().len());
         // A vector instruction may read the gaps between the program's own data.
         let is_watched = new.region.is_contiguous()
-            && Daemon::get().is_some_and(|it| it.grants_watchpoint(&new.origin));
+            && Daemon::get().is_some_and(|it| it.grants_watchpoint(&new.origin, 1));
         let part = Part {
             key: (new.span().start, pending.serial),
             writes: new.writes,
@@ -220,7 +207,7 @@ impl Lease {
 
 impl Part {
     fn end(&mut self) {
-        let accesses = self.watchpoint.take().map(|it| it.accesses());
+        let accesses = self.watchpoint.take().map(|mut it| it.new_accesses());
         let pending = lock(&PENDING);
         let used = pending.uses[usize::from(self.writes)].get(&self.key);
         let Some(used) = used.filter(|it| !it.is_shared.get()) else {

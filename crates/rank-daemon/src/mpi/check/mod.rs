@@ -2,14 +2,18 @@
 
 mod buffers;
 mod collective;
+mod overlaps;
+pub(super) mod own_memory;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use smpi_mpi_core::check::Class;
 use smpi_mpi_core::check::{Fact, Signature};
 
-pub(super) use self::buffers::{Lease, is_readable, lease, overlap};
-pub(super) use self::collective::{Described, describe_collective};
+pub(super) use self::buffers::{Lease, is_readable, lease};
+pub(super) use self::collective::{
+    Described, Turn, describe_collective, describe_edges, require_alike,
+};
 use super::lifecycle::has_used_sessions;
 use super::{Buffer, ThreadLevel, is_main_thread, thread_level};
 use crate::Daemon;
@@ -51,11 +55,20 @@ pub(super) fn declare_types(buffer: &Buffer) {
     }
 }
 
-/// For a call that this thread has entered.
-pub fn check_thread(daemon: &Daemon, function: &str) {
+/// For a call that this thread has entered. Keep the result until the call returns.
+pub fn enter_call(daemon: &Daemon, function: &str) -> impl Drop + use<> {
+    check_thread(daemon, function);
+    own_memory::Call::enter()
+}
+
+fn check_thread(daemon: &Daemon, function: &str) {
     let level = thread_level();
     if has_used_sessions() || FOR_ANY_THREAD.contains(&function) {
         return;
+    }
+    if function == "MPI_Finalize" && matches!(is_main_thread(), Ok(false)) {
+        let text = || "a thread other than the one that initialised MPI finalises it".into();
+        return report_here(Class::ThreadLevel, text);
     }
     let deed = match level {
         ThreadLevel::Single | ThreadLevel::Funneled if matches!(is_main_thread(), Ok(false)) => {

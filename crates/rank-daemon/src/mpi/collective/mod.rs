@@ -75,6 +75,7 @@ impl<'a> Collective<'a> {
         let input = self.pack()?;
         self.describe();
         self.lease(false);
+        let _turn = check::Turn::take(&self.comm);
         let id = self.post(input, self.comm.team().next_lane(), true)?;
         self.unpack(self.comm.daemon().complete(id))
     }
@@ -85,7 +86,7 @@ impl<'a> Collective<'a> {
         let input = self.pack()?;
         self.describe();
         let lane = self.comm.team().next_nonblocking_lane();
-        Arc::new(self).request(input, lane)
+        Ok(Arc::new(self).request(input, lane)?.of_collective())
     }
 
     /// The persistent form. The request is inactive until it is started.
@@ -94,6 +95,7 @@ impl<'a> Collective<'a> {
         let lane = self.comm.team().next_nonblocking_lane();
         let (slot, shared) = (self.comm.errhandler_slot().clone(), Arc::new(self));
         Request::persistent(slot, move || shared.clone().request(shared.pack()?, lane))
+            .of_collective()
     }
 
     fn describe(&self) {

@@ -13,6 +13,7 @@ use smpi_mpi_core::{Group, Result, ensure};
 use super::Comm;
 use super::internal::{InternalCollective, agreed_context};
 use crate::mpi::cache::copy_attributes;
+use crate::mpi::check::{self, Class};
 use crate::mpi::lifecycle::{daemon, enter};
 use crate::mpi::{Errhandler, ErrhandlerKind, ErrhandlerSlot, Info, Request, Status, Tag};
 use crate::{Lane, RequestId};
@@ -54,7 +55,8 @@ impl Comm {
                 .map(|()| Status::EMPTY)
         };
         let slot = self.errhandler_slot().clone();
-        Ok((duplicate, Request::new(agreement, slot, finish)))
+        let request = Request::new(agreement, slot, finish).of_collective();
+        Ok((duplicate, request))
     }
 
     /// Members may name different groups, if those are disjoint.
@@ -69,7 +71,12 @@ impl Comm {
                 group.process(0).0
             }
         });
-        self.split(color, rank.unwrap_or(0) as i32)
+        let comm = self.split(color, rank.unwrap_or(0) as i32)?;
+        if check::is_on() && (comm.iter()).any(|it| !it.group().iter().eq(group.iter())) {
+            let text = || "the members of a new communicator give different groups for it".into();
+            check::report_here(Class::CollectiveMismatch, text);
+        }
+        Ok(comm)
     }
 
     /// Collective over the group alone. The tag keeps concurrent calls apart.

@@ -9,6 +9,7 @@ use super::File;
 use super::agreement::{self, on_one_rank, running_total};
 use super::view::CurrentView;
 use crate::RequestId;
+use crate::mpi::check::{self, Lease};
 use crate::mpi::lifecycle::enter;
 use crate::mpi::{Buffer, BufferMut, Request, Status};
 
@@ -76,8 +77,9 @@ impl File {
     pub fn end_split(&self) -> Result<Status> {
         let _call = enter("MPI_File_read_all_end")?;
         let begun = self.state().split.take();
-        let (barrier, status) =
+        let (barrier, status, lease) =
             begun.ok_or_else(|| ErrorClass::Io.because("no split collective has begun"))?;
+        lease.into_iter().for_each(|lease| lease.end());
         agreement::finish(self.comm(), barrier)?;
         Ok(status)
     }
@@ -101,23 +103,27 @@ impl FileAccess<'_> {
 
     /// The blocking form.
     pub fn run(mut self) -> Result<Status> {
+        self.lease(false);
         Ok(self.carry_out(Form::Blocking)?.0)
     }
 
     /// The nonblocking form. The data has moved when this returns.
     pub fn start(mut self) -> Result<Request<'static>> {
         let slot = self.file.errhandler_slot().clone();
-        Ok(match self.carry_out(Form::Nonblocking)? {
-            (status, Some(barrier)) => Request::new(barrier, slot, move |_| Ok(status)),
-            (status, None) => Request::done(slot, status),
-        })
+        let (status, barrier) = self.carry_out(Form::Nonblocking)?;
+        let request = match barrier {
+            Some(barrier) => Request::new(barrier, slot, move |_| Ok(status)).of_collective(),
+            None => Request::done(slot, status),
+        };
+        Ok(request.holding(self.lease(true)))
     }
 
     /// The split form, which is always collective. A file has one at a time.
     pub fn begin_split(mut self) -> Result<()> {
         self.is_collective = true;
         let (status, barrier) = self.carry_out(Form::Split)?;
-        self.file.state().split = barrier.map(|barrier| (barrier, status));
+        let lease = self.lease(true);
+        self.file.state().split = barrier.map(|barrier| (barrier, status, lease));
         Ok(())
     }
 
@@ -147,6 +153,13 @@ impl FileAccess<'_> {
             ..Status::EMPTY
         };
         Ok((status, barrier))
+    }
+
+    fn lease(&self, lasts: bool) -> Option<Box<Lease>> {
+        match &self.data {
+            Data::Read(buffer) => check::lease([], [buffer.as_buffer()], |_| lasts),
+            Data::Write(buffer) => check::lease([buffer], [], |_| lasts),
+        }
     }
 
     fn is_write(&self) -> bool {

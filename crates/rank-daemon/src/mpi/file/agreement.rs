@@ -6,7 +6,7 @@ use smpi_mpi_core::{ErrorClass, Result, ensure};
 
 use crate::RequestId;
 use crate::mpi::comm::output_of;
-use crate::mpi::{Comm, Datatype, Op};
+use crate::mpi::{Comm, Datatype, Op, check};
 
 fn start(
     comm: &Comm,
@@ -21,6 +21,9 @@ fn start(
         .iter()
         .flat_map(|number| number.to_ne_bytes())
         .collect();
+    if check::is_on() {
+        check::describe_collective(comm, None);
+    }
     let team = comm.team();
     comm.daemon()
         .collective(team, team.next_lane(), call, blocking, input, reducer)
@@ -68,6 +71,7 @@ pub fn agree_on<T>(comm: &Comm, outcome: Result<T>, name: &str, argument: i64) -
     let call = Collective::Allreduce {
         operands: Operands::plain(3, 8),
     };
+    check::require_alike(&format!("values of {name}"), || argument.to_string());
     let mine = [code_of(&outcome), argument, !argument];
     let greatest = finish(comm, start(comm, call, true, &mine, Some(Operator::Max))?)?;
     let value = outcome?;

@@ -19,6 +19,7 @@ pub use self::representation::Datarep;
 use self::storage::{Name, Storage};
 use self::view::CurrentView;
 pub use self::view::{FileView, Whence};
+use super::check::Lease;
 use super::lifecycle::enter;
 use super::{Comm, ErrhandlerKind, ErrhandlerSlot, Info, Status, lock};
 use crate::RequestId;
@@ -41,8 +42,8 @@ struct State {
     pointer: i64,
     is_atomic: bool,
     hints: Info,
-    /// A split collective that has begun: its barrier, and the status for its end.
-    split: Option<(RequestId, Status)>,
+    /// A split collective that has begun: its barrier, the status for its end, and its buffer.
+    split: Option<(RequestId, Status, Option<Box<Lease>>)>,
 }
 
 impl File {

@@ -71,6 +71,9 @@ impl Op {
     pub fn name(&self) -> &'static str {
         match self.0 {
             Inner::Predefined(operator) => operator.name(),
+            Inner::User { .. } if self.is_commutative() => {
+                "a commutative operator of the program's"
+            }
             Inner::User { .. } => "an operator of the program's",
         }
     }

@@ -9,7 +9,7 @@ use smpi_mpi_core::{Error, Result};
 use super::channel::{ANNOUNCEMENT, Channel, Partitioning};
 use crate::mpi::lifecycle::enter;
 use crate::mpi::request::StagedWork;
-use crate::mpi::{BufferMut, Failure, Outcome, Status, lock};
+use crate::mpi::{BufferMut, Failure, Outcome, Status, check, lock};
 use crate::{Completion, Patience, Quorum, RequestId};
 
 pub struct PartitionedReceive {
@@ -43,7 +43,11 @@ impl PartitionedReceive {
         state.error = None;
         match state.theirs {
             Some(theirs) => state.receives = self.post(theirs),
-            None => state.announcement = self.channel.receive(ANNOUNCEMENT),
+            None if self.channel.peer.is_none() => {}
+            None => {
+                check::declare_types(self.buffer.as_buffer());
+                state.announcement = self.channel.receive(ANNOUNCEMENT);
+            }
         }
         Ok(())
     }

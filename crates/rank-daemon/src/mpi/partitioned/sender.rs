@@ -7,6 +7,7 @@ use smpi_mpi_core::message::SendMode;
 use smpi_mpi_core::{Error, Result, allocation, ensure};
 
 use super::channel::{ANNOUNCEMENT, Channel};
+use crate::mpi::check::{self, Lease};
 use crate::mpi::lifecycle::enter;
 use crate::mpi::request::{StagedWork, notify_waiting_threads};
 use crate::mpi::{Buffer, Failure, Outcome, Status, lock};
@@ -26,6 +27,7 @@ struct State {
     unready: Vec<usize>,
     unsent: usize,
     sends: Requests,
+    leases: Vec<Lease>,
 }
 
 impl PartitionedSend {
@@ -45,7 +47,8 @@ impl PartitionedSend {
             .map(|at| own.partitions_in(at).len())
             .collect();
         state.unsent = own.messages();
-        if state.starts == 1 {
+        if state.starts == 1 && self.channel.peer.is_some() {
+            check::declare_types(&self.buffer);
             state.sends.extend(
                 self.channel
                     .send(ANNOUNCEMENT, SendMode::Buffered, own.encode()),
@@ -97,6 +100,13 @@ impl PartitionedSend {
             .sends
             .extend(self.channel.send(message, mode, payload));
         state.unsent -= 1;
+        if check::is_on() {
+            let (partitions, items) = (own.partitions_in(message), self.buffer.count());
+            let each = items / own.partitions;
+            let part = (self.buffer).items(partitions.start * each, partitions.len() * each)?;
+            let lease = check::lease([&part], [], |_| true);
+            state.leases.extend(lease.map(|lease| *lease));
+        }
         Ok(())
     }
 }
@@ -109,7 +119,9 @@ impl StagedWork for PartitionedSend {
     }
 
     fn finish(&self) -> Outcome<Error> {
-        for send in lock(&self.state).sends.drain(..) {
+        let mut state = lock(&self.state);
+        state.leases.drain(..).for_each(Lease::end);
+        for send in state.sends.drain(..) {
             self.channel.daemon().take(send);
         }
         Ok(Status::EMPTY).into()
@@ -118,6 +130,7 @@ impl StagedWork for PartitionedSend {
     fn release(&self) -> Result<()> {
         let mut state = lock(&self.state);
         state.ready.clear();
+        state.leases.clear();
         state
             .sends
             .drain(..)

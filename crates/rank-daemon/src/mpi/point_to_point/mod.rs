@@ -11,7 +11,7 @@ use smpi_mpi_core::{ErrorClass, ProcessId, Result, ensure};
 
 pub use self::probe::Message;
 pub use self::send_buffer::{BufferOwner, SendBuffer};
-use super::check::{self, Class};
+use super::check;
 use super::lifecycle::enter;
 use super::local_work;
 use super::{Buffer, BufferMut, Comm, Outcome, Rank, Request, Status, Tag, tool};
@@ -135,13 +135,6 @@ impl Comm {
         let payload = send.pack(self, outgoing.unwrap_or(incoming.as_buffer()))?;
         let (sent, received) = (send.to.and(outgoing), pattern.map(|_| incoming.as_buffer()));
         let lease = check::lease(sent, received, outlasts_call);
-        if let Some((sent, received)) = sent.zip(received).filter(|_| check::is_on())
-            && check::overlap(sent, received)
-        {
-            check::report_here(Class::Buffer, || {
-                "the send buffer and the receive buffer overlap".into()
-            });
-        }
         let types = check::is_on().then(|| outgoing.cloned().unwrap_or(incoming.as_input()));
         let receive = self.post_receive(pattern, incoming);
         Ok(receive

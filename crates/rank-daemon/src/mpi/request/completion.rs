@@ -208,7 +208,7 @@ impl<'a, List: RequestList<'a> + ?Sized> Call<'_, List> {
         }
         let known = self.list.with(index, |request| match &request.work {
             Work::Inactive => Ok(Need::Nothing),
-            Work::Done(_) => Ok(Need::Daemon(Requests::new())),
+            Work::Done(..) => Ok(Need::Daemon(Requests::new())),
             Work::Pending(ids, ..) => Ok(Need::Daemon(ids.clone())),
             Work::Staged(work) => Err(work.clone()),
         })?;
@@ -259,7 +259,7 @@ impl<'a, List: RequestList<'a> + ?Sized> Call<'_, List> {
         self.list.scan(|index, request| {
             match &request.work {
                 Work::Inactive => {}
-                Work::Done(_) => survey.complete.push(index),
+                Work::Done(..) => survey.complete.push(index),
                 Work::Pending(ids, ..) => {
                     let engine = &state.get_or_insert_with(|| daemon.lock()).engine;
                     survey.add(index, ids, |id| engine.is_complete(id));
@@ -306,7 +306,7 @@ impl<'a, List: RequestList<'a> + ?Sized> Call<'_, List> {
                 match &request.work {
                     _ if index == picked => {}
                     Work::Pending(ids, ..) => others.push((index as u32, ids.first().copied())),
-                    Work::Done(_) => others.push((index as u32, None)),
+                    Work::Done(..) => others.push((index as u32, None)),
                     Work::Inactive | Work::Staged(_) => {}
                 }
                 match others.len() {
@@ -377,10 +377,12 @@ impl<'a, List: RequestList<'a> + ?Sized> Call<'_, List> {
             Work::Staged(work) if ends => Some(work.clone()),
             _ => None,
         };
-        let keeps_outcome = !ends && matches!(work, Work::Pending(..) | Work::Done(_));
+        let keeps_outcome = !ends && matches!(work, Work::Pending(..) | Work::Done(..));
         let mut outcome = work.finish(self.daemon);
         if keeps_outcome {
-            (self.list).with(index, |request| request.work = Work::Done(outcome.clone()))?;
+            (self.list).with(index, |request| {
+                request.work = Work::Done(outcome.clone(), None)
+            })?;
         }
         if let Some(work) = to_release {
             outcome.error = work.release().err().or(outcome.error);

@@ -14,7 +14,7 @@ pub use self::completion::{Completed, Outcomes, RequestList, WaitMode};
 pub use self::generalized::{GeneralizedRequest, RequestCallbacks};
 use self::work::Work;
 pub(super) use self::work::{StagedWork, notify_waiting_threads};
-use super::check::Lease;
+use super::check::{self, Class, Lease};
 use super::lifecycle::{daemon, enter};
 use super::{ErrhandlerSlot, Failure, Status};
 use crate::{Completion, Daemon, RequestId};
@@ -60,6 +60,8 @@ impl Outcome<Error> {
     }
 }
 
+struct OfCollective;
+
 type Start<'a> = Arc<dyn Fn() -> Result<Request<'a>> + Send + Sync + 'a>;
 
 /// It borrows its buffers for `'a`. If it is dropped early, the operation goes on, but what it
@@ -93,7 +95,7 @@ impl<'a> Request<'a> {
                     Completed::NotYet | Completed::NoneActive => Outcome::default(),
                 });
             }
-            Work::Inactive | Work::Done(_) => {}
+            Work::Inactive | Work::Done(..) => {}
         }
         Ok(self.take_work().finish(daemon).claimed_by(&self.slot))
     }
@@ -139,10 +141,14 @@ impl<'a> Request<'a> {
     pub fn cancel_in(requests: &mut (impl RequestList<'a> + ?Sized), index: usize) -> Result<()> {
         let _call = enter("MPI_Cancel")?;
         let daemon = daemon()?;
+        if requests.with(index, |request| request.is_active_collective())? {
+            let text = || "the request of a collective is cancelled".into();
+            check::report_here(Class::MpiError, text);
+        }
         let (first, staged) = requests.with(index, |request| match &request.work {
             Work::Pending(ids, ..) => (ids.first().copied(), None),
             Work::Staged(work) => (None, Some(work.clone())),
-            Work::Inactive | Work::Done(_) => (None, None),
+            Work::Inactive | Work::Done(..) => (None, None),
         })?;
         first.into_iter().for_each(|id| daemon.cancel(id));
         staged.map_or(Ok(()), |work| work.cancel())
@@ -151,6 +157,11 @@ impl<'a> Request<'a> {
     #[inline]
     pub fn is_active(&self) -> bool {
         !matches!(self.work, Work::Inactive)
+    }
+
+    /// Only known under `smpi check`.
+    fn is_active_collective(&self) -> bool {
+        check::is_on() && self.is_active() && self.attachment::<OfCollective>().is_some()
     }
 
     fn of(slot: ErrhandlerSlot, work: Work<'a>) -> Self {
@@ -171,6 +182,10 @@ impl Request<'static> {
     /// Lets the operation go on with nobody to wait for it. What it receives is still stored.
     pub fn free(mut self) -> Result<()> {
         let _call = enter("MPI_Request_free")?;
+        if self.is_active_collective() {
+            let text = || "the request of a collective is freed before it is complete".into();
+            check::report_here(Class::UnfinishedRequest, text);
+        }
         match self.as_generalized() {
             Some(generalized) => generalized.free(),
             None => self.take_work().detach(daemon()?),
@@ -199,14 +214,14 @@ impl<'a> Request<'a> {
 
     #[inline]
     pub(super) fn holding(mut self, lease: Option<Box<Lease>>) -> Self {
-        if let Work::Pending(.., held) = &mut self.work {
+        if let Work::Pending(.., held) | Work::Done(_, held) = &mut self.work {
             *held = lease;
         }
         self
     }
 
     pub(super) fn done(slot: ErrhandlerSlot, status: Status) -> Self {
-        Self::of(slot, Work::Done(Ok(status).into()))
+        Self::of(slot, Work::Done(Ok(status).into(), None))
     }
 
     pub(super) fn staged(slot: ErrhandlerSlot, work: Arc<dyn StagedWork>) -> Self {
@@ -227,6 +242,13 @@ impl<'a> Request<'a> {
         self
     }
 
+    pub(super) fn of_collective(self) -> Self {
+        match check::is_on() {
+            true => self.with_attachment(Arc::new(OfCollective)),
+            false => self,
+        }
+    }
+
     pub(super) fn attachment<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
         self.attachment.clone()?.downcast().ok()
     }
@@ -235,7 +257,7 @@ impl<'a> Request<'a> {
     pub(super) fn and_send(mut self, send: Option<RequestId>) -> Self {
         match (&mut self.work, send) {
             (Work::Pending(ids, ..), Some(send)) => ids.push(send),
-            (Work::Done(outcome), Some(send)) => {
+            (Work::Done(outcome, _), Some(send)) => {
                 let outcome = outcome.clone();
                 return Self::new(send, self.slot.clone(), |_| outcome);
             }

@@ -34,7 +34,7 @@ type Finish<'a> = Box<dyn FnOnce(Completion) -> Outcome<Error> + Send + 'a>;
 pub(super) enum Work<'a> {
     /// A persistent request between uses, or any other after its end.
     Inactive,
-    Done(Outcome<Error>),
+    Done(Outcome<Error>, Option<Box<Lease>>),
     /// Of several, the first one's completion gives the outcome, and the others are sends.
     Pending(Requests, Option<Finish<'a>>, Option<Box<Lease>>),
     Staged(Arc<dyn StagedWork>),
@@ -45,12 +45,13 @@ impl Work<'_> {
     pub fn finish(self, daemon: &Daemon) -> Outcome<Error> {
         match self {
             Self::Inactive => Ok(Status::EMPTY).into(),
-            Self::Done(outcome) => outcome,
+            Self::Done(outcome, lease) => {
+                lease.into_iter().for_each(|lease| lease.end());
+                outcome
+            }
             Self::Staged(work) => work.finish(),
             Self::Pending(ids, finish, lease) => {
-                if let Some(lease) = lease {
-                    lease.end();
-                }
+                lease.into_iter().for_each(|lease| lease.end());
                 let completions = ids.iter().map(|id| daemon.take(*id));
                 match finish.zip(completions.reduce(|first, _| first).flatten()) {
                     Some((finish, completion)) => finish(completion),
@@ -65,7 +66,7 @@ impl Work<'static> {
     /// Lets the work go on with nobody to wait for it.
     pub fn detach(self, daemon: &Daemon) -> Result<()> {
         match self {
-            Self::Inactive | Self::Done(_) => {}
+            Self::Inactive | Self::Done(..) => {}
             Self::Staged(work) => work.release()?,
             Self::Pending(ids, mut finish, _) => {
                 for id in ids {

@@ -5,13 +5,21 @@ use smpi_mpi_core::{Group, Result, ensure};
 
 use super::lacks;
 use crate::mpi::lifecycle::enter;
-use crate::mpi::{Comm, Rank};
+use crate::mpi::{Comm, Rank, check};
 
 impl Comm {
     /// The ranks that do not fit the grid get `None`.
     pub fn cart_create(&self, axes: Vec<Axis>) -> Result<Option<Self>> {
         let _call = enter("MPI_Cart_create")?;
         let grid = self.grid_of(axes)?;
+        check::require_alike("grids", || {
+            let axes = grid
+                .axes()
+                .iter()
+                .map(|it| (it.size, u8::from(it.periodic)));
+            let (dims, periods): (Vec<_>, Vec<_>) = axes.unzip();
+            format!("dims {dims:?} and periods {periods:?}")
+        });
         self.with_topology(grid.size(), Topology::Cartesian(grid))
     }
 
@@ -37,6 +45,7 @@ impl Comm {
             Dims,
             "there are {given} flags for {axes} dimensions"
         );
+        check::require_alike("remain_dims", || format!("{keep:?}"));
         let (slice, ranks) = grid.slice(self.rank(), keep);
         // As in MPICH and SimGrid, there is a single grid of no dimensions, as MPI_Cart_create makes.
         let members = match self.rank() == 0 || !slice.axes().is_empty() {

@@ -5,8 +5,8 @@ use smpi_mpi_core::topology::{DistributedGraph, Edge, Graph, Topology};
 use smpi_mpi_core::{Result, ensure};
 
 use super::lacks;
-use crate::mpi::Comm;
 use crate::mpi::lifecycle::enter;
+use crate::mpi::{Comm, check};
 
 /// Which end of an edge a notice is for.
 const OUTGOING: u32 = 0;
@@ -18,6 +18,9 @@ impl Comm {
         let _call = enter("MPI_Graph_create")?;
         let nodes = graph.ends().len();
         self.graph_map(nodes)?;
+        check::require_alike("graphs", || {
+            format!("index {:?} and edges {:?}", graph.ends(), graph.edges())
+        });
         self.with_topology(nodes, Topology::Graph(graph))
     }
 
@@ -51,6 +54,7 @@ impl Comm {
         for edge in graph.sources.iter().chain(&graph.destinations) {
             self.checked_rank(edge.rank)?;
         }
+        check::describe_edges(self, &graph);
         let comm = self.with_topology(self.size(), Topology::DistributedGraph(graph))?;
         Ok(comm.expect("every rank is in a distributed graph"))
     }

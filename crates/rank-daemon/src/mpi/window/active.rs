@@ -5,6 +5,7 @@ use smpi_mpi_core::message::{self, Pattern, SendMode};
 use smpi_mpi_core::{Group, Result, ensure};
 
 use super::{Assertions, CompleteAt, Window};
+use crate::mpi::check::{self, Class};
 use crate::mpi::lifecycle::enter;
 use crate::{Daemon, Patience, Quorum, RequestId};
 
@@ -50,10 +51,25 @@ impl Window {
     /// target has got here.
     pub fn fence(&self, assertions: Assertions) -> Result<()> {
         let _call = enter("MPI_Win_fence")?;
-        self.epochs()
-            .fence(!assertions.has(Assertions::NO_SUCCEED))?;
+        let opens = !assertions.has(Assertions::NO_SUCCEED);
+        if assertions.has(Assertions::NO_PRECEDE) {
+            self.check_fence_epoch_is_empty("a fence asserts MPI_MODE_NOPRECEDE");
+        }
+        self.epochs().fence(opens)?;
         let outcome = self.outstanding().complete(None, CompleteAt::Target);
-        self.barrier().and(outcome)
+        check::require_alike("assertions", || {
+            let collective = [
+                (Assertions::NO_PRECEDE, "MPI_MODE_NOPRECEDE"),
+                (Assertions::NO_SUCCEED, "MPI_MODE_NOSUCCEED"),
+            ];
+            let given = collective.iter().filter(|(flag, _)| assertions.has(*flag));
+            format!("[{}]", Vec::from_iter(given.map(|it| it.1)).join(", "))
+        });
+        self.barrier()?;
+        if opens {
+            self.begin_exposure(assertions);
+        }
+        outcome
     }
 
     /// Opens this rank's memory to the origins, until [`Self::wait`].
@@ -65,6 +81,7 @@ impl Window {
         if !assertions.has(Assertions::NO_CHECK) {
             Signal::Posted.send(self, origins);
         }
+        self.begin_exposure(assertions);
         Ok(())
     }
 
@@ -72,6 +89,7 @@ impl Window {
     pub fn start(&self, targets: &Group, assertions: Assertions) -> Result<()> {
         let _call = enter("MPI_Win_start")?;
         self.ensure_members(targets)?;
+        self.check_fence_epoch_is_empty("MPI_Win_start opens an epoch");
         self.epochs().start(targets.clone())?;
         if !assertions.has(Assertions::NO_CHECK) {
             await_signals(
@@ -101,6 +119,19 @@ impl Window {
     pub fn test(&self) -> Result<bool> {
         let _call = enter("MPI_Win_test")?;
         self.end_exposure(Patience::Poll)
+    }
+
+    /// A fence has opened an epoch only if operations have followed it.
+    pub(super) fn check_fence_epoch_is_empty(&self, deed: &str) {
+        if check::is_on() && self.epochs().is_fenced() && !self.outstanding().is_empty() {
+            let text = || format!("{deed}, but no fence has completed the earlier operations");
+            check::report_here(Class::OneSided, text);
+        }
+    }
+
+    fn begin_exposure(&self, assertions: Assertions) {
+        let part = self.base()..self.base() + self.extent().size();
+        check::own_memory::begin_exposure(part, assertions.has(Assertions::NO_PUT));
     }
 
     fn end_exposure(&self, patience: Patience) -> Result<bool> {

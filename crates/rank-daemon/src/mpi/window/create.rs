@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
+use smpi_mpi_core::check::Fact;
 use smpi_mpi_core::{ErrorClass, Result, ensure};
 
 use super::mapping::{Mapping, failed_elsewhere};
@@ -73,6 +74,10 @@ impl Exposure {
         }
         let target = Box::new(memory.clone());
         let is_shared = mapping.is_shared && comm.size() > 1;
+        if check::is_on() {
+            (comm.daemon()).add_fact(Fact::Exposed(comm.context(), base as i64));
+            is_shared.then(check::own_memory::give_up);
+        }
         comm.daemon().expose(comm.context(), target, is_shared);
         Ok(Self {
             comm,

@@ -10,6 +10,7 @@ use smpi_proto::codec;
 
 use crate::Target;
 use crate::mpi::buffer::Region;
+use crate::mpi::check::own_memory;
 use crate::mpi::lock;
 use crate::mpi::op::WIDE_FLOATS;
 
@@ -34,15 +35,21 @@ impl Memory {
     /// # Safety
     /// These bytes past the base must stay valid until they are detached or the window is closed.
     pub unsafe fn attach(&self, offset: usize, size: usize) -> Result<()> {
-        lock(&self.exposed).attach(offset as i64..(offset + size) as i64)
+        lock(&self.exposed).attach(offset as i64..(offset + size) as i64)?;
+        own_memory::expose(self.base + offset, size);
+        Ok(())
     }
 
     pub fn detach(&self, offset: usize) -> Result<()> {
-        lock(&self.exposed).detach(offset as i64)
+        lock(&self.exposed).detach(offset as i64)?;
+        own_memory::withdraw(self.base + offset);
+        Ok(())
     }
 
     pub fn detach_all(&self) {
-        *lock(&self.exposed) = Exposed::default();
+        for offset in std::mem::take(&mut *lock(&self.exposed)).starts() {
+            own_memory::withdraw(self.base + offset as usize);
+        }
     }
 
     /// Lends the data at `offset` bytes from the base, while no operation can reach it.
@@ -73,11 +80,13 @@ impl Memory {
                 allocation::reserve(&mut old, region.size() + 1)?;
                 region.pack_onto(&mut old)?;
             }
-            match (operation.action, operation.action.operator()) {
-                (action, _) if action.only_reads(data, &old) => {}
-                (Action::CompareAndSwap, _) => region.unpack(&data[..data.len() / 2])?,
-                (_, None | Some(Operator::Replace)) => region.unpack(data)?,
-                (_, Some(operator)) => combine(region, operator, data)?,
+            let write = || match (operation.action, operation.action.operator()) {
+                (Action::CompareAndSwap, _) => region.unpack(&data[..data.len() / 2]),
+                (_, None | Some(Operator::Replace)) => region.unpack(data),
+                (_, Some(operator)) => combine(region, operator, data),
+            };
+            if !operation.action.only_reads(data, &old) {
+                own_memory::write_remotely(region, write)?;
             }
             Ok(old)
         })

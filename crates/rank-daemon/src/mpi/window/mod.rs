@@ -25,7 +25,6 @@ pub use self::outstanding::CompleteAt;
 use self::outstanding::Outstanding;
 pub use self::passive::LockType;
 use super::buffer::Region;
-use super::check::{self, Class};
 use super::lifecycle::enter;
 use super::{Buffer, BufferMut, Cache, Caching, Comm, ErrhandlerSlot, Info, Rank, lock};
 use crate::Daemon;
@@ -183,10 +182,7 @@ impl Window {
         if self.0.is_closed.swap(true, Ordering::Relaxed) {
             return Ok(());
         }
-        if check::is_on() && !self.outstanding().is_empty() {
-            let text = || "the window is freed before a fence has completed its operations".into();
-            check::report_here(Class::OneSided, text);
-        }
+        self.check_fence_epoch_is_empty("the window is freed");
         let outcome = self.outstanding().complete(None, CompleteAt::Target);
         self.barrier()?;
         self.0.exposure.stop();

@@ -243,6 +243,9 @@ fn start(
     }
     if check::is_on() {
         check_types(origin, result.as_ref(), &remote.layout);
+        if let Some(result) = result.as_ref().filter(|it| it.region().is_ordinary()) {
+            check::own_memory::note_buffer(result.region(), true);
+        }
     }
     let operation = Operation {
         action,
@@ -289,6 +292,7 @@ fn start(
     let access = Access {
         leases,
         target,
+        epoch,
         operation,
         data,
         result,

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex, Weak};
 
-use smpi_mpi_core::check::Fact;
+use smpi_mpi_core::check::{Fact, RemoteAccess};
 use smpi_mpi_core::journal::Requests;
 use smpi_mpi_core::message::ContextId;
-use smpi_mpi_core::one_sided::{Operation, open_reply};
+use smpi_mpi_core::one_sided::{AccessEpoch, Operation, open_reply};
 use smpi_mpi_core::{Error, ProcessId, Result};
 use smpi_proto::codec;
 
@@ -40,6 +40,7 @@ pub(super) struct Access {
     /// On the origin's buffer, and on the result's.
     pub leases: [Option<Box<Lease>>; 2],
     pub target: ProcessId,
+    pub epoch: AccessEpoch,
     pub operation: Operation,
     pub data: Vec<u8>,
     pub result: Option<BufferMut<'static>>,
@@ -164,6 +165,7 @@ impl Outstanding {
         let Access {
             leases: [of_origin, of_result],
             target,
+            epoch,
             operation,
             data,
             result,
@@ -191,11 +193,13 @@ impl Outstanding {
                 .take(MOST_BLOCKS);
             let bytes = blocks
                 .map(|(at, length)| operation.offset + at..operation.offset + at + length as i64);
-            declare(Fact::Access {
+            declare(Fact::Access(RemoteAccess {
                 window: self.context,
                 action: operation.action,
+                element: operation.layout.element(),
+                is_under_shared_lock: epoch == AccessEpoch::SharedLock,
                 bytes: bytes.collect(),
-            });
+            }));
         }
         let operation = (&header[..], data);
         let request = daemon.access(

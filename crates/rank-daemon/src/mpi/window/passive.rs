@@ -91,6 +91,7 @@ impl Window {
             exclusive: lock.exclusive,
             registered: !assertions.has(Assertions::NO_CHECK),
         };
+        self.check_fence_epoch_is_empty("a lock opens an epoch");
         self.epochs().lock(lock.target, held)?;
         if held.registered {
             let (daemon, window) = (self.daemon(), self.comm().context());
