@@ -19,6 +19,13 @@ fn a_thread_that_calls_late_is_no_deadlock() {
 }
 
 #[test]
+fn a_thread_may_spin_until_the_wait_of_another_ends() {
+    for mode in ["", "--compute off"] {
+        threads(&format!("-n 2 {mode}"), "spin").success();
+    }
+}
+
+#[test]
 fn a_deadlock_among_threads_is_found() {
     threads("-n 2", "deadlock").failure(1, &["deadlock", "tag 0", "tag 1"]);
 }

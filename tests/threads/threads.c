@@ -56,6 +56,14 @@ static void *send_when_posted(void *tag) {
     return NULL;
 }
 
+static _Atomic int has_exchanged;
+
+static void *exchange_and_tell(void *tag) {
+    MPI_Sendrecv(NULL, 0, MPI_INT, 1 - rank, 0, NULL, 0, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    has_exchanged = 1;
+    return NULL;
+}
+
 static void *compute(void *index) {
     struct timespec used;
     do clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
@@ -84,6 +92,11 @@ int main(int argc, char **argv) {
     } else if (!strcmp(argv[1], "late")) {
         pthread_create(&helper, NULL, send_late, NULL);
         receive(NULL);
+        pthread_join(helper, NULL);
+    } else if (!strcmp(argv[1], "spin")) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        pthread_create(&helper, NULL, exchange_and_tell, NULL);
+        while (!has_exchanged) {}
         pthread_join(helper, NULL);
     } else if (!strcmp(argv[1], "crossed")) {
         for (int i = 0; i < 2; i++) MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);

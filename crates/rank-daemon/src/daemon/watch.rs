@@ -18,6 +18,8 @@ const FIRST_LOOK: Duration = Duration::from_micros(40);
 const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 /// How long a single-threaded rank may use no CPU before the simulation goes on without it.
 const STALL: Duration = Duration::from_millis(200);
+/// With computing off, how long a thread may run before the waits of others end without it.
+const SPIN: Duration = Duration::from_secs(1);
 /// How often a blocked rank checks on its other threads.
 const BLOCKED_LOOK: Duration = Duration::from_millis(250);
 
@@ -240,11 +242,11 @@ impl State {
         } else {
             found = self.watch.survey(Depth::Thorough);
         }
-        // A thread may spin until another's wait ends. A check has no measured time to get there by.
-        if found == ThreadState::Runnable
-            && self.inside > 0
-            && journal.settings().schedule.is_some()
-        {
+        // A thread may spin until another's wait ends, and without measured time we would never get
+        // there. A check need not repeat its times, so it is less patient.
+        let may_spin = journal.settings().schedule.is_some()
+            || (self.watch.stretch).is_some_and(|(start, _)| now - start > SPIN);
+        if found == ThreadState::Runnable && self.inside > 0 && may_spin {
             found = ThreadState::Asleep;
         }
         let report = (found, answers);
