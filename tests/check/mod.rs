@@ -132,8 +132,7 @@ fn further_runs_find_what_the_first_hides_and_the_printed_command_shows_it_again
 
 #[test]
 fn right_programs_get_no_finding_and_causal_order_limits_the_search() {
-    let cases =
-        "puts interleaved wildcards ring in_place sent_twice partitions atomics epochs polling";
+    let cases = "puts interleaved wildcards ring in_place sent_twice partitions atomics epochs between polling";
     for case in cases.split(' ').map(|case| format!("right_{case}")) {
         let (outcome, verdict) = check("", &case);
         outcome.success();

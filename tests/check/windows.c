@@ -129,6 +129,13 @@ static void right_epochs(void) {
     close_window();
 }
 
+static void right_between(void) {
+    open_window();
+    if (rank == 0) cells[0] = cells[2] = -1;
+    if (rank == 1) MPI_Put(values, 1, MPI_INT, 0, sizeof(int), 1, MPI_INT, window);
+    close_window();
+}
+
 /* The unified model allows a rank to poll its own part. */
 static void right_polling(void) {
     open_window();
@@ -143,4 +150,5 @@ static void right_polling(void) {
 
 RUN_CASES(CASE(stored), CASE(stored_first), CASE(sent), CASE(fetched_into), CASE(load_early), CASE(two_windows),
           CASE(atomic_types), CASE(misaligned), CASE(atomic_operators), CASE(right_atomics), CASE(no_put),
-          CASE(no_precede), CASE(assertions), CASE(locked_in_fence), CASE(right_epochs), CASE(right_polling))
+          CASE(no_precede), CASE(assertions), CASE(locked_in_fence), CASE(right_epochs), CASE(right_between),
+          CASE(right_polling))

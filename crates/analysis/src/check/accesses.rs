@@ -64,8 +64,8 @@ pub(super) struct Access {
 }
 
 pub(super) enum Manner {
-    /// By the rank that owns the memory, in this role.
-    Own(String),
+    /// By the rank that owns the memory, in this role, at these sorted addresses.
+    Own(String, Vec<Range<i64>>),
     Remote {
         /// The address of the window.
         base: i64,
@@ -80,7 +80,7 @@ impl Access {
     pub fn role(&self) -> String {
         let verb = ["reads", "writes", "atomically reads", "atomically updates"];
         match &self.manner {
-            Manner::Own(role) => role.clone(),
+            Manner::Own(role, _) => role.clone(),
             Manner::Remote {
                 operator: Some(operator),
                 values: Some((element, phase)),
@@ -93,12 +93,21 @@ impl Access {
         }
     }
 
+    /// The first of these bytes that it really reaches. An own access is listed with its small gaps.
+    fn first_of(&self, bytes: Range<i64>) -> Option<Range<i64>> {
+        let Manner::Own(_, exact) = &self.manner else {
+            return Some(bytes);
+        };
+        let first = exact.get(exact.partition_point(|it| it.end <= bytes.start))?;
+        Some(common(first, &bytes)).filter(|it| !it.is_empty())
+    }
+
     /// Whether the two must not happen at once, given that one writes.
     fn excludes(&self, other: &Self) -> bool {
         match (&self.manner, &other.manner) {
-            (Manner::Own(_), Manner::Own(_)) => false,
+            (Manner::Own(..), Manner::Own(..)) => false,
             (
-                Manner::Own(_),
+                Manner::Own(..),
                 Manner::Remote {
                     is_under_shared_lock,
                     ..
@@ -109,7 +118,7 @@ impl Access {
                     is_under_shared_lock,
                     ..
                 },
-                Manner::Own(_),
+                Manner::Own(..),
             ) => !is_under_shared_lock,
             _ if !(self.kind.is_atomic() && other.kind.is_atomic()) => true,
             _ if self.caller.process == other.caller.process => false,
@@ -136,6 +145,10 @@ impl Access {
             }
         }
     }
+}
+
+fn common(a: &Range<i64>, b: &Range<i64>) -> Range<i64> {
+    a.start.max(b.start)..a.end.min(b.end)
 }
 
 /// The last access to each byte: where a range starts, where it ends, and who made it.
@@ -188,10 +201,12 @@ impl Memory {
         };
         let conflict = Kind::ALL.into_iter().filter(may_conflict).find_map(|kind| {
             addresses.clone().find_map(|bytes| {
-                let mut earlier = self.0[kind as usize].within(&bytes);
-                let (old, access) = earlier.find(|(_, it)| is_unordered(it) && it.excludes(new))?;
-                let common = bytes.start.max(old.start)..bytes.end.min(old.end);
-                Some((access.clone(), common))
+                let earlier = self.0[kind as usize].within(&bytes);
+                let mut rivals = earlier.filter(|(_, it)| is_unordered(it) && it.excludes(new));
+                rivals.find_map(|(old, access)| {
+                    let both = new.first_of(access.first_of(common(&old, &bytes))?)?;
+                    Some((access.clone(), both))
+                })
             })
         });
         addresses.for_each(|bytes| self.0[new.kind as usize].set(&bytes, new));

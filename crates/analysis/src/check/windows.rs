@@ -32,6 +32,15 @@ pub(super) struct Windows {
     sources: Sources,
 }
 
+/// Sorts the ranges, and joins those with a smaller gap.
+fn join(ranges: &mut Vec<Range<i64>>, least_gap: i64) {
+    ranges.sort_by_key(|it| it.start);
+    ranges.dedup_by(|next, last| {
+        let joins = next.start - last.end < least_gap;
+        joins.then(|| last.end = last.end.max(next.end)).is_some()
+    });
+}
+
 impl Windows {
     pub fn expose(&mut self, window: ContextId, process: ProcessId, base: i64) {
         self.parts.entry((window, process)).or_default().base = base;
@@ -79,9 +88,14 @@ impl Windows {
         &mut self,
         process: ProcessId,
         knowledge: &Knowledge,
-        own: OwnAccess,
+        mut own: OwnAccess,
         findings: &mut Findings,
     ) {
+        // A store leaves some bytes of many numbers as they were, and each range is costly.
+        const LEAST_GAP: i64 = 8;
+        join(&mut own.addresses, 1);
+        let mut joined = own.addresses.clone();
+        join(&mut joined, LEAST_GAP);
         let site = Arc::new(own.site);
         let access = Arc::new(Access {
             caller: Caller { process, site },
@@ -90,10 +104,10 @@ impl Windows {
             } else {
                 Kind::OwnRead
             },
-            manner: Manner::Own(own.role),
+            manner: Manner::Own(own.role, own.addresses),
             completed: AtomicU32::new(knowledge.own + 1),
         });
-        let addresses = own.addresses.iter().cloned();
+        let addresses = joined.iter().cloned();
         self.add(process, (&access, knowledge), addresses, findings);
     }
 
@@ -126,7 +140,7 @@ impl Windows {
             format!("{who} reach {bytes} of rank {target}'s window, and nothing orders them");
         let sides = [&old, new].map(|access| {
             let mut site = (*access.caller.site).clone();
-            if site.source.is_none() && matches!(access.manner, Manner::Own(_)) {
+            if site.source.is_none() && matches!(access.manner, Manner::Own(..)) {
                 self.sources.locate(&mut site);
             }
             Side::new(access.caller.process, &site, access.role())

@@ -17,7 +17,7 @@ use crate::mpi::buffer::Region;
 use crate::mpi::lock;
 
 /// The watch ends when it has read so many bytes, which keeps its cost near that of a rank's start.
-const BUDGET: usize = 64 << 20;
+const BUDGET: usize = 32 << 20;
 /// What any reading and any reported range count, in such bytes.
 const READING_COST: usize = 16 << 10;
 const RANGE_COST: usize = 1 << 10;
@@ -75,7 +75,8 @@ impl Watch {
     fn read(&mut self, addresses: &Range<usize>, changes_are_stores: bool) {
         let mut cost = 0;
         self.copies.retain_mut(|copy| {
-            let Some(part) = common(&copy.addresses(), addresses) else {
+            let whole = copy.addresses();
+            let Some(part) = common(&whole, addresses) else {
                 return true;
             };
             cost += READING_COST + part.len();
@@ -87,7 +88,10 @@ impl Watch {
             if changes_are_stores && *old != new {
                 add_changes(&mut self.stored, part.start, old, &new);
             }
-            old.copy_from_slice(&new);
+            match part == whole {
+                true => copy.bytes = new,
+                false => old.copy_from_slice(&new),
+            }
             true
         });
         self.spend(cost);
