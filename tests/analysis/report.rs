@@ -27,7 +27,13 @@ pub fn assert_parts_add_up(page: &str, seconds: f64) {
     }
 }
 
-/// The page's heading, and the paragraph that gives the reason.
+/// Leaves out the warnings between the two, which depend on how busy the machine is.
+fn heading_and_reason(page: &str) -> String {
+    let heading = between(page, "<h1", "</h1>");
+    let reason = between(page, "<p class=\"answer\">", "</p>");
+    format!("{heading}</h1>{reason}")
+}
+
 fn answer(flags: &str, case: &str) -> String {
     let scratch = Scratch::new();
     scratch
@@ -35,7 +41,7 @@ fn answer(flags: &str, case: &str) -> String {
         .success();
     let page = scratch.read("run.html");
     assert_parts_add_up(&page, scratch.seconds());
-    between(&page, "<h1", "</p>").to_owned()
+    heading_and_reason(&page)
 }
 
 #[test]
@@ -209,7 +215,7 @@ fn without_lines_a_call_is_named_by_its_function_and_readings_split_no_work() {
         int main(void) { MPI_Init(0, 0); timed_step(); return MPI_Finalize(); }",
     );
     run(&mut scratch.shell("smpi-cc timed.c && smpi-launch --report run.html ./a.out")).success();
-    let answer = between(&scratch.read("run.html"), "<h1", "</p>").to_owned();
+    let answer = heading_and_reason(&scratch.read("run.html"));
     assert_eq!(answer.matches("(timed_step)").count(), 2, "{answer}");
     assert!(!answer.contains("MPI_Wtime"), "{answer}");
 }
